@@ -1,0 +1,75 @@
+"""What every method is given, and what it must provide."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import BaseModel, ConfigDict
+
+from millwatch.methods.windows import WindowFormat, Windows
+
+
+class Settings(BaseModel):
+    """Base of each method's settings. Values may arrive as text from `--set NAME=VALUE`."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+@dataclass(frozen=True)
+class TrainingSet:
+    """Healthy, labelled windows. There are at least two classes, each with a window or more."""
+
+    windows: Windows
+    classes: tuple[str, ...]
+    targets: NDArray[np.intp]
+    """Each window's index into `classes`."""
+    groups: NDArray[np.intp]
+    """Units to hold out whole when validating inside the training data, numbered from 0.
+
+    They are the user's groups, except that a class found in one group alone is cut into stretches of time.
+    So every class with two windows or more lies in at least two groups.
+    """
+    idle: Windows | None = None
+    """The machine running empty, where the user recorded that."""
+
+
+@dataclass(frozen=True)
+class Stored:
+    """A trained part of a model, as it lies in the model file."""
+
+    values: dict[str, Any] = field(default_factory=dict)
+    """Anything that JSON holds."""
+    arrays: dict[str, NDArray[Any]] = field(default_factory=dict)
+    """Numeric arrays."""
+    graph: bytes | None = None
+    """An ONNX graph."""
+
+
+class Method(ABC):
+    """A trained classifier of windows."""
+
+    settings_type: ClassVar[type[Settings]] = Settings
+
+    @classmethod
+    @abstractmethod
+    def fit(cls, data: TrainingSet, settings: Any, seed: int) -> Self:
+        """Train. The same data, settings and seed give the same method."""
+
+    @abstractmethod
+    def probabilities(self, windows: Windows) -> NDArray[np.float64]:
+        """Shape (n_windows, n_classes). A window's row does not depend on the other windows."""
+
+    def decide(self, probabilities: NDArray[np.float64]) -> NDArray[np.intp]:
+        """Each window's class: the likeliest, unless the method weighs the cost of a mistake."""
+        return probabilities.argmax(axis=1)
+
+    @abstractmethod
+    def store(self) -> Stored:
+        """All that `restore` needs beside the settings and the window format."""
+
+    @classmethod
+    @abstractmethod
+    def restore(cls, stored: Stored, settings: Any, window: WindowFormat) -> Self:
+        """The inverse of `store`."""
