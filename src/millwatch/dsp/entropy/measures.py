@@ -1,0 +1,130 @@
+"""Fuzzy entropy, sample entropy, their multiscale forms and the partial mean."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Literal
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from millwatch.compiled import n_threads, parallel_map
+from millwatch.dsp.entropy import fuzzy, sample
+from millwatch.dsp.signals import as_signal, count, positive
+from millwatch.errors import MillwatchError
+
+# A tolerance this far under a signal's peak is beneath its rounding, and the distances would overflow.
+_FINEST_TOLERANCE = 1e-100
+
+
+def fuzzy_entropy(
+    x: ArrayLike, m: int = 2, r: float = 0.15, n: float = 2, *, tolerance: float | None = None
+) -> NDArray[np.float64]:
+    """Fuzzy entropy in nats (ball-mill paper, Eq. 13 to 19), within 1e-6 of the sum over every pair.
+
+    `x` has the shape (..., n_times) and the result (...). Templates of `m` and `m + 1` samples, each less
+    its own mean, are alike by exp(-(d / tolerance) ** n), where d is their largest difference. The
+    tolerance is `r` population standard deviations of each signal, unless `tolerance` gives it in the
+    units of `x`. A constant signal gives 0.
+
+    >>> noise = np.random.default_rng(0).standard_normal(2000)
+    >>> tone = np.sin(0.1 * np.arange(2000))
+    >>> fuzzy_entropy([noise, tone]).round(2)
+    array([2.42, 0.23])
+    """
+    return multiscale_entropy(x, 1, "fuzzy", m, r, n, tolerance=tolerance)[..., 0][()]
+
+
+def sample_entropy(
+    x: ArrayLike, m: int = 2, r: float = 0.15, *, tolerance: float | None = None
+) -> NDArray[np.float64]:
+    """Sample entropy in nats: ln(B / A), for B matching pairs of `m` samples and A of `m + 1`.
+
+    `x` has the shape (..., n_times) and the result (...). Two templates match where no difference exceeds
+    the tolerance: `r` population standard deviations of each signal, unless `tolerance` gives it in the
+    units of `x`. The result is infinite where A is 0, and NaN where B is 0 too.
+
+    >>> float(sample_entropy([0, 1] * 5, tolerance=0.1))
+    0.0
+    """
+    return multiscale_entropy(x, 1, "sample", m, r, tolerance=tolerance)[..., 0][()]
+
+
+def multiscale_entropy(
+    x: ArrayLike,
+    scales: int = 20,
+    kind: Literal["fuzzy", "sample"] = "fuzzy",
+    m: int = 2,
+    r: float = 0.15,
+    n: float = 2,
+    *,
+    tolerance: float | None = None,
+) -> NDArray[np.float64]:
+    """The entropy of the means of 1, 2, ... `scales` consecutive samples (ball-mill paper, Eq. 20).
+
+    `x` has the shape (..., n_times) and the result (..., scales). The tolerance is that of scale 1 at every
+    scale. See `fuzzy_entropy` and `sample_entropy` for the other settings; only the first uses `n`.
+
+    >>> noise = np.random.default_rng(0).standard_normal(4000)
+    >>> multiscale_entropy(noise, scales=4).round(1)
+    array([2.4, 2. , 1.8, 1.7])
+    """
+    scales, m, r, n = count("scales", scales), count("m", m), positive("r", r), positive("n", n)
+    if tolerance is not None:
+        tolerance = positive("tolerance", tolerance)
+    if kind not in ("fuzzy", "sample"):
+        raise MillwatchError(f"kind must be 'fuzzy' or 'sample', not {kind!r}.")
+    signals = as_signal(x, min_times=0)
+    n_times, needed = signals.shape[-1], scales * (m + 2)
+    if n_times < needed:
+        raise MillwatchError(
+            f"x has {n_times} samples, but entropy with m={m} at scale {scales} needs at least {needed}. "
+            f"Use a longer signal{' or fewer scales' if scales > 1 else ''}."
+        )
+    entropy = partial(fuzzy.entropy, m=m, n=n) if kind == "fuzzy" else partial(sample.entropy, m=m)
+    curve = partial(_curve, entropy=entropy, scales=scales, r=r, tolerance=tolerance)
+    rows = signals.reshape(-1, n_times)
+    # Too few signals to fill the cores take turns, and each spreads its own work.
+    curves = parallel_map(curve, rows) if len(rows) >= n_threads() else [curve(row) for row in rows]
+    return np.array(curves, dtype=np.float64).reshape(*signals.shape[:-1], scales)
+
+
+def partial_mean(curve: ArrayLike) -> NDArray[np.float64]:
+    """One number for a multiscale curve: (1 + |s| / 3) * mean, with the skew s = 3 * (mean - median) / SD.
+
+    `curve` has the shape (..., scales) and the result (...). The ball-mill paper names this measure
+    without defining it, so the formula is our reading. SD is the population's; a flat curve gives its mean.
+
+    >>> float(partial_mean([1.0, 1.0, 4.0]).round(3))
+    3.414
+    """
+    array = np.asarray(curve)
+    # Many curves of few scales are no transposed signal, so they are checked as one row.
+    values = as_signal(array.ravel() if array.ndim else array, name="curve", min_times=1).reshape(array.shape)
+    mean, spread = values.mean(axis=-1), values.std(axis=-1)
+    lean = np.abs(mean - np.median(values, axis=-1))
+    return (1 + lean / np.where(spread > 1e-12 * np.abs(mean), spread, np.inf)) * mean
+
+
+def _curve(
+    signal: NDArray,
+    entropy: Callable[[NDArray, float], float],
+    scales: int,
+    r: float,
+    tolerance: float | None,
+) -> list[float]:
+    """The entropy of one signal at each scale."""
+    low, high = signal.min(), signal.max()
+    if low == high:
+        return [0.0] * scales
+    # Scaling by a power of two is exact, and keeps the variance from overflowing or vanishing.
+    exponent = -np.frexp(max(-low, high))[1]
+    signal = np.ldexp(signal, exponent)
+    width = r * signal.std() if tolerance is None else np.ldexp(tolerance, exponent)
+    if width < _FINEST_TOLERANCE:
+        raise MillwatchError("The tolerance is under 1e-100 of the signal's peak. Raise r or tolerance.")
+
+    def at_scale(scale: int) -> float:
+        means = signal[: len(signal) // scale * scale].reshape(-1, scale).mean(axis=1)
+        return entropy(means, float(width))
+
+    return parallel_map(at_scale, range(1, scales + 1))
