@@ -2,3 +2,14 @@ from .entropy.measures import fuzzy_entropy as fuzzy_entropy
 from .entropy.measures import multiscale_entropy as multiscale_entropy
 from .entropy.measures import partial_mean as partial_mean
 from .entropy.measures import sample_entropy as sample_entropy
+from .morse import MorseBank as MorseBank
+from .morse import MorseWavelet as MorseWavelet
+from .morse import morse_bank as morse_bank
+from .subtraction import NoiseSpectrum as NoiseSpectrum
+from .subtraction import SpectralSubtractor as SpectralSubtractor
+from .subtraction import noise_spectrum as noise_spectrum
+from .subtraction import spectral_subtraction as spectral_subtraction
+from .wavelet_image import Scalogram as Scalogram
+from .wavelet_image import scalogram as scalogram
+from .wavelet_transform import WaveletTransform as WaveletTransform
+from .wavelet_transform import cwt as cwt

@@ -1,0 +1,230 @@
+"""Spectral subtraction of a machine's idle noise (the crusher paper's Eq. 1), whole or in blocks."""
+
+import math
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+import scipy.fft
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import ArrayLike, NDArray
+
+from millwatch.compiled import FAST_MATH, kernel, parallel_map
+from millwatch.dsp.signals import as_signal, count, positive
+from millwatch.errors import MillwatchError
+
+_FRAME_S = 0.05
+_MIN_FRAME = 16
+# Frames are transformed about this many samples at a time, so that they stay in the cache.
+_PIECE = 1 << 15
+
+
+@dataclass(frozen=True, eq=False)
+class NoiseSpectrum:
+    """The mean `power` of a noise in each bin of a frame, of shape (..., frame/2 + 1).
+
+    White noise reads its variance in every bin. Spectra of equally long stretches may be averaged.
+    """
+
+    power: NDArray[np.float64]
+    rate_hz: float
+
+    def __post_init__(self) -> None:
+        power = np.array(self.power, dtype=np.float64)
+        if power.ndim == 0 or power.shape[-1] < 2 or not (np.isfinite(power) & (power >= 0)).all():
+            raise MillwatchError(
+                "The power of a noise spectrum needs at least 2 bins, all finite and none negative. "
+                "Make it with noise_spectrum."
+            )
+        object.__setattr__(self, "power", power)
+        object.__setattr__(self, "rate_hz", positive("rate_hz", self.rate_hz))
+
+    @property
+    def frame(self) -> int:
+        """The length of a frame in samples."""
+        return 2 * (self.power.shape[-1] - 1)
+
+    @property
+    def frequencies_hz(self) -> NDArray[np.float64]:
+        return np.linspace(0, self.rate_hz / 2, self.power.shape[-1])
+
+
+def noise_spectrum(noise: ArrayLike, *, rate_hz: float, frame: int | None = None) -> NoiseSpectrum:
+    """The spectrum of `noise` (..., n_times), averaged over frames that overlap by half.
+
+    `frame` is an even number of samples. By default it is the power of two nearest to 50 ms, halved until
+    the noise holds one frame.
+
+    >>> noise_spectrum(np.ones((3, 10_240)), rate_hz=10_240).power.shape
+    (3, 257)
+    """
+    rate_hz = positive("rate_hz", rate_hz)
+    if frame is not None and count("frame", frame, 2) % 2:
+        raise MillwatchError(f"frame must be an even number of samples, not {frame}.")
+    noise = as_signal(noise, name="noise", min_times=frame or _MIN_FRAME, keep_float32=True)
+    if frame is None:
+        octaves = min(round(math.log2(_FRAME_S * rate_hz)), math.floor(math.log2(noise.shape[-1])))
+        frame = max(_MIN_FRAME, 2**octaves)
+    hop = frame // 2
+    frames = sliding_window_view(noise, frame, axis=-1)[..., ::hop, :]
+    n_frames, step = frames.shape[-2], max(1, _PIECE // frame)
+    power = np.zeros((*noise.shape[:-1], hop + 1))
+    for start in range(0, n_frames, step):
+        spectra = scipy.fft.rfft(frames[..., start : start + step, :] * _window(frame))
+        power += (spectra.real**2 + spectra.imag**2).sum(axis=-2)
+    return NoiseSpectrum(power / (n_frames * hop), rate_hz)
+
+
+def spectral_subtraction(
+    x: ArrayLike, noise: ArrayLike | NoiseSpectrum, *, rate_hz: float, alpha: float = 4.0, beta: float = 0.01
+) -> NDArray:
+    """`x` (..., n_times) less its noise, in the same shape; float32 stays float32.
+
+    In each frame the power P of a bin becomes max(P − α·N, β·N), but never more than P, and keeps its phase
+    (Eq. 1). `noise` gives N, as samples at the same rate or as a spectrum. Its leading axes broadcast
+    against those of `x`, so that each channel can have its own.
+
+    >>> hum, idle = np.random.default_rng(0).normal(size=(2, 10_240))
+    >>> bool(spectral_subtraction(hum, idle, rate_hz=10_240).std() < 0.25 * hum.std())
+    True
+    """
+    x = as_signal(x, min_times=1, keep_float32=True)
+    return SpectralSubtractor(noise, rate_hz=rate_hz, alpha=alpha, beta=beta)._advance(x, last=True)
+
+
+class SpectralSubtractor:
+    """`spectral_subtraction` of a signal that arrives in blocks of any size, with the same result.
+
+    The output trails the input by less than one frame, and `flush` gives the rest.
+
+    >>> x, idle = np.random.default_rng(0).normal(size=(2, 5000))
+    >>> stream = SpectralSubtractor(idle, rate_hz=10_240)
+    >>> blocks = [stream.push(x[:137]), stream.push(x[137:]), stream.flush()]
+    >>> np.allclose(np.concatenate(blocks), spectral_subtraction(x, idle, rate_hz=10_240))
+    True
+    """
+
+    def __init__(
+        self, noise: ArrayLike | NoiseSpectrum, *, rate_hz: float, alpha: float = 4.0, beta: float = 0.01
+    ) -> None:
+        if not isinstance(noise, NoiseSpectrum):
+            noise = noise_spectrum(noise, rate_hz=rate_hz)
+        if not math.isclose(noise.rate_hz, positive("rate_hz", rate_hz), rel_tol=1e-3):
+            raise MillwatchError(
+                f"The noise spectrum is for {noise.rate_hz:g} Hz, but the signal's rate is {rate_hz:g} Hz. "
+                "Resample the signal, or measure the noise at its rate."
+            )
+        self._alpha = 0.0 if alpha == 0 else positive("alpha", alpha)
+        self._beta = 0.0 if beta == 0 else positive("beta", beta)
+        self._hop = noise.frame // 2
+        self._power = noise.power * self._hop  # The window's energy is half a frame.
+        self._restart()
+
+    def push(self, block: ArrayLike) -> NDArray:
+        """Take the next samples (..., n_times), and return those that are now complete."""
+        block = np.asarray(block)
+        # Checked flat, since a short block of many channels is no transposed table.
+        checked = as_signal(block.ravel(), name="block", min_times=0, keep_float32=True)
+        return self._advance(checked.reshape(block.shape or (1,)), last=False)
+
+    def flush(self) -> NDArray:
+        """End the signal and return its last samples. The next block starts a new signal."""
+        if self._held is None:
+            return np.empty((*self._power.shape[:-1], 0))
+        return self._advance(self._held[..., :0], last=True)
+
+    def _restart(self) -> None:
+        self._held: NDArray | None = None
+        self._started = False  # Once started, `_held` begins with one hop that has already been returned.
+
+    def _advance(self, block: NDArray, *, last: bool) -> NDArray:
+        hop, batch = self._hop, block.shape[:-1]
+        try:
+            power = np.broadcast_to(self._power, (*batch, hop + 1))
+        except ValueError:
+            raise MillwatchError(
+                f"The noise has the leading shape {self._power.shape[:-1]}, which does not fit the signal's "
+                f"{batch}. Give one noise for all channels, or one for each."
+            ) from None
+        if self._held is not None:
+            if self._held.shape[:-1] != batch:
+                raise MillwatchError(
+                    f"This block has the leading shape {batch}, but earlier ones had {self._held.shape[:-1]}."
+                )
+            block = np.concatenate([self._held, block], axis=-1)
+        start = hop if self._started else 0
+        waiting = block.shape[-1] - start
+        ready = waiting if last else max(0, (waiting // hop - 1) * hop)
+        cleaned = self._clean(block, power, start, ready)
+        if last:
+            self._restart()
+        else:
+            self._started |= ready > 0
+            self._held = block[..., max(0, start + ready - hop) :].copy()
+        return cleaned
+
+    def _clean(self, x: NDArray, power: NDArray, start: int, n_out: int) -> NDArray:
+        """The `n_out` cleaned samples from `start` on. Each hop of them needs a hop on either side."""
+        out = np.empty((*x.shape[:-1], n_out), x.dtype)
+        if out.size == 0:
+            return out
+        hop, window = self._hop, _window(2 * self._hop)
+        signals, outs, powers = (a.reshape(-1, a.shape[-1]) for a in (x, out, np.array(power, order="C")))
+        span = hop * max(8, _PIECE // hop)
+
+        def clean_piece(piece: tuple[int, int]) -> None:
+            row, at = piece
+            target = outs[row, at : at + span]
+            frames = np.empty((-(-len(target) // hop) + 1, 2 * hop))
+            _cut_frames(signals[row], start + at - hop, window, frames)
+            spectra = scipy.fft.rfft(frames)
+            _subtract(spectra.view(np.float64), powers[row], self._alpha, self._beta)
+            _overlap_add(scipy.fft.irfft(spectra), window, target)
+
+        parallel_map(clean_piece, [(row, at) for row in range(len(outs)) for at in range(0, n_out, span)])
+        return out
+
+
+@cache
+def _window(frame: int) -> NDArray[np.float64]:
+    """The sine window. Applied before and after, its squares sum to 1 over frames that overlap by half."""
+    return np.sin(np.pi * (np.arange(frame) + 0.5) / frame)
+
+
+@kernel()
+def _cut_frames(x: NDArray, start: int, window: NDArray, frames: NDArray) -> None:
+    """Fill `frames` with windowed frames of `x` from `start` on, mirroring `x` at its ends."""
+    n, size = len(x), len(window)
+    for index in range(len(frames)):
+        frame, first = frames[index], start + index * (size // 2)
+        if first >= 0 and first + size <= n:
+            inside = x[first : first + size]
+            for i in range(size):
+                frame[i] = inside[i] * window[i]
+        else:
+            for i in range(size):
+                at = (first + i) % (2 * n)
+                frame[i] = x[min(at, 2 * n - 1 - at)] * window[i]
+
+
+@kernel(fastmath=FAST_MATH)
+def _subtract(spectra: NDArray, noise: NDArray, alpha: float, beta: float) -> None:
+    """Eq. 1 in place, on rows of real and imaginary parts in turn."""
+    for index in range(len(spectra)):
+        row = spectra[index]
+        for k in range(len(noise)):
+            power = row[2 * k] ** 2 + row[2 * k + 1] ** 2
+            kept = max(power - alpha * noise[k], beta * noise[k])
+            gain = math.sqrt(kept / power) if kept < power else 1.0
+            row[2 * k] *= gain
+            row[2 * k + 1] *= gain
+
+
+@kernel(fastmath=FAST_MATH)
+def _overlap_add(frames: NDArray, window: NDArray, out: NDArray) -> None:
+    hop = len(window) // 2
+    falling = window[hop:]
+    for index in range(len(frames) - 1):
+        earlier, later, target = frames[index, hop:], frames[index + 1], out[index * hop : (index + 1) * hop]
+        for i in range(len(target)):
+            target[i] = earlier[i] * falling[i] + later[i] * window[i]
