@@ -1,0 +1,27 @@
+"""One row of labelled data."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A recording, or a stretch of one, and what is known of it. What was not given is None.
+
+    `file` is the name as the user wrote it, and `path` is where it lies. Entries of one `group` are never
+    split between training and testing; the group is the file unless one is given.
+    """
+
+    file: str
+    path: Path
+    label: str | None = None
+    level: float | None = None
+    group: str = ""
+    start_s: float | None = None
+    end_s: float | None = None
+    rate_hz: float | None = None
+    channels: str | None = None
+
+    def __post_init__(self) -> None:
+        if not self.group:
+            object.__setattr__(self, "group", self.file)

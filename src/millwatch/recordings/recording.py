@@ -1,0 +1,95 @@
+"""Samples in memory, with their rate."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from millwatch.dsp.signals import positive
+from millwatch.errors import MillwatchError
+
+MAX_CHANNELS = 1024
+
+
+@dataclass(frozen=True, init=False, eq=False, repr=False)
+class Recording:
+    """Channels that were sampled together at one even rate.
+
+    `samples` is float64 of shape (n_channels, n_times), with NaN where a value is missing; a
+    one-dimensional array is one channel. `channel_names` is None where the file names no channel.
+    `units` has one string a channel, empty where the unit is unknown.
+
+    >>> Recording(np.zeros((2, 500)), 1000, ["shell", "mic"])
+    Recording(2 channels (shell, mic), 500 samples at 1000 Hz)
+    """
+
+    samples: NDArray[np.float64]
+    rate_hz: float
+    channel_names: tuple[str, ...] | None
+    units: tuple[str, ...]
+    path: Path | None
+
+    def __init__(
+        self,
+        samples: ArrayLike,
+        rate_hz: float,
+        channel_names: Sequence[str] | None = None,
+        units: Sequence[str] | None = None,
+        path: str | PathLike[str] | None = None,
+    ) -> None:
+        array = _as_samples(samples)
+        fields = {
+            "samples": array,
+            "rate_hz": positive("rate_hz", rate_hz),
+            "channel_names": _one_a_channel("channel_names", channel_names, len(array)),
+            "units": _one_a_channel("units", units, len(array)) or ("",) * len(array),
+            "path": None if path is None else Path(path),
+        }
+        for name, value in fields.items():
+            object.__setattr__(self, name, value)
+
+    @property
+    def n_channels(self) -> int:
+        return self.samples.shape[0]
+
+    @property
+    def n_times(self) -> int:
+        return self.samples.shape[1]
+
+    @property
+    def duration_s(self) -> float:
+        return self.n_times / self.rate_hz
+
+    def __repr__(self) -> str:
+        channels = "1 channel" if self.n_channels == 1 else f"{self.n_channels} channels"
+        names = f" ({', '.join(self.channel_names)})" if self.channel_names else ""
+        return f"Recording({channels}{names}, {self.n_times} samples at {self.rate_hz:.10g} Hz)"
+
+
+def _as_samples(samples: ArrayLike) -> NDArray[np.float64]:
+    try:
+        array = np.atleast_2d(np.asarray(samples))
+    except ValueError as error:
+        raise MillwatchError("samples must have the same length in every channel.") from error
+    if array.dtype.kind not in "biuf" or array.ndim > 2 or array.size == 0:
+        raise MillwatchError(
+            "samples must be real numbers of shape (n_channels, n_times), "
+            f"not {array.dtype} of shape {np.shape(samples)}."
+        )
+    if len(array) > max(array.shape[1], 64):
+        raise MillwatchError(
+            f"samples has the shape {array.shape}, but time must be the last axis. Pass samples.T."
+        )
+    return np.ascontiguousarray(array, dtype=np.float64)
+
+
+def _one_a_channel(name: str, texts: Sequence[str] | None, n_channels: int) -> tuple[str, ...] | None:
+    if texts is None:
+        return None
+    listed = (texts,) if isinstance(texts, str) else tuple(map(str, texts))
+    if len(listed) != n_channels:
+        raise MillwatchError(f"{name} has {len(listed)} items, but samples has {n_channels} channels.")
+    return listed
