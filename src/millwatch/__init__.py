@@ -1,5 +1,5 @@
 """Ball-mill load and crusher feed from vibration and sound."""
 
-from millwatch.errors import MillwatchError
+import lazy_loader
 
-__all__ = ["MillwatchError"]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

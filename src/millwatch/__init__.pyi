@@ -1,0 +1,11 @@
+from . import dsp as dsp
+from . import learn as learn
+from . import simulate as simulate
+from .errors import MillwatchError as MillwatchError
+from .evaluation import Evaluation as Evaluation
+from .evaluation import evaluate as evaluate
+from .model import Model as Model
+from .model import load_model as load_model
+from .model import train as train
+from .recordings import Recording as Recording
+from .recordings import read as read
