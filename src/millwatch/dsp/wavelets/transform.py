@@ -6,7 +6,7 @@ import numpy as np
 import scipy.fft
 from numpy.typing import ArrayLike, NDArray
 
-from millwatch.dsp.morse import MorseBank, morse_bank
+from millwatch.dsp.wavelets.morse import MorseBank, morse_bank
 from millwatch.dsp.signals import as_signal
 
 

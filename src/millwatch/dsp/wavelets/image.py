@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from millwatch.dsp.morse import morse_bank
+from millwatch.dsp.wavelets.morse import morse_bank
 from millwatch.dsp.signals import as_signal
-from millwatch.dsp.wavelet_transform import filtered
+from millwatch.dsp.wavelets.transform import filtered
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,0 +1,1 @@
+"""The Morse wavelet transform and its scalogram."""
