@@ -2,13 +2,39 @@
 
 import math
 from dataclasses import dataclass
+from functools import lru_cache, partial
+from typing import NamedTuple
 
 import numpy as np
+import scipy.fft
 from numpy.typing import ArrayLike, NDArray
 
-from millwatch.dsp.wavelets.morse import morse_bank
-from millwatch.dsp.signals import as_signal
-from millwatch.dsp.wavelets.transform import filtered
+from millwatch.compiled import FAST_MATH, kernel
+from millwatch.dsp.signals import as_signal, count
+from millwatch.dsp.wavelets.lane_fft import fft_tables, inverse_fft
+from millwatch.dsp.wavelets.lanes import (
+    LANES,
+    PARTS,
+    empty_lanes,
+    load,
+    load_reals,
+    load_repeated,
+    maximum,
+    power,
+    store,
+)
+from millwatch.dsp.wavelets.mirrored import filter_bins, padded_length, require_memory, spread
+from millwatch.dsp.wavelets.morse import MorseBank, morse_bank
+from millwatch.errors import MillwatchError
+
+# Grid points to one time spread σ of the wavelet. A click's magnitude is exp(−t²/4σ²), and a point is never
+# more than half a step away, so the click reads at most 1 − exp(−1/(16·1.75²)) = 2 % low.
+_POINTS_A_SPREAD = 1.75
+_MIN_POINTS = 256
+# A filter is cut off below this share of its peak.
+_CUT = 1e-5
+# The tables and one thread's scratch, measured at the default settings.
+_BYTES_A_SAMPLE = 400
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,18 +51,165 @@ def scalogram(
     *,
     rate_hz: float,
     shape: tuple[int, int] = (224, 224),
+    gamma: float = 3.0,
+    beta: float = 20.0,
+    voices: int = 10,
     frequency_range_hz: tuple[float, float] | None = None,
 ) -> Scalogram:
-    """The largest magnitude of the wavelet transform in each cell of an image."""
-    x = as_signal(x)
-    n, (rows, columns) = x.shape[-1], shape
-    scales = len(morse_bank(n, rate_hz=rate_hz, frequency_range_hz=frequency_range_hz).frequencies_hz)
-    per_row = math.ceil(scales / rows)
-    bank = morse_bank(n, rate_hz=rate_hz, n_filters=rows * per_row, frequency_range_hz=frequency_range_hz)
-    starts = np.arange(columns) * n // columns
-    pooled = [np.maximum.reduceat(abs(filtered(one, bank)), starts, -1) for one in x.reshape(-1, n)]
-    return Scalogram(
-        np.reshape(pooled, (*x.shape[:-1], rows, per_row, columns)).max(-2),
-        np.exp(np.log(bank.frequencies_hz).reshape(rows, per_row).mean(1)),
-        (np.arange(columns) + 0.5) * n / columns / rate_hz,
+    """The largest magnitude of the `cwt` of `x` (..., n_times) in each cell of an image, in the units of `x`.
+
+    The rows span the range in equal ratios, each with a filter of its own, or with several where that would
+    be fewer than `voices` an octave. Column c holds the samples from c·n_times // columns up to the next
+    column's first, and at least one. So neither a tone nor a click can fall between cells.
+
+    >>> tone = np.sin(2 * np.pi * 200 * np.arange(10_240) / 10_240)
+    >>> image = scalogram(tone, rate_hz=10_240)
+    >>> image.magnitude.shape, round(image.frequencies_hz[image.magnitude[:, 100].argmax()])
+    ((224, 224), 198)
+    """
+    x = as_signal(x, keep_float32=True)
+    if np.shape(shape) != (2,):
+        raise MillwatchError(f"shape must be a pair (rows, columns), not {shape!r}.")
+    n_times, (n_rows, n_columns) = x.shape[-1], (count("Each side of shape", side) for side in shape)
+    design = partial(
+        morse_bank, n_times, rate_hz=rate_hz, gamma=gamma, beta=beta, frequency_range_hz=frequency_range_hz
     )
+    per_row = math.ceil(len(design(voices=voices).frequencies_hz) / n_rows)
+    bank, signals = design(n_filters=n_rows * per_row), x.reshape(-1, n_times)
+    require_memory(
+        _BYTES_A_SAMPLE * n_times + (4 * len(signals) + 24) * n_rows * per_row * n_columns,
+        f"A scalogram of {n_rows:,} × {n_columns:,} for an array of shape {x.shape}",
+        "Pass fewer or shorter signals at a time, or ask for a smaller shape.",
+    )
+    plan = _plan(bank, n_columns)
+    pooled = np.empty((len(signals), n_rows * per_row, n_columns), np.float32)
+
+    def work(rows: slice, series: NDArray, part: int, n_parts: int) -> None:
+        z, cells = empty_lanes(plan.groups[0, 0], np.float32), empty_lanes(n_columns, np.float32)
+        _pool(series, part, n_parts, z, cells, pooled[rows], *plan[1:])
+
+    spread(work, signals, plan.points)
+    if per_row > 1:
+        pooled = pooled.reshape(-1, n_rows, per_row, n_columns).max(axis=2)
+    return Scalogram(
+        pooled.reshape(*x.shape[:-1], n_rows, n_columns),
+        np.sqrt(bank.frequencies_hz[::per_row] * bank.frequencies_hz[per_row - 1 :: per_row]),
+        np.arange(0.5, n_columns) * (n_times / n_columns / bank.rate_hz),
+    )
+
+
+class _Plan(NamedTuple):
+    """Eight neighbouring filters are the lanes of one FFT, whose length is all that their bandwidth needs."""
+
+    points: int
+    groups: NDArray  # FFT length, offset of its tables, first term, offset of its gains, number of terms.
+    gains: NDArray
+    shifts: NDArray  # The phase of each term that puts the first grid point half a step in.
+    slots: NDArray
+    twiddles: NDArray
+    reach: NDArray  # (groups, columns, 12), from `_columns`.
+    weights: NDArray
+
+
+@lru_cache(maxsize=8)
+def _plan(bank: MorseBank, n_columns: int) -> _Plan:
+    padded = padded_length(bank.n_times)
+    peaks, starts, stops = filter_bins(bank, _CUT)
+    groups, parts = [], []
+    table_at = gains_at = 0
+    for first in range(0, len(peaks), LANES):
+        lanes = np.minimum(np.arange(first, first + LANES), len(peaks) - 1)
+        needed = max(_MIN_POINTS, _POINTS_A_SPREAD * peaks[first] / 2 / bank.wavelet.spread_cycles)
+        length = min(padded, 16 * scipy.fft.next_fast_len(math.ceil(needed / 16), real=True))
+        terms = np.arange(starts[lanes[-1]], stops[first])
+        slots, twiddles = fft_tables(length)
+        groups.append((length, table_at, starts[lanes[-1]], gains_at, len(terms)))
+        table_at, gains_at = table_at + length, gains_at + len(terms)
+        gains = bank.wavelet.response(terms[:, None] / peaks[lanes])
+        parts.append(
+            (
+                np.where(gains > _CUT, gains, 0).astype(np.float32),
+                np.exp(0.5j * np.pi / length * terms).view(float).astype(np.float32),
+                slots,
+                twiddles.view(float).astype(np.float32),
+                *_columns(bank.n_times, n_columns, length),
+            )
+        )
+    return _Plan(table_at, np.array(groups), *(np.concatenate(part) for part in zip(*parts, strict=True)))
+
+
+def _columns(n_times: int, n_columns: int, length: int) -> tuple[NDArray, NDArray]:
+    """Where each column lies in an FFT of `length` points (see `mirrored`).
+
+    The first array has the start and stop of its even grid points and of its odd ones, then the four points
+    around its first sample and around its last. The second has the cubic weights of those eight.
+    """
+    edges = np.arange(n_columns + 1) * n_times // n_columns
+    ends = np.stack([edges[:-1], np.maximum(edges[:-1], edges[1:] - 1)], axis=1)
+    on_grid = (ends + 0.5) * (length / padded_length(n_times)) - 0.5
+    start, stop = np.ceil(on_grid[:, 0]), np.floor(on_grid[:, 1]) + 1
+    inside = np.stack([(start + 1) // 2, (stop + 1) // 2, length - stop // 2, length - start // 2], axis=1)
+    below, t = np.divmod(on_grid, 1)
+    around = (below[..., None] + np.arange(-1, 3)).reshape(n_columns, 8)
+    around = np.where(around % 2, -1 - around // 2, around // 2) % length
+    a, b, c, d = t + 1, t, t - 1, t - 2
+    weights = np.stack([-b * c * d / 6, a * c * d / 2, -a * b * d / 2, a * b * c / 6], axis=-1)
+    return np.hstack([inside, around]).astype(np.uint32)[None], weights.reshape(1, -1, 8).astype(np.float32)
+
+
+@kernel(fastmath=FAST_MATH)
+def _pool(
+    series: NDArray,
+    part: int,
+    n_parts: int,
+    z: NDArray,
+    cells: NDArray,
+    out: NDArray,
+    groups: NDArray,
+    gains: NDArray,
+    shifts: NDArray,
+    slots: NDArray,
+    twiddles: NDArray,
+    reach: NDArray,
+    weights: NDArray,
+) -> None:
+    n_filters, n_columns = out.shape[1:]
+    for signal in range(len(series)):
+        # Squares in single precision would overflow or vanish in some units, so work near 1.
+        terms, scale = series[signal], 1e-300
+        for term in terms:
+            scale += abs(term)
+        for group in range(len(groups)):
+            # The groups get cheaper in turn, so dealing them back and forth evens the parts out.
+            if min(group % (2 * n_parts), (-1 - group) % (2 * n_parts)) != part:
+                continue
+            length, table_at, first, gains_at, n_terms = groups[group]
+            for i in range(length * PARTS):
+                z[i] = 0
+            folded, order, band = first % length, slots[table_at:], terms[first:]
+            for i in range(n_terms):
+                slot = order[folded]
+                value = load_reals(gains, gains_at + i) * load_repeated(shifts, gains_at + i)
+                store(z, slot, load(z, slot) + value * (band[i] / scale))
+                folded = folded + 1 if folded + 1 < length else 0
+            inverse_fft(z, length, twiddles[2 * table_at :])
+
+            for c in range(n_columns):
+                at, weight = reach[group, c], weights[group, c]
+                head = tail = load(z, 0) * 0
+                for i in range(4):
+                    head = head + power(load(z, at[4 + i])) * weight[i]
+                    tail = tail + power(load(z, at[8 + i])) * weight[4 + i]
+                # Beside a null the cubic can dip below zero, which a logarithm could not take.
+                head = maximum(head, power(load(z, at[5])) * 1e-4)
+                for i in range(at[0], at[1]):
+                    head = maximum(head, power(load(z, i)))
+                for i in range(at[2], at[3]):
+                    tail = maximum(tail, power(load(z, i)))
+                store(cells, c, maximum(head, tail))
+            for lane in range(min(LANES, n_filters - group * LANES)):
+                row = out[signal, group * LANES + lane]
+                for c in range(n_columns):
+                    row[c] = cells[c * PARTS + 2 * lane]
+                for c in range(n_columns):
+                    row[c] = math.sqrt(row[c]) * np.float32(scale)

@@ -1,13 +1,22 @@
-"""The continuous wavelet transform."""
+"""The continuous wavelet transform (the crusher paper's Eq. 2)."""
 
 from dataclasses import dataclass
+from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
-import scipy.fft
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from millwatch.dsp.wavelets.morse import MorseBank, morse_bank
+from millwatch.compiled import kernel
 from millwatch.dsp.signals import as_signal
+from millwatch.dsp.wavelets.lane_fft import fft_tables, inverse_fft
+from millwatch.dsp.wavelets.lanes import LANES, PARTS, empty_lanes, load, mirror, product, store
+from millwatch.dsp.wavelets.mirrored import filter_bins, padded_length, require_memory, spread
+from millwatch.dsp.wavelets.morse import MorseBank, morse_bank
+from millwatch.errors import MillwatchError
+
+# The phase of term k is the product of two small tables, at k // _FINE and at k % _FINE.
+_FINE = 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,24 +34,125 @@ def cwt(
     gamma: float = 3.0,
     beta: float = 20.0,
     voices: int = 10,
+    n_filters: int | None = None,
     frequency_range_hz: tuple[float, float] | None = None,
+    dtype: DTypeLike = np.complex64,
 ) -> WaveletTransform:
-    """The Morse wavelet transform of `x`, mirrored at its ends."""
-    x = as_signal(x)
+    """The Morse wavelet transform of `x` (..., n_times), mirrored at its ends, in the units of `x`.
+
+    This is Eq. 2 with 1/s in place of 1/√s, so that a unit tone reads 1 at any frequency. `morse_bank`
+    describes the filters' settings. `dtype` is complex64 or complex128.
+
+    >>> tone = np.sin(2 * np.pi * 200 * np.arange(10_240) / 10_240)
+    >>> result = cwt(tone, rate_hz=10_240, frequency_range_hz=(100, 400))
+    >>> result.coefficients.shape, float(result.frequencies_hz[10])
+    ((21, 10240), 200.0)
+    >>> round(float(abs(result.coefficients[10, 5000])), 4)
+    1.0
+    """
+    if dtype not in (np.complex64, np.complex128, complex, "complex64", "complex128"):
+        raise MillwatchError(f"dtype must be complex64 or complex128, not {dtype!r}.")
+    real = np.finfo(np.dtype(dtype)).dtype
+    x = as_signal(x, keep_float32=True)
+    n_times = x.shape[-1]
     bank = morse_bank(
-        x.shape[-1],
+        n_times,
         rate_hz=rate_hz,
         gamma=gamma,
         beta=beta,
         voices=voices,
+        n_filters=n_filters,
         frequency_range_hz=frequency_range_hz,
     )
-    return WaveletTransform(filtered(x, bank), bank.frequencies_hz)
+    size = len(bank.frequencies_hz)
+    require_memory(
+        1.2 * x.size * size * 2 * real.itemsize,
+        f"The transform of {x.size:,} samples at {size} scales",
+        "Transform shorter stretches, narrow frequency_range_hz, or use scalogram.",
+    )
+    plan, signals = _plan(bank, real), x.reshape(-1, n_times)
+    out = empty_lanes(-(-x.size * size // LANES), real)[: 2 * x.size * size]
+    out = out.reshape(len(signals), size, 2 * n_times)
+
+    def work(rows: slice, series: NDArray, part: int, n_parts: int) -> None:
+        scratch = empty_lanes(len(plan.slots) + 1, real)
+        _transform(series.astype(real, copy=False), part, n_parts, scratch, out[rows], *plan)
+
+    spread(work, signals, size * len(plan.slots))
+    return WaveletTransform(out.view(dtype).reshape(*x.shape[:-1], size, n_times), bank.frequencies_hz)
 
 
-def filtered(x: NDArray, bank: MorseBank) -> NDArray:
-    n = x.shape[-1]
-    spectrum = scipy.fft.rfft(np.concatenate([x, x[..., ::-1]], -1)).astype(np.complex64)
-    gains = bank.response(scipy.fft.rfftfreq(2 * n, 1 / bank.rate_hz))
-    gains = np.where(gains > 1e-9, gains, 0).astype(np.float32)
-    return scipy.fft.ifft(spectrum[..., None, :] * gains, 2 * n)[..., :n]
+class _Plan(NamedTuple):
+    starts: NDArray  # The first term under each filter.
+    offsets: NDArray  # Where each filter begins in `gains`, and where the last ends.
+    gains: NDArray
+    coarse: NDArray
+    fine: NDArray
+    slots: NDArray
+    twiddles: NDArray
+
+
+@lru_cache(maxsize=8)
+def _plan(bank: MorseBank, real: np.dtype) -> _Plan:
+    length = padded_length(bank.n_times)
+    peaks, starts, stops = filter_bins(bank, float(np.finfo(real).eps) / 4)
+    gains = [
+        bank.wavelet.response(np.arange(start, stop) / peak).astype(real)
+        for peak, start, stop in zip(peaks, starts, stops, strict=True)
+    ]
+
+    def phases(terms: NDArray) -> NDArray:
+        table = empty_lanes(len(terms), real)
+        table[:] = np.exp(1j * np.pi / length * np.outer(terms, np.arange(LANES) + 0.5)).view(float).ravel()
+        return table
+
+    slots, twiddles = fft_tables(length // LANES)
+    return _Plan(
+        starts,
+        np.cumsum([0, *(stops - starts)]),
+        np.concatenate(gains),
+        phases(np.arange(0, length, _FINE)),
+        phases(np.arange(_FINE)),
+        slots,
+        twiddles.view(float).astype(real),
+    )
+
+
+@kernel()
+def _transform(
+    series: NDArray,
+    part: int,
+    n_parts: int,
+    z: NDArray,
+    out: NDArray,
+    starts: NDArray,
+    offsets: NDArray,
+    gains: NDArray,
+    coarse: NDArray,
+    fine: NDArray,
+    slots: NDArray,
+    twiddles: NDArray,
+) -> None:
+    """The lanes are eight samples in a row, and the FFT gives every second such run (see `mirrored`)."""
+    length, (whole, rest) = len(slots), divmod(out.shape[2], PARTS)
+    for signal in range(len(series)):
+        terms = series[signal]
+        for index in range(part, len(starts), n_parts):
+            for i in range(len(z)):
+                z[i] = 0
+            k, folded = starts[index], starts[index] % length
+            for gain in gains[offsets[index] : offsets[index + 1]]:
+                phase, slot = product(load(fine, k % _FINE), load(coarse, k // _FINE)), slots[folded]
+                store(z, slot, load(z, slot) + phase * (gain * terms[k]))
+                k, folded = k + 1, folded + 1 if folded + 1 < length else 0
+            inverse_fft(z, length, twiddles)
+
+            row = out[signal, index]
+            for run in range(whole + (rest > 0)):
+                value = mirror(load(z, length - 1 - run // 2)) if run % 2 else load(z, run // 2)
+                if run < whole:
+                    store(row, run, value)
+                else:
+                    store(z, length, value)
+            for i in range(rest):
+                row[whole * PARTS + i] = z[length * PARTS + i]
