@@ -1,0 +1,5 @@
+"""Classifiers with scikit-learn's interface, and the swarm that tunes them."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
