@@ -1,35 +1,29 @@
-"""Fuzzy entropy of one signal."""
+"""Fuzzy entropy of one signal: each of its two sums takes the quickest route that is accurate for it."""
 
-import numpy as np
+import math
+
 from numpy.typing import NDArray
 
-from millwatch.compiled import kernel
+from millwatch.dsp.entropy import dominance, neighbours
+from millwatch.dsp.entropy.exponentials import tabulate
+from millwatch.errors import MillwatchError
 
 
 def entropy(signal: NDArray, tolerance: float, m: int, n: float) -> float:
-    sums = []
-    for length in (m, m + 1):
-        templates = np.lib.stride_tricks.sliding_window_view(signal, length)[: len(signal) - m]
-        templates = (templates - templates.mean(axis=1, keepdims=True)) / tolerance
-        sums.append(_log_sum(templates[np.argsort(templates[:, 0])], n))
-    return sums[0] - sums[1]
+    n_templates = len(signal) - m
+    # Less its mean, a template of one sample is zero, so all those pairs are fully alike.
+    sums = {1: n_templates * (n_templates - 1) / 2}
+    if m <= 3 and (exponentials := tabulate(n)):
+        swept = dominance.likeness_sums(signal, tolerance, n_templates, exponentials, with_triples=m > 1)
+        # The sweeps err by a fixed amount for each pair in reach, which only enough close pairs outweigh.
+        sums |= {length: total for length, total in enumerate(swept or (), 2) if total >= n_templates}
 
+    def log_sum(length: int) -> float:
+        if length in sums:
+            return math.log(sums[length])
+        return neighbours.log_likeness_sum(signal, tolerance, n_templates, length, n)
 
-@kernel()
-def _log_sum(templates: NDArray, n: float) -> float:
-    least, total, reach = np.inf, 0.0, np.inf
-    for i in range(len(templates)):
-        for j in range(i + 1, len(templates)):
-            distance = templates[j, 0] - templates[i, 0]
-            if distance > reach:
-                break
-            for k in range(1, templates.shape[1]):
-                distance = max(distance, abs(templates[j, k] - templates[i, k]))
-            if distance > reach:
-                continue
-            power = distance * distance if n == 2 else distance**n
-            if power < least:
-                total *= np.exp(power - least)
-                least, reach = power, (power + 30) ** (1 / n)
-            total += np.exp(least - power)
-    return np.log(total) - least
+    result = log_sum(m) - log_sum(m + 1)
+    if not math.isfinite(result):
+        raise MillwatchError(f"No two templates are close enough for the exponent n={n:g}. Lower n or raise r.")
+    return result

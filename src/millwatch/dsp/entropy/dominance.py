@@ -1,0 +1,252 @@
+"""The summed likeness of all pairs of templates of two and of three samples, in O(N log N).
+
+Less its mean, a template of two samples is one number, so the sum runs along a sorted line. One of three is
+(a, b, c) with a + b + c = 0. Between two of those, the largest difference is the one whose sign differs from
+the other two: the distance is a_j - a_i exactly when b_j < b_i and c_j < c_i, and likewise in turn for b and
+c. Each of these three directions is a sweep in the order of b over a binary tree on the rank of c.
+
+Coordinates are fixed-point, so that they add to exactly zero. A *key* holds one in its high bits and the
+template's index in its low bits, so that a plain sort orders the templates and settles ties. An *item*
+holds a in its high bits and the rank of c in its low bits.
+"""
+
+import math
+from itertools import pairwise
+
+import numpy as np
+from numpy.typing import NDArray
+
+from millwatch.compiled import kernel, n_threads, parallel_map
+from millwatch.dsp.entropy.exponentials import PLAIN, WEIGHTED, Exponentials, decay
+from millwatch.dsp.entropy.lanes import WIDTH, aligned_zeros, complex_product, load, repeat, store
+
+# Rounding the coordinates by more than this many tolerances would show in the result.
+_COARSEST_UNIT = 2e-8
+# Below this many templates, waking a thread costs more than it saves.
+_SPREAD_FROM = 4000
+# A tree on up to this many bits of the rank stays in the first-level cache. Longer ranks take two trees.
+_ONE_TREE_BITS = 9
+# Each direction is two jobs, for the high and the low bits of the rank. The line is the last.
+_N_JOBS = 7
+_LINE = 3
+
+
+def likeness_sums(
+    signal: NDArray, tolerance: float, n_templates: int, exponentials: Exponentials, with_triples: bool
+) -> tuple[float, float] | None:
+    """The sums for two and three samples, or None where the signal spans too many tolerances."""
+    bits = n_templates.bit_length()
+    keys = np.empty((_LINE + 1, n_templates), np.int64)
+    unit = _fill_keys(signal, keys, bits, with_triples) / tolerance
+    if unit > _COARSEST_UNIT:
+        return None
+    sums = np.zeros(_N_JOBS)
+
+    def run(jobs: tuple[int, int]) -> None:
+        _run_jobs(keys, bits, unit, *exponentials, *jobs, sums)
+
+    if not with_triples:
+        keys[_LINE].sort()
+        run((_N_JOBS - 1, _N_JOBS))
+    elif n_templates < _SPREAD_FROM:
+        keys.sort()
+        run((0, _N_JOBS))
+    else:
+        parallel_map(np.ndarray.sort, np.array_split(keys, min(n_threads(), len(keys))))
+        n_shares = min(n_threads(), _N_JOBS)
+        parallel_map(run, pairwise(_N_JOBS * share // n_shares for share in range(n_shares + 1)))
+    *triples, doubles = sums.tolist()
+    return doubles, sum(triples)
+
+
+@kernel()
+def _fill_keys(signal: NDArray, keys: NDArray, bits: int, with_triples: bool) -> float:
+    """Fill the rows for a, b, c and the line, and return the fixed-point unit."""
+    n_templates = keys.shape[1]
+    following = signal[1 : n_templates + 1 + with_triples]
+    steepest = 1e-200
+    for i in range(len(following)):
+        steepest = max(steepest, abs(following[i] - signal[i]))
+    # With the differences rounded to multiples of six units, their halves and thirds are exact.
+    unit = steepest / (1 << (62 - bits))
+    scale, low = 1 / (6 * unit), (1 << bits) - 1
+    for i in range(n_templates):
+        rise = np.int64(np.rint((following[i] - signal[i]) * scale))
+        keys[_LINE, i] = 3 * rise << bits
+        if with_triples:
+            next_rise = np.int64(np.rint((following[i + 1] - following[i]) * scale))
+            keys[0, i] = (-4 * rise - 2 * next_rise) << bits | i
+            keys[1, i] = (2 * rise - 2 * next_rise) << bits | i
+            # Ties fall the other way in c, as if (i, i, -2i) were added, so each pair has one direction.
+            keys[2, i] = (2 * rise + 4 * next_rise) << bits | (low - i)
+    return unit
+
+
+@kernel()
+def _run_jobs(
+    keys: NDArray,
+    bits: int,
+    unit: float,
+    tables: NDArray,
+    steps: NDArray,
+    spans: NDArray,
+    reaches: NDArray,
+    first: int,
+    stop: int,
+    sums: NDArray,
+) -> None:
+    """Add the share of each job from `first` to `stop` to its place in `sums`."""
+    tree = aligned_zeros(1 << max(_ONE_TREE_BITS, (bits + 1) // 2))
+    for direction in range(first // 2, (stop + 1) // 2):
+        ordered = keys[direction]
+        items = ordered if direction == _LINE else _items(keys, direction, bits)
+        extent = ((ordered[-1] >> bits) - (ordered[0] >> bits)) * unit
+        for group in range(len(tables)):
+            table, scale = tables[group], unit / steps[group]
+            if direction == _LINE:
+                sums[-1] += _line_sum(ordered, bits, table, scale, reaches[group] / steps[group], tree)
+                continue
+            if extent <= spans[group]:
+                slabs, bounds, width = items, np.empty(2, np.int64), ordered[-1] >> bits
+                bounds[0], bounds[1] = 0, len(items)
+                centre = (width + (ordered[0] >> bits)) // 2
+            else:
+                span, reach = np.int64(spans[group] / unit), np.int64(reaches[group] / unit)
+                slabs, bounds = _cut_slabs(items, ordered, bits, span - reach, reach)
+                centre, width = span // 2, span - reach
+            for job in range(max(first, 2 * direction), min(stop, 2 * direction + 2)):
+                for slab in range(len(bounds) - 1):
+                    own = slabs[bounds[slab] : bounds[slab + 1]]
+                    sums[job] += _sweep(own, bits, job % 2 == 0, centre, width, table, scale, tree)
+
+
+@kernel()
+def _line_sum(ordered: NDArray, bits: int, table: NDArray, scale: float, reach: float, out: NDArray) -> float:
+    weights = load(table, WEIGHTED)
+    behind = total = repeat(0.0)
+    for i in range(len(ordered) - 1):
+        gap = ((ordered[i + 1] >> bits) - (ordered[i] >> bits)) * scale
+        behind = complex_product(behind + weights, decay(table, PLAIN, min(gap, reach)))
+        total = total + behind
+    store(out, 0, total)
+    return out[0, 0] + out[0, 2] + out[0, 4] + out[0, 6]
+
+
+@kernel()
+def _items(keys: NDArray, direction: int, bits: int) -> NDArray:
+    """The items of one direction, in the order of its sweep."""
+    low = (1 << bits) - 1
+    swept, ranked = keys[(direction + 1) % 3], keys[(direction + 2) % 3]
+    flip_swept, flip_ranked = low * (direction == 1), low * (direction == 0)
+    by_index, items = np.empty(len(swept), np.int64), np.empty(len(swept), np.int64)
+    for rank in range(len(ranked)):
+        by_index[np.uint64(ranked[rank] & low ^ flip_ranked)] = rank - (ranked[rank] & ~low)
+    for at in range(len(swept)):
+        items[at] = by_index[np.uint64(swept[at] & low ^ flip_swept)] - (swept[at] & ~low)
+    return items
+
+
+@kernel()
+def _cut_slabs(items: NDArray, ordered: NDArray, bits: int, width: int, reach: int) -> tuple[NDArray, NDArray]:
+    """Items regrouped in slabs along a, narrow enough for exp(rate * a), and the bounds of each slab.
+
+    A slab owns the items up to `width` above its floor, and repeats those within a further `reach` as
+    guests. In each, a counts from the floor and the ranks from zero.
+    """
+    n_items, low = len(items), (1 << bits) - 1
+    floors, bounds = np.empty(n_items, np.int64), np.zeros(n_items + 1, np.int64)
+    n_slabs = 0
+    for key in ordered:
+        a = key >> bits
+        if n_slabs == 0 or a > floors[n_slabs - 1] + width:
+            floors[n_slabs] = a
+            n_slabs += 1
+        bounds[n_slabs] += 1
+        if n_slabs > 1 and a <= floors[n_slabs - 2] + width + reach:
+            bounds[n_slabs - 1] += 1
+    for slab in range(n_slabs):
+        bounds[slab + 1] += bounds[slab]
+
+    # By rank: the first slab that holds the item, and its place in the sweep there and in the next, or -1.
+    places = np.empty((n_items, 4), np.int64)
+    filled = np.zeros(n_slabs, np.int64)
+    for item in items:
+        a, slab, n_left = item >> bits, 0, n_slabs
+        while n_left > 1:
+            slab += n_left // 2 * (floors[slab + n_left // 2] <= a)
+            n_left -= n_left // 2
+        rank = item & low
+        places[rank, 0], places[rank, 1], places[rank, 2], places[rank, 3] = a, slab, filled[slab], -1
+        filled[slab] += 1
+        if slab > 0 and a <= floors[slab - 1] + width + reach:
+            places[rank, 3] = filled[slab - 1]
+            filled[slab - 1] += 1
+
+    slabs, ranked = np.empty(bounds[n_slabs], np.int64), np.zeros(n_slabs, np.int64)
+    for rank in range(n_items):
+        for as_guest in range(2):
+            slab, place = places[rank, 1] - as_guest, places[rank, 2 + as_guest]
+            if place >= 0:
+                slabs[bounds[slab] + place] = (places[rank, 0] - floors[slab]) << bits | ranked[slab]
+                ranked[slab] += 1
+    return slabs, bounds[: n_slabs + 1]
+
+
+@kernel()
+def _sweep(
+    items: NDArray, bits: int, high: bool, centre: int, width: int, table: NDArray, scale: float, tree: NDArray
+) -> float:
+    """The likeness of each item to the earlier ones of lower rank, if the ranks first differ in their
+    `high` bits, or else in their low bits. Items above `width` are guests, and are only compared to."""
+    n_items, low = len(items), (1 << bits) - 1
+    rank_bits = math.frexp(n_items - 1)[1]
+    low_bits = rank_bits // 2 if rank_bits > _ONE_TREE_BITS else 0
+    if high:
+        depth, shift, bucket = rank_bits - low_bits, low_bits, n_items
+    else:
+        depth, shift, bucket = low_bits, 0, 1 << low_bits
+    if depth == 0:
+        return 0.0
+    if not high:
+        items = _by_high_bits(items, low, low_bits)
+    leaves = 1 << depth
+    total = repeat(0.0)
+    for start in range(0, n_items, bucket):
+        for node in range(leaves):
+            store(tree, node, repeat(0.0))
+        for at in range(start, min(start + bucket, n_items)):
+            item = items[np.uint64(at)]
+            a = ((item >> bits) - centre) * scale
+            own, lower = decay(table, PLAIN, a), repeat(0.0)
+            node = (item & low) >> shift & (leaves - 1) | leaves
+            # A node sums its left half. Coming from the right takes that sum, and from the left adds to it;
+            # weights of 0 and 1 do so without a branch, which would be mispredicted every other time.
+            for _ in range(depth):
+                side = np.uint64(node & 1)
+                node >>= 1
+                left = load(tree, node)
+                lower = left * repeat(_IS_RIGHT[side]) + lower
+                store(tree, node, own * repeat(_IS_LEFT[side]) + left)
+            if item >> bits <= width:
+                total = decay(table, WEIGHTED, -a) * lower + total
+    store(tree, 0, total)
+    real_part = 0.0
+    for lane in range(0, WIDTH, 2):
+        real_part += tree[0, lane] - tree[0, lane + 1]
+    return real_part
+
+
+_IS_LEFT, _IS_RIGHT = np.eye(2)
+
+
+@kernel()
+def _by_high_bits(items: NDArray, low: int, low_bits: int) -> NDArray:
+    """The items in buckets of consecutive ranks, each still in the order of the sweep."""
+    places, result = np.empty((len(items) >> low_bits) + 1, np.int64), np.empty(len(items), np.int64)
+    for bucket in range(len(places)):
+        places[bucket] = bucket << low_bits
+    for item in items:
+        bucket = np.uint64((item & low) >> low_bits)
+        result[np.uint64(places[bucket])] = item
+        places[bucket] += 1
+    return result
