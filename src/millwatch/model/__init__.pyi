@@ -1,0 +1,3 @@
+from .model import Model as Model
+from .model import load_model as load_model
+from .training import train as train

@@ -1,0 +1,33 @@
+"""Many recordings through one model, where one bad file does not stop the rest."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from millwatch import progress
+from millwatch.errors import MillwatchError
+from millwatch.model.intake import ChannelChoice, Source
+from millwatch.model.model import Model
+from millwatch.model.readings import Readings
+from millwatch.recordings import Entry, find_inputs
+
+
+def read_all(
+    model: Model,
+    inputs: Iterable[Path],
+    *,
+    hop_s: float | None,
+    rate_hz: float | None,
+    channels: ChannelChoice,
+) -> Iterator[tuple[str, Readings] | MillwatchError]:
+    """Each recording's name and readings, or what is wrong with it."""
+    entries: list[Entry] = []
+    for path in inputs:
+        try:
+            entries += find_inputs(path)
+        except MillwatchError as error:
+            yield error
+    for entry in progress.track(entries, "Predicting"):
+        try:
+            yield entry.file, model.read(Source.open(entry, rate_hz, channels), hop_s)
+        except MillwatchError as error:
+            yield error

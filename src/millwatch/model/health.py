@@ -1,0 +1,94 @@
+"""Whether a window came from a working sensor."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from millwatch.compiled import kernel
+from millwatch.methods.method import Stored
+from millwatch.recordings.windowing import Cut
+
+# The last axis of an array of vitals.
+SPREAD, CLIPPED, STUCK = range(3)
+
+# Sensors never read this much; single precision could not square it.
+_LARGEST = 1e15
+
+
+def examine(cut: Cut) -> tuple[NDArray[np.float32], NDArray[np.float64]]:
+    """The windows as methods take them, and the vitals of each channel, of shape (n_windows, n_channels, 3).
+
+    The vitals are the range of the samples (NaN if any is not finite), the share of them at either end of that
+    range, and the longest run of equal samples as a share of the window.
+    """
+    samples = cut.samples
+    with np.errstate(invalid="ignore", over="ignore"):
+        mean = samples.mean(axis=-1, dtype=np.float64, keepdims=True)
+        centred = np.subtract(samples, mean, out=np.empty(samples.shape, np.float32), casting="unsafe")
+        low, high = cut.original.min(axis=-1), cut.original.max(axis=-1)
+        vitals = np.empty((*low.shape, 3))
+        vitals[..., SPREAD] = np.where(high - low < _LARGEST, high - low, np.nan)
+    _count_repeats(np.ascontiguousarray(cut.original), low, high, vitals)
+    return centred, vitals
+
+
+@kernel()
+def _count_repeats(samples: NDArray, low: NDArray, high: NDArray, vitals: NDArray[np.float64]) -> None:
+    n_windows, n_channels, n_times = samples.shape
+    for window in range(n_windows):
+        for channel in range(n_channels):
+            x, bottom, top = samples[window, channel], low[window, channel], high[window, channel]
+            at_ends = 0
+            for i in range(n_times):
+                at_ends += (x[i] == bottom) | (x[i] == top)
+            # A run that matters spans many samples, so it is enough to look for one at every 16th.
+            longest = end = 0
+            for i in range(1, n_times, 16):
+                if i >= end and x[i] == x[i - 1]:
+                    start, end = i, i
+                    while start > 0 and x[start - 1] == x[i]:
+                        start -= 1
+                    while end < n_times and x[end] == x[i]:
+                        end += 1
+                    longest = max(longest, end - start)
+            vitals[window, channel, CLIPPED] = at_ends / n_times
+            vitals[window, channel, STUCK] = longest / n_times
+
+
+def alive(vitals: NDArray[np.float64]) -> NDArray[np.bool_]:
+    """By window and channel: finite, and not constant."""
+    return vitals[..., SPREAD] > 1 / _LARGEST
+
+
+@dataclass(frozen=True)
+class HealthLimits:
+    """How far each channel may go beyond what training saw. `limits` has the shape (n_channels, 3)."""
+
+    limits: NDArray[np.float64]
+
+    @classmethod
+    def fit(cls, vitals: NDArray[np.float64], kinds: NDArray[np.intp]) -> Self:
+        """Judge by the most extreme kind of window, so that a rare class that always clips is no fault."""
+        quantiles = np.array(
+            [np.quantile(vitals[kinds == kind], [0.1, 0.9], axis=0) for kind in np.unique(kinds)]
+        )
+        limits = 3 * quantiles[:, 1].max(axis=0)
+        limits[:, CLIPPED] += 0.02
+        limits[:, STUCK] += 0.1
+        # 40 dB under the quietest state, there is only the recorder's own noise.
+        limits[:, SPREAD] = quantiles[:, 0, :, SPREAD].min(axis=0) / 100
+        return cls(limits)
+
+    def healthy(self, vitals: NDArray[np.float64]) -> NDArray[np.bool_]:
+        """By window: every channel is within its limits."""
+        within = (vitals[..., CLIPPED:] <= self.limits[:, CLIPPED:]).all(axis=-1)
+        return (alive(vitals) & (vitals[..., SPREAD] >= self.limits[:, SPREAD]) & within).all(axis=-1)
+
+    def store(self) -> Stored:
+        return Stored(arrays={"limits": self.limits})
+
+    @classmethod
+    def restore(cls, stored: Stored) -> Self:
+        return cls(stored.arrays["limits"])

@@ -1,0 +1,97 @@
+"""From a recording, on disk or in memory, to windows in a model's format."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from millwatch.errors import MillwatchError, about
+from millwatch.methods.windows import BATCH_SAMPLES, WindowFormat
+from millwatch.recordings import Entry, Recording, open_recording
+from millwatch.recordings.channels import Channels
+from millwatch.recordings.windowing import Cut, Windower
+
+ChannelChoice = str | Sequence[str | int] | None
+
+
+class TooShort(MillwatchError):
+    """A recording, or the stretch of it that was asked for, holds no whole window."""
+
+
+@dataclass(frozen=True)
+class Source:
+    """A stretch of one recording, to be read once."""
+
+    name: str
+    rate_hz: float
+    channels: Channels
+    blocks: Iterable[NDArray[np.floating]]
+    start_s: float = 0.0
+    duration_s: float | None = None
+    chosen: bool = False
+    """Whether the user picked the channels."""
+
+    @classmethod
+    def open(cls, entry: Entry, rate_hz: float | None = None, channels: ChannelChoice = None) -> Self:
+        """What the manifest's row says comes before `rate_hz` and `channels`."""
+        choice = entry.channels or channels
+        file = open_recording(entry.path, rate_hz=entry.rate_hz or rate_hz, channels=choice)
+        start = round((entry.start_s or 0) * file.rate_hz)
+        stop = None if entry.end_s is None else round(entry.end_s * file.rate_hz)
+        last = file.n_times if stop is None else stop
+        return cls(
+            entry.file,
+            file.rate_hz,
+            Channels(file.n_channels, file.channel_names),
+            file.blocks(start, stop),
+            start / file.rate_hz,
+            None if last is None else (last - start) / file.rate_hz,
+            chosen=choice is not None,
+        )
+
+    @classmethod
+    def of(cls, recording: Recording) -> Self:
+        samples = recording.samples
+        step = max(1, BATCH_SAMPLES // len(samples))
+        return cls(
+            str(recording.path or "recording"),
+            recording.rate_hz,
+            Channels(len(samples), recording.channel_names),
+            (samples[:, start : start + step] for start in range(0, samples.shape[1], step)),
+            duration_s=recording.duration_s,
+        )
+
+
+class Intake:
+    """Picks the wanted channels from a source's blocks, and cuts them into windows every `hop` samples."""
+
+    def __init__(
+        self, source: Source, window: WindowFormat, channels: Channels, hop: int, owner: str
+    ) -> None:
+        self._source, self._window = source, window
+        with about(source.name):
+            picks = channels.find_in(source.channels, owner=owner, chosen=source.chosen)
+            self._windower = Windower(
+                source.rate_hz, window.rate_hz, window.n_channels, window.n_times, hop, window.batch_windows
+            )
+        self._picks = slice(None) if picks == list(range(source.channels.count)) else picks
+
+    def push(self, block: NDArray[np.floating]) -> Iterator[Cut]:
+        return self._windower.push(block[self._picks])
+
+    def finish(self) -> Iterator[Cut]:
+        return self._windower.finish()
+
+    def __iter__(self) -> Iterator[Cut]:
+        """Every window of the source."""
+        for block in self._source.blocks:
+            yield from self.push(block)
+        yield from self.finish()
+        if not self._windower.n_windows:
+            since = f" from {self._source.start_s:g} s on" if self._source.start_s else ""
+            raise TooShort(
+                f"{self._source.name}: it lasts {self._windower.duration_s:.4g} s{since}, shorter than one window "
+                f"of {self._window.window_s:.4g} s. Record for longer, or train with a shorter --window."
+            )

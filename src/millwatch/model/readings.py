@@ -1,0 +1,62 @@
+"""What a model says of a run of windows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+OK, UNFAMILIAR, SENSOR_FAULT = "ok", "unfamiliar", "sensor_fault"
+
+
+@dataclass(frozen=True)
+class Readings:
+    """Arrays with a row a window. A window with a sensor fault has NaN in every answer."""
+
+    labels: tuple[str, ...]
+    start_s: NDArray[np.float64]
+    end_s: NDArray[np.float64]
+    novelty: NDArray[np.float64]
+    """How far the window lies from the training data. Above 1 it is unfamiliar."""
+    probabilities: NDArray[np.float64]
+    """Shape (n_windows, n_labels)."""
+    choice: NDArray[np.intp]
+    """The index of the label, or -1."""
+
+    @classmethod
+    def faulty(
+        cls, start_s: NDArray[np.float64], end_s: NDArray[np.float64], labels: tuple[str, ...]
+    ) -> Self:
+        """Readings without answers, for the model to fill in where the sensors are healthy."""
+        n = len(start_s)
+        return cls(
+            labels, start_s, end_s, np.full(n, np.nan), np.full((n, len(labels)), np.nan), np.full(n, -1)
+        )
+
+    @classmethod
+    def join(cls, parts: Sequence[Self]) -> Self:
+        arrays = (np.concatenate([getattr(part, f.name) for part in parts]) for f in fields(cls)[1:])
+        return cls(parts[0].labels, *arrays)
+
+    def __len__(self) -> int:
+        return len(self.start_s)
+
+    @property
+    def status(self) -> NDArray[np.str_]:
+        return np.where(np.isnan(self.novelty), SENSOR_FAULT, np.where(self.novelty > 1, UNFAMILIAR, OK))
+
+    def to_frame(self, file: str | Sequence[str]) -> pd.DataFrame:
+        """The prediction rows."""
+        padded = np.column_stack([self.probabilities, np.full(len(self), np.nan)])
+        columns = {
+            "file": file,
+            "start_s": self.start_s,
+            "end_s": self.end_s,
+            "status": self.status,
+            "label": pd.array(np.array([*self.labels, None], object)[self.choice], dtype="str"),
+            "confidence": padded[np.arange(len(self)), self.choice],
+            **{f"p_{label}": p for label, p in zip(self.labels, self.probabilities.T, strict=True)},
+        }
+        return pd.DataFrame(columns)
