@@ -1,0 +1,76 @@
+"""Scores of held-out answers, with intervals that take the groups, not the windows, as independent."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+_DRAWS = 4000
+
+
+@dataclass(frozen=True)
+class ClassScores:
+    """`confusion` has the true labels down its rows and the answers across."""
+
+    confusion: pd.DataFrame
+    accuracy: float
+    accuracy_interval: tuple[float, float]
+    balanced_accuracy: float
+    """The mean sensitivity of the classes that were tested."""
+    balanced_accuracy_interval: tuple[float, float]
+    by_class: pd.DataFrame
+    """`precision`, `sensitivity`, `specificity`, `f1` and `n_windows` by label; NaN where 0 divides 0."""
+
+    @classmethod
+    def of(cls, truth: Sequence[str], answers: Sequence[str], units: NDArray[np.intp]) -> Self:
+        labels = pd.Index(sorted({*truth, *answers}))
+        units = np.unique(units, return_inverse=True)[1]
+        counts = np.zeros((units.max() + 1, len(labels), len(labels)), int)
+        np.add.at(counts, (units, labels.get_indexer(truth), labels.get_indexer(answers)), 1)
+        confusion = counts.sum(axis=0)
+        right, actual, claimed, total = (
+            confusion.diagonal(),
+            confusion.sum(axis=1),
+            confusion.sum(axis=0),
+            len(units),
+        )
+        with np.errstate(invalid="ignore"):
+            by_class = pd.DataFrame(
+                {
+                    "precision": right / claimed,
+                    "sensitivity": right / actual,
+                    "specificity": (total - actual - claimed + right) / (total - actual),
+                    "f1": 2 * right / (actual + claimed),
+                    "n_windows": actual,
+                },
+                index=labels,
+            )
+        hits, tries = counts.diagonal(axis1=1, axis2=2)[:, actual > 0], counts.sum(axis=2)[:, actual > 0]
+        return cls(
+            pd.DataFrame(confusion, index=labels, columns=labels),
+            float(right.sum() / total),
+            share_interval(hits.sum(axis=1, keepdims=True), tries.sum(axis=1, keepdims=True)),
+            float(by_class["sensitivity"].mean()),
+            share_interval(hits, tries),
+            by_class,
+        )
+
+
+def share_interval(hits: NDArray[np.integer], tries: NDArray[np.integer]) -> tuple[float, float]:
+    """A 95 % interval for the mean over columns of hits / tries, where each row is an independent group.
+
+    It is a Bayesian bootstrap of the groups, with half a group that is all wrong and half a group that is all
+    right added. For groups that are each all right or all wrong, that is Jeffreys' interval. Without the two
+    halves, a perfect score on three groups would claim certainty.
+    """
+    rng = np.random.default_rng(0)
+    weights = rng.standard_exponential((_DRAWS, len(hits)))
+    shares = ((weights @ hits) / (weights @ tries)).mean(axis=1)
+    wrong, right = rng.standard_gamma(0.5, (2, _DRAWS))
+    seen = weights.sum(axis=1)
+    low, high = np.quantile((seen * shares + right) / (seen + wrong + right), [0.025, 0.975])
+    share = (hits.sum(axis=0) / tries.sum(axis=0)).mean()
+    return float(min(low, share)), float(max(high, share))

@@ -1,0 +1,83 @@
+"""An evaluation as plain text."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+import pandas as pd
+from rich.cells import cell_len
+
+from millwatch.evaluation.results import Evaluation, Scores
+from millwatch.model.readings import SENSOR_FAULT
+from millwatch.model.training import BASELINE
+
+_WORST_FILES = 3
+
+
+def summarise(evaluation: Evaluation) -> str:
+    return "\n\n".join(_paragraphs(evaluation))
+
+
+def _paragraphs(evaluation: Evaluation) -> Iterator[str]:
+    rows = evaluation.predictions
+    yield f"{len(rows):,} windows in {rows['group'].nunique()} groups; {evaluation.split}."
+    if evaluation.caveat:
+        yield evaluation.caveat
+    if n_faults := (rows["status"] == SENSOR_FAULT).sum():
+        yield f"{n_faults} windows had a sensor fault, and are not scored."
+    named = {
+        "loudness alone" if name == BASELINE else name: scores for name, scores in evaluation.scores.items()
+    }
+    if evaluation.classes:
+        yield _table(
+            ["", "accuracy", "95 % interval", "balanced", "95 % interval"],
+            (
+                [
+                    name,
+                    _share(c.accuracy),
+                    _span(c.accuracy_interval),
+                    _share(c.balanced_accuracy),
+                    _span(c.balanced_accuracy_interval),
+                ]
+                for name, scores in named.items()
+                if (c := scores.classes)
+            ),
+        )
+    for name, scores in evaluation.scores.items():
+        if name != BASELINE or len(named) == 1:
+            yield from _details(name, scores)
+
+
+def _details(name: str, scores: Scores) -> Iterator[str]:
+    if not (classes := scores.classes):
+        return
+    yield _table(
+        [name, "precision", "sensitivity", "specificity", "F1", "windows"],
+        ([label, *map(_share, shares), str(n)] for label, *shares, n in classes.by_class.itertuples()),
+    )
+    yield _table(
+        ["true \\ answered", *classes.confusion.columns],
+        ([label, *map(str, counts)] for label, *counts in classes.confusion.itertuples()),
+    )
+    rows = scores.predictions.dropna(subset=["label", "true_label"])
+    wrong = (rows["label"] != rows["true_label"]).groupby(rows["file"]).agg(["sum", "size"]).query("sum > 0")
+    if len(wrong):
+        worst = wrong.nlargest(_WORST_FILES, "sum").itertuples()
+        yield "Most mistakes: " + ", ".join(f"{file} ({n} of {size})" for file, n, size in worst) + "."
+
+
+def _share(value: float) -> str:
+    return "-" if pd.isna(value) else f"{100 * value:.1f} %"
+
+
+def _span(interval: tuple[float, float]) -> str:
+    return f"{100 * interval[0]:.0f} to {100 * interval[1]:.0f} %"
+
+
+def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    """Columns aligned by their width on a terminal, where a Chinese character takes two cells."""
+    lines = [header, *rows]
+    widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
+    padded = (
+        [(" " * (width - cell_len(cell)), cell) for cell, width in zip(line, widths, strict=True)]
+        for line in lines
+    )
+    return "\n".join("  ".join([first[1] + first[0], *map("".join, rest)]) for first, *rest in padded)
