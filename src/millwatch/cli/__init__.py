@@ -1,0 +1,40 @@
+"""The `millwatch` command. Each subcommand parses its options, calls one function and prints."""
+
+import logging
+import sys
+
+import typer
+
+from millwatch.cli import evaluate, predict, simulate, train
+from millwatch.errors import MillwatchError
+
+app = typer.Typer(
+    help="Ball-mill load and crusher feed from vibration and sound.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.add_typer(simulate.app, name="simulate")
+for command in (train.train, evaluate.evaluate, predict.predict):
+    app.command()(command)
+
+
+class _Messages(logging.Handler):
+    """Writes to whatever standard error is at the time, which a progress bar replaces while it shows."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        print(record.getMessage(), file=sys.stderr)
+
+
+def main() -> None:
+    log = logging.getLogger("millwatch")
+    log.setLevel(logging.INFO)
+    log.handlers = [_Messages()]
+    # Labels may be in any script, and Windows gives a pipe a code page that cannot hold them.
+    sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
+    try:
+        app(prog_name="millwatch")
+    except MillwatchError as error:
+        sys.exit(f"Error: {error}")

@@ -1,8 +1,11 @@
 """Options that several commands share."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
+
+from millwatch.errors import MillwatchError
 
 Rate = Annotated[
     float | None, typer.Option("--rate", metavar="HZ", help="The sampling rate of files that state none.")
@@ -14,3 +17,34 @@ Channels = Annotated[
 Seed = Annotated[
     int, typer.Option("--seed", min=0, max=2**32 - 1, help="The same seed gives the same result.")
 ]
+DataArgument = Annotated[
+    Path,
+    typer.Argument(
+        metavar="DATA", help="A folder with one subfolder a label, or a manifest.", show_default=False
+    ),
+]
+Labels = Annotated[
+    str | None, typer.Option("--labels", metavar="LIST", help="Use only these labels, separated by commas.")
+]
+Idle = Annotated[
+    Path | None,
+    typer.Option(
+        "--idle", metavar="FILE", help="The machine running empty. By default, recordings labelled idle."
+    ),
+]
+SettingPairs = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--set", metavar="NAME=VALUE", help="A setting of the method; `millwatch methods` lists them."
+    ),
+]
+
+
+def parse_settings(pairs: list[str] | None) -> dict[str, str]:
+    settings = {}
+    for pair in pairs or []:
+        name, equals, value = pair.partition("=")
+        if not equals:
+            raise MillwatchError(f"--set takes NAME=VALUE, not {pair!r}.")
+        settings[name.strip()] = value.strip()
+    return settings

@@ -1,0 +1,70 @@
+"""`millwatch evaluate`."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import millwatch
+from millwatch.cli.options import (
+    Channels,
+    DataArgument,
+    Idle,
+    Labels,
+    Rate,
+    Seed,
+    SettingPairs,
+    parse_settings,
+)
+from millwatch.errors import MillwatchError
+
+
+def evaluate(
+    data: DataArgument,
+    method: Annotated[
+        list[str] | None,
+        typer.Option(metavar="M", help="A method to score; repeat it to compare.  [default: auto]"),
+    ] = None,
+    model: Annotated[
+        Path | None, typer.Option("--model", metavar="MODEL", help="Score this trained model instead.")
+    ] = None,
+    window: Annotated[
+        float | None, typer.Option(metavar="SECONDS", help="The length of a window.  [default: 1]")
+    ] = None,
+    folds: Annotated[
+        int | None,
+        typer.Option(metavar="N", help="The number of folds.  [default: one a group up to 10, else 5]"),
+    ] = None,
+    labels: Labels = None,
+    idle: Idle = None,
+    settings: SettingPairs = None,
+    rate: Rate = None,
+    channels: Channels = None,
+    seed: Seed = 0,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+) -> None:
+    """Score methods on held-out groups, or a trained model on new recordings."""
+    if model and (method or folds or idle or settings):
+        raise MillwatchError(
+            "A trained model is scored as it is. Leave out --method, --folds, --idle and --set, or --model."
+        )
+    trained = millwatch.load_model(model) if model else None
+    if trained and window is not None and abs(window - trained.window_s) * trained.rate_hz > 1:
+        raise MillwatchError(
+            f"{model}: its windows last {trained.window_s:g} s, not {window:g} s. Leave out --window."
+        )
+    evaluation = millwatch.evaluate(
+        data,
+        method or "auto",
+        1.0 if window is None else window,
+        model=trained,
+        folds=folds,
+        seed=seed,
+        settings=parse_settings(settings),
+        labels=labels,
+        idle=idle,
+        rate_hz=rate,
+        channels=channels,
+    )
+    print(json.dumps(evaluation.to_dict(), ensure_ascii=False, indent=2) if as_json else evaluation)

@@ -1,0 +1,54 @@
+"""`millwatch train`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import millwatch
+from millwatch.cli.options import (
+    Channels,
+    DataArgument,
+    Idle,
+    Labels,
+    Rate,
+    Seed,
+    SettingPairs,
+    parse_settings,
+)
+from millwatch.cli.output import check_output
+
+
+def train(
+    data: DataArgument,
+    output: Annotated[Path, typer.Option("-o", "--output", metavar="MODEL", help="The model file to write.")],
+    method: Annotated[str, typer.Option(metavar="M", help="auto, ewt-mfe-pnn or cwt-resnet.")] = "auto",
+    window: Annotated[float, typer.Option(metavar="SECONDS", help="The length of a window.")] = 1.0,
+    labels: Labels = None,
+    idle: Idle = None,
+    settings: SettingPairs = None,
+    rate: Rate = None,
+    channels: Channels = None,
+    seed: Seed = 0,
+) -> None:
+    """Train on labelled recordings, and write one model file."""
+    check_output(output, [data, idle])
+    model = millwatch.train(
+        data,
+        method,
+        window,
+        seed,
+        settings=parse_settings(settings),
+        labels=labels,
+        idle=idle,
+        rate_hz=rate,
+        channels=channels,
+    )
+    model.save(output)
+    n_windows = sum(row["n_windows"] for row in model.trained_on)
+    print(
+        f"Wrote {output}: {method} for {', '.join(model.labels) or 'the level'}, from {n_windows:,} windows of "
+        f"{model.window_s:.4g} s with {model.channels} at {model.rate_hz:g} Hz.",
+        file=sys.stderr,
+    )
