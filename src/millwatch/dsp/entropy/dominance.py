@@ -21,7 +21,7 @@ from millwatch.dsp.entropy.exponentials import PLAIN, WEIGHTED, Exponentials, de
 from millwatch.dsp.entropy.lanes import WIDTH, aligned_zeros, complex_product, load, repeat, store
 
 # Rounding the coordinates by more than this many tolerances would show in the result.
-_COARSEST_UNIT = 2e-8
+_COARSEST_UNIT = 5e-9
 # Below this many templates, waking a thread costs more than it saves.
 _SPREAD_FROM = 4000
 # A tree on up to this many bits of the rank stays in the first-level cache. Longer ranks take two trees.
@@ -32,12 +32,17 @@ _LINE = 3
 
 
 def likeness_sums(
-    signal: NDArray, tolerance: float, n_templates: int, exponentials: Exponentials, with_triples: bool
+    signal: NDArray, tolerance: float, exponentials: Exponentials, *, with_triples: bool
 ) -> tuple[float, float] | None:
     """The sums for two and three samples, or None where the signal spans too many tolerances."""
+    n_templates = len(signal) - 1 - with_triples
     bits = n_templates.bit_length()
     keys = np.empty((_LINE + 1, n_templates), np.int64)
-    unit = _fill_keys(signal, keys, bits, with_triples) / tolerance
+    rises = signal[1:] - signal[:-1]
+    unit = _fill_keys(rises, keys, bits) / tolerance
+    if unit > _COARSEST_UNIT:
+        rises = _close_gaps(rises, 2 * exponentials.reaches.max() * tolerance)
+        unit = _fill_keys(rises, keys, bits) / tolerance
     if unit > _COARSEST_UNIT:
         return None
     sums = np.zeros(_N_JOBS)
@@ -59,22 +64,28 @@ def likeness_sums(
     return doubles, sum(triples)
 
 
+def _close_gaps(rises: NDArray, widest: float) -> NDArray:
+    """Move outliers in, so that they leave digits for the rest. Pairs across a gap stay out of reach."""
+    values, places = np.unique(rises, return_inverse=True)
+    moved = np.r_[0, np.minimum(np.diff(values), widest).cumsum()]
+    return (moved - moved[-1] / 2)[places]
+
+
 @kernel()
-def _fill_keys(signal: NDArray, keys: NDArray, bits: int, with_triples: bool) -> float:
-    """Fill the rows for a, b, c and the line, and return the fixed-point unit."""
-    n_templates = keys.shape[1]
-    following = signal[1 : n_templates + 1 + with_triples]
-    steepest = 1e-200
-    for i in range(len(following)):
-        steepest = max(steepest, abs(following[i] - signal[i]))
-    # With the differences rounded to multiples of six units, their halves and thirds are exact.
-    unit = steepest / (1 << (62 - bits))
+def _fill_keys(rises: NDArray, keys: NDArray, bits: int) -> float:
+    """Fill the rows for the line and, given a rise to spare, for a, b and c. Return the fixed-point unit."""
+    # Floats without their sign are in the order of their bits, and a maximum of integers vectorises.
+    largest = 0
+    for rise in rises:
+        largest = max(largest, np.float64(abs(rise)).view(np.int64))
+    unit = max(np.int64(largest).view(np.float64), 1e-200) / (1 << (61 - bits))
+    # With the rises rounded to multiples of six units, their halves and thirds are exact.
     scale, low = 1 / (6 * unit), (1 << bits) - 1
-    for i in range(n_templates):
-        rise = np.int64(np.rint((following[i] - signal[i]) * scale))
-        keys[_LINE, i] = 3 * rise << bits
-        if with_triples:
-            next_rise = np.int64(np.rint((following[i + 1] - following[i]) * scale))
+    for i in range(keys.shape[1]):
+        keys[_LINE, i] = 3 * np.int64(np.rint(rises[i] * scale)) << bits
+    if len(rises) > keys.shape[1]:
+        for i in range(keys.shape[1]):
+            rise, next_rise = np.int64(np.rint(rises[i] * scale)), np.int64(np.rint(rises[i + 1] * scale))
             keys[0, i] = (-4 * rise - 2 * next_rise) << bits | i
             keys[1, i] = (2 * rise - 2 * next_rise) << bits | i
             # Ties fall the other way in c, as if (i, i, -2i) were added, so each pair has one direction.

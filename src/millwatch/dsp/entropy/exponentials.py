@@ -70,16 +70,27 @@ def tabulate(n: float) -> Exponentials | None:
     found = terms(n)
     if found is None:
         return None
-    groups = [(found[0][at : at + _GROUP], found[1][at : at + _GROUP]) for at in range(0, len(found[0]), _GROUP)]
+    all_rates, all_weights = found
     # exp(600) leaves room for a sum before overflow, and the second bound keeps the Taylor series short.
-    spans = np.array([2 * min(600 / rates.real.max(), 1000 / abs(rates).max()) for rates, _ in groups])
-    reaches = np.array([(np.log1p(abs(weights) * 1e10) / rates.real).max() for rates, weights in groups])
-    if (spans < 2 * reaches).any():
+    all_spans = 2 * np.minimum(600 / all_rates.real, 1000 / abs(all_rates))
+    all_reaches = np.log1p(abs(all_weights) * 1e10) / all_rates.real
+    # A slab is as narrow as its fastest term asks, and must hold twice the reach of its slowest.
+    groups: list[list[int]] = []
+    for term in range(len(all_rates)):
+        joined = [*groups[-1], term] if groups else []
+        if 0 < len(joined) <= _GROUP and all_spans[joined].min() > 2.01 * all_reaches[joined].max():
+            groups[-1] = joined
+        else:
+            groups.append([term])
+    spans = np.array([all_spans[group].min() for group in groups])
+    reaches = np.array([all_reaches[group].max() for group in groups])
+    if (spans < 2.01 * reaches).any():
         return None
     steps = spans / (2 * _N_STEPS)
     tables = aligned_zeros(len(groups) * _N_ROWS).reshape(len(groups), _N_ROWS, WIDTH)
     counts = np.r_[np.arange(-_N_STEPS, _N_STEPS + 1, _N_FINE), np.arange(_N_FINE)]
-    for table, step, (rates, weights) in zip(tables.view(np.complex128), steps, groups, strict=True):
+    for table, step, group in zip(tables.view(np.complex128), steps, groups, strict=True):
+        rates, weights = all_rates[group], all_weights[group]
         taylor = np.array([(-rates * step) ** power / math.factorial(power) for power in range(_DEGREE + 1)])
         table[:, : len(rates)] = np.vstack([np.exp(-np.outer(counts, rates * step)), taylor, taylor * weights])
     return Exponentials(tables, steps, spans, reaches)

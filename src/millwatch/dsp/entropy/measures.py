@@ -7,13 +7,15 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from millwatch.compiled import n_threads, parallel_map
+from millwatch.compiled import kernel, n_threads, parallel_map
 from millwatch.dsp.entropy import fuzzy, sample
 from millwatch.dsp.signals import as_signal, count, positive
 from millwatch.errors import MillwatchError
 
 # A tolerance this far under a signal's peak is beneath its rounding, and the distances would overflow.
 _FINEST_TOLERANCE = 1e-100
+# Below this many samples, waking a thread costs more than it saves.
+_SPREAD_FROM = 2000
 
 
 def fuzzy_entropy(
@@ -124,7 +126,22 @@ def _curve(
         raise MillwatchError("The tolerance is under 1e-100 of the signal's peak. Raise r or tolerance.")
 
     def at_scale(scale: int) -> float:
-        means = signal[: len(signal) // scale * scale].reshape(-1, scale).mean(axis=1)
-        return entropy(means, float(width))
+        return entropy(_means(signal, scale) if scale > 1 else signal, float(width))
 
-    return parallel_map(at_scale, range(1, scales + 1))
+    if len(signal) < _SPREAD_FROM:
+        return [at_scale(scale) for scale in range(1, scales + 1)]
+    # A scale that is more than one core's share of the work spreads that work itself.
+    n_large = min(scales, int(n_threads() / sum(1 / scale for scale in range(1, scales + 1))))
+    large = [at_scale(scale) for scale in range(1, n_large + 1)]
+    return large + parallel_map(at_scale, range(n_large + 1, scales + 1))
+
+
+@kernel()
+def _means(signal: NDArray, scale: int) -> NDArray:
+    means = np.zeros(len(signal) // scale)
+    for i in range(len(means)):
+        total = 0.0
+        for k in range(scale):
+            total += signal[np.uint64(i * scale + k)]
+        means[i] = total / scale
+    return means

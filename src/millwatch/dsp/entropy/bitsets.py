@@ -1,0 +1,102 @@
+"""Counts of templates inside boxes, 512 templates at a time.
+
+All is in ranks: the samples within the tolerance of one sample are a run of the sorted signal. The templates
+are ordered by one of their samples and cut into blocks. For each other sample, a block has a table whose
+row k marks the k templates lowest in that sample, so two rows give all those inside a run.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from millwatch.compiled import kernel
+from millwatch.dsp.entropy.lanes import WIDTH, aligned_zeros, bit_count, load, repeat, store
+
+BLOCK = 64 * WIDTH
+# The last axis of `boxes`: a sample's own rank, and the run of ranks that it matches.
+RANK, LOW, HIGH = range(3)
+
+
+def count_in_boxes(boxes: NDArray, starts: NDArray, ends: NDArray, blocks: range) -> NDArray:
+    """How many templates of each block lie in the others' boxes, without and with the last sample.
+
+    `boxes` is (samples, templates, 3), where a rank of -1 marks a gap in the order. Each template looks only
+    at the places from its start to its end. `starts` and `ends` are (searches, templates) and never fall
+    along a row. The result is (searches, blocks, 2).
+    """
+    counts = np.empty((len(starts), len(blocks), 2, WIDTH), np.int64)
+    _count(boxes, starts, ends, blocks.start, blocks.step, _FIRST_PLACES, counts)
+    return counts.sum(axis=-1)
+
+
+# Row k has its first k bits set.
+_FIRST_PLACES = np.packbits(np.tri(BLOCK + 1, BLOCK, -1, bool), axis=1, bitorder="little").view(np.int64)
+
+
+@kernel()
+def _count(
+    boxes: NDArray, starts: NDArray, ends: NDArray, first_block: int, step: int, places: NDArray, counts: NDArray
+) -> None:
+    n_samples, n_templates = boxes.shape[:2]
+    tables = aligned_zeros(n_samples * (BLOCK + 1)).view(np.int64)
+    present = np.zeros((n_samples, n_templates // 64 + 1), np.int64)
+    before = np.empty(present.shape, np.uint16)
+    for at in range(counts.shape[1]):
+        first = (first_block + at * step) * BLOCK
+        for k in range(n_samples):
+            _tabulate(boxes[k, first : first + BLOCK], present[k], before[k], tables[k * (BLOCK + 1) :])
+        for search in range(len(starts)):
+            short = long = repeat(0)
+            for row in range(_n_below(ends[search], first + 1), _n_below(starts[search], first + BLOCK)):
+                i = np.uint64(row)
+                inside = load(places, max(starts[search, i] - first, 0))
+                inside = wider = inside ^ load(places, min(ends[search, i] - first, BLOCK))
+                for k in range(n_samples):
+                    low, high = boxes[k, i, LOW], boxes[k, i, HIGH]
+                    low_word, high_word = np.uint64(low >> 6), np.uint64(high >> 6)
+                    low = _row(present[k, low_word], before[k, low_word], low)
+                    high = _row(present[k, high_word], before[k, high_word], high)
+                    wider = inside
+                    inside = inside & (load(tables, k * (BLOCK + 1) + low) ^ load(tables, k * (BLOCK + 1) + high))
+                short, long = short + bit_count(wider), long + bit_count(inside)
+            store(counts[search, at], 0, short)
+            store(counts[search, at], 1, long)
+
+
+@kernel()
+def _tabulate(block: NDArray, present: NDArray, before: NDArray, table: NDArray) -> None:
+    """Fill a block's table, a bit for each rank in the block, and the count of those before each word."""
+    for word in range(len(present)):
+        present[word] = 0
+    for place in range(len(block)):
+        rank = block[place, RANK]
+        if rank >= 0:
+            present[rank >> 6] |= 1 << (rank & 63)
+    total = 0
+    for word in range(len(present)):
+        before[word] = total
+        total += bit_count(present[word])
+    for row in range(total + 1):
+        store(table, row, repeat(0))
+    for place in range(len(block)):
+        rank = block[place, RANK]
+        if rank >= 0:
+            table[_row(present[rank >> 6], before[rank >> 6], rank) + 1, place >> 6] = 1 << (place & 63)
+    lowest = repeat(0)
+    for row in range(total + 1):
+        lowest = lowest ^ load(table, row)
+        store(table, row, lowest)
+
+
+@kernel(inline="always")
+def _row(present: int, before: int, rank: int) -> int:
+    """How many of a block's ranks are below this one, given the word that it falls in."""
+    return before + bit_count(present & ((1 << (rank & 63)) - 1))
+
+
+@kernel()
+def _n_below(ordered: NDArray, value: int) -> int:
+    low, high = 0, len(ordered)
+    while low < high:
+        middle = (low + high) // 2
+        low, high = (middle + 1, high) if ordered[middle] < value else (low, middle)
+    return low
