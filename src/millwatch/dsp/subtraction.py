@@ -140,7 +140,8 @@ class SpectralSubtractor:
     def _advance(self, block: NDArray, *, last: bool) -> NDArray:
         hop, batch = self._hop, block.shape[:-1]
         try:
-            power = np.broadcast_to(self._power, (*batch, hop + 1))
+            power = np.empty((*batch, hop + 1))
+            power[...] = self._power
         except ValueError:
             raise MillwatchError(
                 f"The noise has the leading shape {self._power.shape[:-1]}, which does not fit the signal's "
@@ -169,7 +170,7 @@ class SpectralSubtractor:
         if out.size == 0:
             return out
         hop, window = self._hop, _window(2 * self._hop)
-        signals, outs, powers = (a.reshape(-1, a.shape[-1]) for a in (x, out, np.array(power, order="C")))
+        signals, outs, powers = (a.reshape(-1, a.shape[-1]) for a in (x, out, power))
         span = hop * max(8, _PIECE // hop)
 
         def clean_piece(piece: tuple[int, int]) -> None:

@@ -9,13 +9,14 @@ import numpy as np
 import scipy.fft
 from numpy.typing import ArrayLike, NDArray
 
-from millwatch.compiled import FAST_MATH, kernel
+from millwatch.compiled import FAST_MATH, n_threads
 from millwatch.dsp.signals import as_signal, count
 from millwatch.dsp.wavelets.lane_fft import fft_tables, inverse_fft
 from millwatch.dsp.wavelets.lanes import (
     LANES,
     PARTS,
     empty_lanes,
+    lane_kernel,
     load,
     load_reals,
     load_repeated,
@@ -33,8 +34,6 @@ _POINTS_A_SPREAD = 1.75
 _MIN_POINTS = 256
 # A filter is cut off below this share of its peak.
 _CUT = 1e-5
-# The tables and one thread's scratch, measured at the default settings.
-_BYTES_A_SAMPLE = 400
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,8 +75,9 @@ def scalogram(
     )
     per_row = math.ceil(len(design(voices=voices).frequencies_hz) / n_rows)
     bank, signals = design(n_filters=n_rows * per_row), x.reshape(-1, n_times)
+    cycles = bank.frequencies_hz.sum() * n_times / bank.rate_hz  # The tables grow with these.
     require_memory(
-        _BYTES_A_SAMPLE * n_times + (4 * len(signals) + 24) * n_rows * per_row * n_columns,
+        40 * cycles + 80 * n_times * n_threads() + (4 * len(signals) + 24) * n_rows * per_row * n_columns,
         f"A scalogram of {n_rows:,} × {n_columns:,} for an array of shape {x.shape}",
         "Pass fewer or shorter signals at a time, or ask for a smaller shape.",
     )
@@ -105,9 +105,9 @@ class _Plan(NamedTuple):
     groups: NDArray  # FFT length, offset of its tables, first term, offset of its gains, number of terms.
     gains: NDArray
     shifts: NDArray  # The phase of each term that puts the first grid point half a step in.
-    slots: NDArray
+    slots: NDArray  # Where the FFT leaves each grid point, in the order of time.
     twiddles: NDArray
-    reach: NDArray  # (groups, columns, 12), from `_columns`.
+    reach: NDArray  # (groups, columns, 10), from `_columns`.
     weights: NDArray
 
 
@@ -123,6 +123,8 @@ def _plan(bank: MorseBank, n_columns: int) -> _Plan:
         length = min(padded, 16 * scipy.fft.next_fast_len(math.ceil(needed / 16), real=True))
         terms = np.arange(starts[lanes[-1]], stops[first])
         slots, twiddles = fft_tables(length)
+        point = np.arange(length)
+        slots = slots[np.where(point % 2, -1 - point // 2, point // 2)]  # See `mirrored`.
         groups.append((length, table_at, starts[lanes[-1]], gains_at, len(terms)))
         table_at, gains_at = table_at + length, gains_at + len(terms)
         gains = bank.wavelet.response(terms[:, None] / peaks[lanes])
@@ -132,32 +134,29 @@ def _plan(bank: MorseBank, n_columns: int) -> _Plan:
                 np.exp(0.5j * np.pi / length * terms).view(float).astype(np.float32),
                 slots,
                 twiddles.view(float).astype(np.float32),
-                *_columns(bank.n_times, n_columns, length),
+                *_columns(bank.n_times, n_columns, slots),
             )
         )
     return _Plan(table_at, np.array(groups), *(np.concatenate(part) for part in zip(*parts, strict=True)))
 
 
-def _columns(n_times: int, n_columns: int, length: int) -> tuple[NDArray, NDArray]:
-    """Where each column lies in an FFT of `length` points (see `mirrored`).
+def _columns(n_times: int, n_columns: int, slots: NDArray) -> tuple[NDArray, NDArray]:
+    """Where each column lies on a grid that spans the padded signal.
 
-    The first array has the start and stop of its even grid points and of its odd ones, then the four points
-    around its first sample and around its last. The second has the cubic weights of those eight.
+    The first array has the start and stop of its grid points, then the slots of the four points around its
+    first sample and around its last. The second has the cubic weights of those eight.
     """
     edges = np.arange(n_columns + 1) * n_times // n_columns
     ends = np.stack([edges[:-1], np.maximum(edges[:-1], edges[1:] - 1)], axis=1)
-    on_grid = (ends + 0.5) * (length / padded_length(n_times)) - 0.5
-    start, stop = np.ceil(on_grid[:, 0]), np.floor(on_grid[:, 1]) + 1
-    inside = np.stack([(start + 1) // 2, (stop + 1) // 2, length - stop // 2, length - start // 2], axis=1)
-    below, t = np.divmod(on_grid, 1)
-    around = (below[..., None] + np.arange(-1, 3)).reshape(n_columns, 8)
-    around = np.where(around % 2, -1 - around // 2, around // 2) % length
+    below, t = np.divmod((ends + 0.5) * (len(slots) / padded_length(n_times)) - 0.5, 1)
+    around = np.pad(slots, 2, "symmetric")[below.astype(int)[..., None] + np.arange(1, 5)]
     a, b, c, d = t + 1, t, t - 1, t - 2
     weights = np.stack([-b * c * d / 6, a * c * d / 2, -a * b * d / 2, a * b * c / 6], axis=-1)
-    return np.hstack([inside, around]).astype(np.uint32)[None], weights.reshape(1, -1, 8).astype(np.float32)
+    reach = np.hstack([below + 1, around.reshape(-1, 8)])
+    return reach.astype(np.uint32)[None], weights.reshape(1, -1, 8).astype(np.float32)
 
 
-@kernel(fastmath=FAST_MATH)
+@lane_kernel(fastmath=FAST_MATH)
 def _pool(
     series: NDArray,
     part: int,
@@ -188,9 +187,8 @@ def _pool(
                 z[i] = 0
             folded, order, band = first % length, slots[table_at:], terms[first:]
             for i in range(n_terms):
-                slot = order[folded]
                 value = load_reals(gains, gains_at + i) * load_repeated(shifts, gains_at + i)
-                store(z, slot, load(z, slot) + value * (band[i] / scale))
+                store(z, folded, load(z, folded) + value * (band[i] / scale))
                 folded = folded + 1 if folded + 1 < length else 0
             inverse_fft(z, length, twiddles[2 * table_at :])
 
@@ -198,15 +196,13 @@ def _pool(
                 at, weight = reach[group, c], weights[group, c]
                 head = tail = load(z, 0) * 0
                 for i in range(4):
-                    head = head + power(load(z, at[4 + i])) * weight[i]
-                    tail = tail + power(load(z, at[8 + i])) * weight[4 + i]
+                    head = head + power(load(z, at[2 + i])) * weight[i]
+                    tail = tail + power(load(z, at[6 + i])) * weight[4 + i]
                 # Beside a null the cubic can dip below zero, which a logarithm could not take.
-                head = maximum(head, power(load(z, at[5])) * 1e-4)
+                largest = maximum(maximum(head, tail), power(load(z, at[3])) * 1e-4)
                 for i in range(at[0], at[1]):
-                    head = maximum(head, power(load(z, i)))
-                for i in range(at[2], at[3]):
-                    tail = maximum(tail, power(load(z, i)))
-                store(cells, c, maximum(head, tail))
+                    largest = maximum(largest, power(load(z, order[i])))
+                store(cells, c, largest)
             for lane in range(min(LANES, n_filters - group * LANES)):
                 row = out[signal, group * LANES + lane]
                 for c in range(n_columns):

@@ -4,11 +4,13 @@ LLVM will not vectorise a butterfly by itself, since it cannot tell that the leg
 lower an explicit vector to AVX-512, AVX2, SSE or NEON. The numbers are held as real and imaginary parts in
 turn, and `+`, `-` and `*` act on those 16 parts, with a scalar on the right applied to all.
 
-Nothing here checks bounds. Numba's disk cache does not notice edits to this file: clear `__pycache__`.
+Nothing here checks bounds. Numba's disk cache notices edits only to a kernel's own file, so clear
+`__pycache__` after editing this one or `lane_fft`.
 """
 
 import operator
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,9 +19,14 @@ from numba import types
 from numba.extending import intrinsic, models, overload, register_model
 from numpy.typing import DTypeLike, NDArray
 
+from millwatch.compiled import kernel
+
 LANES = 8
 PARTS = 2 * LANES
 _CACHE_LINE = 64
+
+lane_kernel = partial(kernel, _nrt=False)
+"""For kernels that allocate nothing. Counting references inside a butterfly makes it 15 times slower."""
 
 
 def empty_lanes(length: int, dtype: DTypeLike) -> NDArray:

@@ -18,8 +18,8 @@ from millwatch.dsp.wavelets.lanes import LANES
 from millwatch.dsp.wavelets.morse import MorseBank
 from millwatch.errors import MillwatchError
 
-# Waking a thread costs about as much as this many FFT points.
-_POINTS_A_TASK = 20_000
+# Fewer FFT points than this, about a third of a millisecond, do not repay waking a thread.
+_POINTS_A_TASK = 40_000
 _ALWAYS_FITS = 200e6
 
 
@@ -57,7 +57,7 @@ def spread(work: Callable[[slice, NDArray, int, int], None], signals: NDArray, p
     """
     n_signals, threads = len(signals), n_threads()
     if n_signals >= 4 * threads:
-        step = min(n_signals // (4 * threads), math.ceil(16 * _POINTS_A_TASK / points))
+        step = min(n_signals // (4 * threads), math.ceil(8 * _POINTS_A_TASK / points))
         step = max(step, _POINTS_A_TASK // points)
         batches = [slice(start, start + step) for start in range(0, n_signals, step)]
         parallel_map(lambda rows: work(rows, cosine_series(signals[rows]), 0, 1), batches)

@@ -7,10 +7,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from millwatch.compiled import kernel
 from millwatch.dsp.signals import as_signal
 from millwatch.dsp.wavelets.lane_fft import fft_tables, inverse_fft
-from millwatch.dsp.wavelets.lanes import LANES, PARTS, empty_lanes, load, mirror, product, store
+from millwatch.dsp.wavelets.lanes import LANES, PARTS, empty_lanes, lane_kernel, load, mirror, product, store
 from millwatch.dsp.wavelets.mirrored import filter_bins, padded_length, require_memory, spread
 from millwatch.dsp.wavelets.morse import MorseBank, morse_bank
 from millwatch.errors import MillwatchError
@@ -118,7 +117,7 @@ def _plan(bank: MorseBank, real: np.dtype) -> _Plan:
     )
 
 
-@kernel()
+@lane_kernel()
 def _transform(
     series: NDArray,
     part: int,
@@ -142,14 +141,14 @@ def _transform(
                 z[i] = 0
             k, folded = starts[index], starts[index] % length
             for gain in gains[offsets[index] : offsets[index + 1]]:
-                phase, slot = product(load(fine, k % _FINE), load(coarse, k // _FINE)), slots[folded]
-                store(z, slot, load(z, slot) + phase * (gain * terms[k]))
+                phase = product(load(fine, k % _FINE), load(coarse, k // _FINE))
+                store(z, folded, load(z, folded) + phase * (gain * terms[k]))
                 k, folded = k + 1, folded + 1 if folded + 1 < length else 0
             inverse_fft(z, length, twiddles)
 
             row = out[signal, index]
             for run in range(whole + (rest > 0)):
-                value = mirror(load(z, length - 1 - run // 2)) if run % 2 else load(z, run // 2)
+                value = mirror(load(z, slots[length - 1 - run // 2])) if run % 2 else load(z, slots[run // 2])
                 if run < whole:
                     store(row, run, value)
                 else:

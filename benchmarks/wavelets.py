@@ -1,0 +1,88 @@
+"""The CWT, the scalogram and spectral subtraction beside fCWT, ssqueezepy and noisereduce.
+
+    python benchmarks/wavelets.py
+
+It needs the `peers` extra, and fCWT needs FFTW (libfftw3-single3 on Debian). Every transform runs in single
+precision on the same samples, at the same number of scales, with its filters built beforehand. fCWT has only
+the Morlet wavelet. It gets its faster thread count and an output array to reuse, and ssqueezepy does not pad.
+Ours mirrors the edges and allocates its output.
+"""
+
+from functools import partial
+
+import fcwt
+import noisereduce
+import numpy as np
+import ssqueezepy
+from timing import Table, best_seconds
+
+from millwatch import dsp
+from millwatch.compiled import n_threads
+
+RATE_HZ = 10_240
+# Samples and rate: short, the paper's, a prime, a power of two (fCWT pads to one), audio, and a long prime.
+SIZES = [
+    (500, 1000),
+    (10_240, RATE_HZ),
+    (10_243, RATE_HZ),
+    (16_384, 16_384),
+    (44_100, 44_100),
+    (999_983, 96_000),
+]
+
+timed = partial(best_seconds, budget_s=1.0)
+
+
+def noise(*shape: int, seed: int = 0) -> np.ndarray:
+    return np.random.default_rng(seed).standard_normal(shape, dtype=np.float32)
+
+
+def fcwt_seconds(x: np.ndarray, rate_hz: int, peaks_hz: np.ndarray) -> float:
+    morlet = fcwt.Morlet(2.0)
+    scales = fcwt.Scales(morlet, fcwt.FCWT_LOGSCALES, rate_hz, peaks_hz[-1], peaks_hz[0], len(peaks_hz))
+    out = np.zeros((len(peaks_hz), len(x)), np.complex64)
+    engines = [fcwt.FCWT(morlet, threads, False, True) for threads in {1, n_threads()}]
+    return min(timed(partial(engine.cwt, x, scales, out)) for engine in engines)
+
+
+def ssqueezepy_seconds(x: np.ndarray, rate_hz: int, peaks_hz: np.ndarray) -> float:
+    wavelet = ssqueezepy.Wavelet(("gmw", {"gamma": 3, "beta": 20, "dtype": "float32"}))
+    scales = (20 / 3) ** (1 / 3) * rate_hz / (2 * np.pi * peaks_hz)
+    return timed(partial(ssqueezepy.cwt, x, wavelet, scales=scales, padtype=None))
+
+
+def transforms(n_times: int, rate_hz: int) -> None:
+    x, peaks_hz = noise(n_times), dsp.morse_bank(n_times, rate_hz=rate_hz).frequencies_hz
+    table = Table(f"{n_times:,} samples at {rate_hz:,} Hz, {len(peaks_hz)} scales")
+    # Ours first: the peers' OpenMP threads spin for a while after they finish.
+    cwt_s, scalogram_s = (timed(partial(ours, x, rate_hz=rate_hz)) for ours in (dsp.cwt, dsp.scalogram))
+    if n_times == RATE_HZ:
+        double_s = timed(partial(dsp.cwt, x, rate_hz=rate_hz, dtype=np.complex128))
+        batch_s = timed(partial(dsp.scalogram, noise(32, 3, n_times), rate_hz=rate_hz))
+        table.note("CWT in double precision", f"{double_s * 1e3:.3f} ms")
+        table.note("scalogram, each of a batch of 32 x 3", f"{batch_s / 96 * 1e3:.3f} ms")
+    peers = {"fCWT": fcwt_seconds(x, rate_hz, peaks_hz)}
+    if n_times < 100_000:  # On the long prime ssqueezepy is the slower, and takes several GB.
+        peers["ssqueezepy"] = ssqueezepy_seconds(x, rate_hz, peaks_hz)
+    table.note("peers", "; ".join(f"{name} {seconds * 1e3:.2f} ms" for name, seconds in peers.items()))
+    peer = min(peers, key=peers.get)
+    table.ratio("CWT", cwt_s, peer, peers[peer], must=1, aim=2)
+    if n_times < RATE_HZ:  # The image is as large as the transform, so the target does not apply.
+        table.note("224 x 224 scalogram", f"{scalogram_s * 1e3:.3f} ms; {peers[peer] / scalogram_s:.1f}x")
+    else:
+        table.ratio("224 x 224 scalogram", scalogram_s, peer, peers[peer], must=3, aim=6)
+
+
+def subtraction() -> None:
+    table = Table("Spectral subtraction of 60 s, with the spectrum of 1 s of noise, in double precision")
+    for rate_hz in (1000, RATE_HZ, 44_100):
+        x, idle = noise(60 * rate_hz).astype(float), noise(rate_hz, seed=1).astype(float)
+        ours_s = timed(partial(dsp.spectral_subtraction, x, idle, rate_hz=rate_hz))
+        peer_s = timed(partial(noisereduce.reduce_noise, x, rate_hz, stationary=True, y_noise=idle))
+        table.ratio(f"{rate_hz:,} Hz", ours_s, "noisereduce", peer_s, must=8, aim=20)
+
+
+if __name__ == "__main__":
+    subtraction()
+    for size in SIZES:
+        transforms(*size)
