@@ -1,0 +1,101 @@
+"""The method `cwt-resnet`: training it, running it, and keeping it in a model file."""
+
+import logging
+from dataclasses import dataclass
+from importlib.util import find_spec
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import softmax
+
+from millwatch import dsp, progress
+from millwatch.errors import MillwatchError
+from millwatch.methods.cwt_resnet.curves import LearningCurves
+from millwatch.methods.cwt_resnet.images import PixelScale, Scalograms, idle_spectrum
+from millwatch.methods.cwt_resnet.runtime import Runtime
+from millwatch.methods.cwt_resnet.settings import CwtResnetSettings
+from millwatch.methods.method import Method, Stored, TrainingSet
+from millwatch.methods.windows import WindowFormat, Windows
+
+_DEEP_EXTRA = ("torch", "timm", "onnx", "onnxscript")
+
+_log = logging.getLogger("millwatch")
+
+
+@dataclass(frozen=True, eq=False)
+class CwtResnet(Method):
+    """Spectral subtraction, one Morse scalogram a sensor, and a residual network."""
+
+    settings_type = CwtResnetSettings
+
+    scalograms: Scalograms
+    scale: PixelScale
+    runtime: Runtime
+    temperature: float
+    """What the logits are divided by, so that the probabilities hold on the validation groups."""
+    eight_bit: bool
+    """Whether the network runs in 8 bits."""
+    learning_curves: LearningCurves
+
+    @classmethod
+    def fit(cls, data: TrainingSet, settings: CwtResnetSettings, seed: int) -> Self:
+        if missing := [name for name in _DEEP_EXTRA if find_spec(name) is None]:
+            raise MillwatchError(
+                f"Training cwt-resnet needs the deep extra ({', '.join(missing)} not found). "
+                'Run this in the millwatch checkout: pip install ".[deep]"'
+            )
+        from millwatch.methods.cwt_resnet.training import train
+
+        noise = None if data.idle is None else idle_spectrum(data.idle)
+        if noise is None:
+            _log.info(
+                "There is no idle recording, so cwt-resnet skips the spectral subtraction. "
+                "To use it, give --idle FILE or recordings labelled idle."
+            )
+        scalograms = _scalograms(data.windows.format, noise, settings)
+        trained = train(data, scalograms, settings, seed)
+        return cls(
+            scalograms, trained.scale, trained.runtime, trained.temperature, trained.eight_bit, trained.curves
+        )
+
+    def probabilities(self, windows: Windows) -> NDArray[np.float64]:
+        logits = [np.empty((0, self.runtime.n_classes))]
+        with progress.task("Running the network", len(windows)) as advance:
+            for magnitudes in self.scalograms.batches(windows):
+                logits.append(self.runtime.logits(self.scale(magnitudes)))
+                advance(len(magnitudes))
+        return softmax(np.concatenate(logits) / self.temperature, axis=1)
+
+    def store(self) -> Stored:
+        arrays: dict[str, NDArray] = {"mean": self.scale.mean, "deviation": self.scale.deviation}
+        if self.scale.floor is not None:
+            arrays["floor"] = self.scale.floor
+        if self.scalograms.noise is not None:
+            arrays["idle_power"] = self.scalograms.noise.power
+        values = {
+            "temperature": self.temperature,
+            "eight_bit": self.eight_bit,
+            "learning_curves": self.learning_curves.model_dump(),
+        }
+        return Stored(values, arrays, self.runtime.graph)
+
+    @classmethod
+    def restore(cls, stored: Stored, settings: CwtResnetSettings, window: WindowFormat) -> Self:
+        arrays, values = stored.arrays, stored.values
+        noise = dsp.NoiseSpectrum(arrays["idle_power"], window.rate_hz) if "idle_power" in arrays else None
+        scalograms = _scalograms(window, noise, settings)
+        return cls(
+            scalograms,
+            PixelScale(arrays["mean"], arrays["deviation"], arrays.get("floor")),
+            Runtime(stored.graph or b"", scalograms.shape),
+            float(values["temperature"]),
+            bool(values["eight_bit"]),
+            LearningCurves.model_validate(values["learning_curves"]),
+        )
+
+
+def _scalograms(
+    window: WindowFormat, noise: dsp.NoiseSpectrum | None, settings: CwtResnetSettings
+) -> Scalograms:
+    return Scalograms(window, settings.image_size, noise, settings.alpha, settings.beta)
