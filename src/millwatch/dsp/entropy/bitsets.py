@@ -19,7 +19,7 @@ RANK, LOW, HIGH = range(3)
 def count_in_boxes(boxes: NDArray, starts: NDArray, ends: NDArray, blocks: range) -> NDArray:
     """How many templates of each block lie in the others' boxes, without and with the last sample.
 
-    `boxes` is (samples, templates, 3), where a rank of -1 marks a gap in the order. Each template looks only
+    `boxes` is (samples, templates, 3), where a rank of -1 marks a sample past the signal's ends. Each template looks only
     at the places from its start to its end. `starts` and `ends` are (searches, templates) and never fall
     along a row. The result is (searches, blocks, 2).
     """
@@ -34,7 +34,13 @@ _FIRST_PLACES = np.packbits(np.tri(BLOCK + 1, BLOCK, -1, bool), axis=1, bitorder
 
 @kernel()
 def _count(
-    boxes: NDArray, starts: NDArray, ends: NDArray, first_block: int, step: int, places: NDArray, counts: NDArray
+    boxes: NDArray,
+    starts: NDArray,
+    ends: NDArray,
+    first_block: int,
+    step: int,
+    places: NDArray,
+    counts: NDArray,
 ) -> None:
     n_samples, n_templates = boxes.shape[:2]
     tables = aligned_zeros(n_samples * (BLOCK + 1)).view(np.int64)
@@ -56,7 +62,9 @@ def _count(
                     low = _row(present[k, low_word], before[k, low_word], low)
                     high = _row(present[k, high_word], before[k, high_word], high)
                     wider = inside
-                    inside = inside & (load(tables, k * (BLOCK + 1) + low) ^ load(tables, k * (BLOCK + 1) + high))
+                    inside = inside & (
+                        load(tables, k * (BLOCK + 1) + low) ^ load(tables, k * (BLOCK + 1) + high)
+                    )
                 short, long = short + bit_count(wider), long + bit_count(inside)
             store(counts[search, at], 0, short)
             store(counts[search, at], 1, long)

@@ -24,8 +24,8 @@ from millwatch.dsp.entropy.lanes import WIDTH, aligned_zeros, complex_product, l
 _COARSEST_UNIT = 5e-9
 # Below this many templates, waking a thread costs more than it saves.
 _SPREAD_FROM = 4000
-# A tree on up to this many bits of the rank stays in the first-level cache. Longer ranks take two trees.
-_ONE_TREE_BITS = 9
+# A tree on up to this many bits of the rank stays in the cache. Longer ranks take two trees.
+_ONE_TREE_BITS = 14
 # Each direction is two jobs, for the high and the low bits of the rank. The line is the last.
 _N_JOBS = 7
 _LINE = 3
@@ -107,7 +107,7 @@ def _run_jobs(
     sums: NDArray,
 ) -> None:
     """Add the share of each job from `first` to `stop` to its place in `sums`."""
-    tree = aligned_zeros(1 << max(_ONE_TREE_BITS, (bits + 1) // 2))
+    tree = aligned_zeros(1 << max(min(bits, _ONE_TREE_BITS), (bits + 1) // 2))
     for direction in range(first // 2, (stop + 1) // 2):
         ordered = keys[direction]
         items = ordered if direction == _LINE else _items(keys, direction, bits)
@@ -158,7 +158,9 @@ def _items(keys: NDArray, direction: int, bits: int) -> NDArray:
 
 
 @kernel()
-def _cut_slabs(items: NDArray, ordered: NDArray, bits: int, width: int, reach: int) -> tuple[NDArray, NDArray]:
+def _cut_slabs(
+    items: NDArray, ordered: NDArray, bits: int, width: int, reach: int
+) -> tuple[NDArray, NDArray]:
     """Items regrouped in slabs along a, narrow enough for exp(rate * a), and the bounds of each slab.
 
     A slab owns the items up to `width` above its floor, and repeats those within a further `reach` as
@@ -205,7 +207,14 @@ def _cut_slabs(items: NDArray, ordered: NDArray, bits: int, width: int, reach: i
 
 @kernel()
 def _sweep(
-    items: NDArray, bits: int, high: bool, centre: int, width: int, table: NDArray, scale: float, tree: NDArray
+    items: NDArray,
+    bits: int,
+    high: bool,
+    centre: int,
+    width: int,
+    table: NDArray,
+    scale: float,
+    tree: NDArray,
 ) -> float:
     """The likeness of each item to the earlier ones of lower rank, if the ranks first differ in their
     `high` bits, or else in their low bits. Items above `width` are guests, and are only compared to."""

@@ -92,7 +92,9 @@ def tabulate(n: float) -> Exponentials | None:
     for table, step, group in zip(tables.view(np.complex128), steps, groups, strict=True):
         rates, weights = all_rates[group], all_weights[group]
         taylor = np.array([(-rates * step) ** power / math.factorial(power) for power in range(_DEGREE + 1)])
-        table[:, : len(rates)] = np.vstack([np.exp(-np.outer(counts, rates * step)), taylor, taylor * weights])
+        table[:, : len(rates)] = np.vstack(
+            [np.exp(-np.outer(counts, rates * step)), taylor, taylor * weights]
+        )
     return Exponentials(tables, steps, spans, reaches)
 
 

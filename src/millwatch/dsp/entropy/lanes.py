@@ -34,7 +34,9 @@ class _Model(models.PrimitiveModel):
 
 def _address(context: Any, builder: Any, array_type: Any, array: Any, row: Any) -> Any:
     data = context.make_array(array_type)(context, builder, array).data
-    return builder.gep(builder.bitcast(data, context.get_value_type(Lanes(array_type.dtype)).as_pointer()), [row])
+    return builder.gep(
+        builder.bitcast(data, context.get_value_type(Lanes(array_type.dtype)).as_pointer()), [row]
+    )
 
 
 def _shuffle(builder: Any, value: Any, order: list[int]) -> Any:

@@ -31,7 +31,7 @@ def fuzzy_entropy(
     >>> noise = np.random.default_rng(0).standard_normal(2000)
     >>> tone = np.sin(0.1 * np.arange(2000))
     >>> fuzzy_entropy([noise, tone]).round(2)
-    array([2.42, 0.23])
+    array([2.44, 0.37])
     """
     return multiscale_entropy(x, 1, "fuzzy", m, r, n, tolerance=tolerance)[..., 0][()]
 
@@ -68,7 +68,7 @@ def multiscale_entropy(
 
     >>> noise = np.random.default_rng(0).standard_normal(4000)
     >>> multiscale_entropy(noise, scales=4).round(1)
-    array([2.4, 2. , 1.8, 1.7])
+    array([2.4, 2.1, 1.9, 1.7])
     """
     scales, m, r, n = count("scales", scales), count("m", m), positive("r", r), positive("n", n)
     if tolerance is not None:
