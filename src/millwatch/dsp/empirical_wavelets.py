@@ -112,7 +112,9 @@ def _checked_bands(bands: Bands, nyquist_hz: float) -> NDArray[np.float64]:
     except (TypeError, ValueError):
         pairs = np.empty(0)
     if pairs.ndim != 2 or pairs.shape[1] != 2 or not len(pairs):
-        raise MillwatchError(f"bands must be 'adaptive', 'classic' or (low, high) pairs in Hz, not {bands!r}.")
+        raise MillwatchError(
+            f"bands must be 'adaptive', 'classic' or (low, high) pairs in Hz, not {bands!r}."
+        )
     steps = np.diff(pairs.ravel(), prepend=0, append=nyquist_hz)
     if not ((steps >= 0).all() and (steps[1::2] > 0).all()):
         raise MillwatchError(

@@ -25,7 +25,7 @@ _CUTS_A_BAND = 32
 
 
 def classic_bands(signal: NDArray[np.float64], n_modes: int) -> NDArray[np.float64]:
-    """Tile the axis, cutting at the lowest point between each two of the `n_modes` highest maxima (§2.1.1)."""
+    """Tile the axis, cutting at the minimum between each two of the `n_modes` highest maxima (§2.1.1)."""
     magnitude = np.abs(fft.rfft(signal - signal.mean()))
     inner = magnitude[1:-1]
     maxima = 1 + np.flatnonzero((inner > magnitude[:-2]) & (inner >= magnitude[2:]))

@@ -43,7 +43,7 @@ def sensitive_modes(x: ArrayLike, modes: ArrayLike) -> SensitiveModes:
     x, modes = as_signal(x), as_signal(modes, name="modes")
     if modes.ndim < 2 or modes.shape[:-2] + modes.shape[-1:] != x.shape or not modes.shape[-2]:
         raise MillwatchError(
-            f"modes has the shape {modes.shape}, but must hold one or more modes of x, whose shape is {x.shape}."
+            f"modes has the shape {modes.shape}, but must hold one or more modes of x, of shape {x.shape}."
         )
     return _select(x, modes)
 

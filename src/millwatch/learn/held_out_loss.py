@@ -32,23 +32,26 @@ class Rows:
 
     def sample(self, size: int, rng: np.random.Generator) -> Self:
         """About `size` rows at most. Small classes stay whole, and the others get equal shares."""
-        members = [rng.permutation(np.flatnonzero(self.targets == target)) for target in np.unique(self.targets)]
+        members = [
+            rng.permutation(np.flatnonzero(self.targets == target)) for target in np.unique(self.targets)
+        ]
         ranks = np.concatenate([np.arange(len(rows)) for rows in members])
         first = np.argsort(ranks, kind="stable")[: max(size, 2 * len(members))]
         return self.take(np.sort(np.concatenate(members)[first]))
 
     def separable(self) -> Self:
-        """These rows, where those of a class found in one group alone each become a group."""
-        groups = self.groups.copy()
-        for target in np.unique(self.targets):
-            rows = np.flatnonzero(self.targets == target)
-            if np.ptp(groups[rows]) == 0:
-                groups[rows] = groups.max() + 1 + np.arange(len(rows))
-        return type(self)(self.features, self.targets, groups)
+        """These rows, with every class in two groups or more.
 
-    def scorable(self) -> Self:
-        """The rows whose class has another row."""
-        return self.take(np.bincount(self.targets)[self.targets] > 1)
+        The rows of a class found in one group alone each become a group. A class's only row is doubled first:
+        left unscored, its class would be drowned by a wide σ.
+        """
+        lone = np.flatnonzero(np.bincount(self.targets)[self.targets] == 1)
+        rows = self.take(np.append(np.arange(len(self.targets)), lone))
+        for target in np.unique(rows.targets):
+            members = np.flatnonzero(rows.targets == target)
+            if np.ptp(rows.groups[members]) == 0:
+                rows.groups[members] = rows.groups.max() + 1 + np.arange(len(members))
+        return rows
 
 
 def class_width_loss(
@@ -81,15 +84,14 @@ def feature_width_loss(rows: Rows, priors: NDArray[np.float64]) -> Loss:
 
     Each feature's squared differences are computed once, so a swarm's distances are one matrix product.
     """
-    scored = rows.scorable()
     tables = []
     for target in range(len(priors)):
         patterns = rows.take(rows.targets == target)
-        squares = (patterns.features.T[:, :, None] - scored.features.T[:, None, :]).astype(np.float32) ** 2
-        counted = patterns.groups[:, None] != scored.groups
+        squares = (patterns.features.T[:, :, None] - rows.features.T[:, None, :]).astype(np.float32) ** 2
+        counted = patterns.groups[:, None] != rows.groups
         barred = np.where(counted, 0, -np.inf).astype(np.float32)
         tables.append((squares.reshape(len(squares), -1), barred, counted.sum(axis=0)))
-    score = _scorer(scored, priors)
+    score = _scorer(rows, priors)
 
     def loss(log_sigma: NDArray[np.float64]) -> NDArray[np.float64]:
         factors = (-np.exp(-2 * log_sigma) / 2).astype(np.float32)

@@ -35,12 +35,14 @@ class BasePNN(ClassifierMixin, BaseEstimator):
     def _read(self, X: ArrayLike, y: ArrayLike) -> tuple[NDArray[np.float64], NDArray[np.intp]]:
         """Check the data and the settings, and return the patterns and their class indices."""
         if self.sigma_per not in ("network", "class", "feature"):
-            raise MillwatchError(f"sigma_per must be 'network', 'class' or 'feature', not {self.sigma_per!r}.")
+            raise MillwatchError(
+                f"sigma_per must be 'network', 'class' or 'feature', not {self.sigma_per!r}."
+            )
         patterns, labels = validate_data(self, X, y, dtype=np.float64, copy=True)
         check_classification_targets(labels)
         self.classes_, targets, counts = np.unique(labels, return_inverse=True, return_counts=True)
         if self.priors is None:
-            weights = counts
+            weights = counts.astype(np.float64)
         elif isinstance(self.priors, str) and self.priors == "equal":
             weights = np.ones(len(counts))
         else:
@@ -76,7 +78,7 @@ class PNNClassifier(BasePNN):
     sigma_per
         "network", "class" or "feature": what an array of widths runs over.
     priors
-        One weight a class in the order of `classes_`, or "equal". By default, the classes' shares of the rows.
+        One weight a class in the order of `classes_`, or "equal". By default, their shares of the rows.
     cost
         `cost[i][j]` is the cost of answering class j when class i is true. By default every mistake costs 1.
 

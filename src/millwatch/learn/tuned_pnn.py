@@ -83,13 +83,18 @@ class AEPSOPNNClassifier(BasePNN):
         only the row itself is left out.
         """
         patterns, targets = self._read(X, y)
-        if np.shape(self.sigma_bounds) != (2,) or not 1e-9 <= self.sigma_bounds[0] <= self.sigma_bounds[1] <= 1e9:
+        if (
+            np.shape(self.sigma_bounds) != (2,)
+            or not 1e-9 <= self.sigma_bounds[0] <= self.sigma_bounds[1] <= 1e9
+        ):
             raise MillwatchError(
                 f"sigma_bounds must be a rising pair between 1e-9 and 1e9, not {self.sigma_bounds!r}."
             )
         groups = np.arange(len(targets)) if groups is None else np.asarray(groups)
         if groups.shape != targets.shape:
-            raise MillwatchError(f"groups must name one group for each of {len(targets)} rows, not {groups.shape}.")
+            raise MillwatchError(
+                f"groups must name one group for each of {len(targets)} rows, not {groups.shape}."
+            )
         spread = math.sqrt(patterns.var(axis=0).mean()) or 1.0
         rows = Rows(patterns / spread, targets, np.unique(groups, return_inverse=True)[1])
         return self._build(patterns, targets, spread * np.exp(self._search(rows.separable())))
@@ -99,9 +104,6 @@ class AEPSOPNNClassifier(BasePNN):
         low, high = bounds = math.log(self.sigma_bounds[0]), math.log(self.sigma_bounds[1])
         n_classes, n_features = len(self.classes_), rows.features.shape[1]
         shape = {"network": (), "class": (n_classes,), "feature": (n_features,)}[self.sigma_per]
-        if len(rows.targets) == n_classes:  # With one row a class there is nothing to score.
-            self.history_ = np.empty(0)
-            return np.full(shape, np.clip(0.0, low, high))
         rng = np.random.default_rng(self.random_state)
         search = partial(
             aepso,
@@ -113,7 +115,7 @@ class AEPSOPNNClassifier(BasePNN):
             vectorized=True,
             seed=rng,
         )
-        loss = class_width_loss(rows, rows.scorable().sample(_SCORED_ROWS, rng), self.priors_, bounds)
+        loss = class_width_loss(rows, rows.sample(_SCORED_ROWS, rng), self.priors_, bounds)
         found = search(loss, [bounds])
         log_sigma = found.position
         # Several widths start from the best single one, so they can only lower the loss.
@@ -128,7 +130,7 @@ class AEPSOPNNClassifier(BasePNN):
             # The sample settles the widths' ratios. Their common factor depends on the number of patterns.
             ratios = found.position - found.position.mean()
             rows = replace(rows, features=rows.features / np.exp(ratios))
-            loss = class_width_loss(rows, rows.scorable().sample(_SCORED_ROWS, rng), self.priors_, bounds)
+            loss = class_width_loss(rows, rows.sample(_SCORED_ROWS, rng), self.priors_, bounds)
             log_sigma = np.clip(ratios + search(loss, [bounds]).position, low, high)
         self.history_ = found.history
         return log_sigma.reshape(shape)
