@@ -2,10 +2,13 @@
 
     python benchmarks/subtraction_gain.py DATA
 
-DATA holds `bulk-material/*.wav` (Spors and Schultz, University of Rostock) and `motor/*.mat` (Sehri and Dumond,
-University of Ottawa Electric Motor Dataset). Every sound is mixed with the microphone of every motor
+DATA holds `bulk-material/*.wav` (Spors and Schultz, University of Rostock) and `motor/*.mat` (Sehri and
+Dumond, University of Ottawa Electric Motor Dataset). Every sound is mixed with the microphone of every motor
 recording. The noise spectrum comes from that recording's first second, and the noise that is mixed in from
 the rest. SNR is the sound's energy over that of all that differs from it, so distortion counts as noise.
+
+The sounds are mostly pauses, where noise is easy to remove. So the gain is also given for the loudest quarter
+second of each, mixed by itself at the same SNR.
 """
 
 import argparse
@@ -37,6 +40,12 @@ def read_motor(path: Path) -> np.ndarray:
     return microphone - microphone.mean()
 
 
+def loudest(sound: np.ndarray) -> np.ndarray:
+    length, energy = RATE_HZ // 4, np.cumsum(sound**2)
+    start = np.argmax(energy[length:] - energy[:-length])
+    return sound[start : start + length]
+
+
 def gain_db(sound: np.ndarray, motor: np.ndarray, snr_db: float) -> float:
     length = min(len(sound), len(motor) - RATE_HZ)
     sound, idle, noise = sound[:length], motor[:RATE_HZ], motor[RATE_HZ : RATE_HZ + length]
@@ -53,15 +62,14 @@ def main() -> None:
     motors = [read_motor(path) for path in sorted(folder.glob("motor/*.mat"))]
     if not (sounds and motors):
         parser.error(f"{folder} must hold bulk-material/*.wav and motor/*.mat.")
-    table = Table(
-        f"SNR gained at the default settings, {len(sounds)} sounds x {len(motors)} motor recordings"
-    )
-    for snr_db in INPUT_SNRS_DB:
-        gains = [gain_db(sound, motor, snr_db) for sound, motor in product(sounds, motors)]
-        table.note(
-            f"input SNR {snr_db:+d} dB",
-            f"mean {np.mean(gains):+.1f} dB; from {min(gains):+.1f} to {max(gains):+.1f} dB",
-        )
+    for part, clips in (("whole sounds", sounds), ("loudest 0.25 s", [loudest(sound) for sound in sounds])):
+        table = Table(f"SNR gained on the {part}: {len(clips)} sounds x {len(motors)} motor recordings")
+        for snr_db in INPUT_SNRS_DB:
+            gains = [gain_db(clip, motor, snr_db) for clip, motor in product(clips, motors)]
+            table.note(
+                f"input SNR {snr_db:+d} dB",
+                f"mean {np.mean(gains):+.1f} dB; from {min(gains):+.1f} to {max(gains):+.1f} dB",
+            )
 
 
 if __name__ == "__main__":

@@ -4,11 +4,15 @@
 
 It needs the `peers` extra, and fCWT needs FFTW (libfftw3-single3 on Debian). Every transform runs in single
 precision on the same samples, at the same number of scales, with its filters built beforehand. fCWT has only
-the Morlet wavelet. It gets its faster thread count and an output array to reuse, and ssqueezepy does not pad.
-Ours mirrors the edges and allocates its output.
+the Morlet wavelet. It gets its faster thread count, an output array to reuse and, from 4,096 to 16,384
+samples, measured FFTW plans. ssqueezepy does not pad. Ours mirrors the edges and allocates its output.
 """
 
+import subprocess
+import sys
+from contextlib import chdir
 from functools import partial
+from tempfile import TemporaryDirectory
 
 import fcwt
 import noisereduce
@@ -30,6 +34,8 @@ SIZES = [
     (999_983, 96_000),
 ]
 
+PLANNED = range(4096, 16_385)
+
 timed = partial(best_seconds, budget_s=1.0)
 
 
@@ -37,11 +43,21 @@ def noise(*shape: int, seed: int = 0) -> np.ndarray:
     return np.random.default_rng(seed).standard_normal(shape, dtype=np.float32)
 
 
+def plan_fcwt() -> None:
+    """Leave FFTW's plans in the working folder, from another process since fCWT prints as it plans."""
+    for threads in {1, n_threads()}:
+        script = (
+            f"import fcwt; morlet = fcwt.Morlet(2.0); engine = fcwt.FCWT(morlet, {threads}, True, True);"
+            f"engine.create_FFT_optimization_plan({PLANNED[-1]}, 'FFTW_MEASURE')"
+        )
+        subprocess.run([sys.executable, "-c", script], check=True, stdout=subprocess.DEVNULL)
+
+
 def fcwt_seconds(x: np.ndarray, rate_hz: int, peaks_hz: np.ndarray) -> float:
     morlet = fcwt.Morlet(2.0)
     scales = fcwt.Scales(morlet, fcwt.FCWT_LOGSCALES, rate_hz, peaks_hz[-1], peaks_hz[0], len(peaks_hz))
     out = np.zeros((len(peaks_hz), len(x)), np.complex64)
-    engines = [fcwt.FCWT(morlet, threads, False, True) for threads in {1, n_threads()}]
+    engines = [fcwt.FCWT(morlet, threads, len(x) in PLANNED, True) for threads in {1, n_threads()}]
     return min(timed(partial(engine.cwt, x, scales, out)) for engine in engines)
 
 
@@ -75,7 +91,7 @@ def transforms(n_times: int, rate_hz: int) -> None:
 
 def subtraction() -> None:
     table = Table("Spectral subtraction of 60 s, with the spectrum of 1 s of noise, in double precision")
-    for rate_hz in (1000, RATE_HZ, 44_100):
+    for rate_hz in (RATE_HZ, 44_100):
         x, idle = noise(60 * rate_hz).astype(float), noise(rate_hz, seed=1).astype(float)
         ours_s = timed(partial(dsp.spectral_subtraction, x, idle, rate_hz=rate_hz))
         peer_s = timed(partial(noisereduce.reduce_noise, x, rate_hz, stationary=True, y_noise=idle))
@@ -84,5 +100,7 @@ def subtraction() -> None:
 
 if __name__ == "__main__":
     subtraction()
-    for size in SIZES:
-        transforms(*size)
+    with TemporaryDirectory() as folder, chdir(folder):
+        plan_fcwt()
+        for size in SIZES:
+            transforms(*size)

@@ -82,14 +82,15 @@ load_repeated = _loader(2, [part % 2 for part in range(PARTS)])
 """`load_repeated(array, i)`: the i-th complex number, in every lane."""
 
 
-@intrinsic
-def store(_: Any, array: Any, index: Any, value: Any) -> Any:
-    """The reverse of `load`."""
-
+def _store(_: Any, array: Any, index: Any, value: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         builder.store(args[2], _address(context, builder, signature, args, PARTS), align=4)
 
     return types.none(array, index, _Lanes(array.dtype)), emit
+
+
+store: Any = intrinsic(_store)
+"""`store(array, i, value)`: the reverse of `load`."""
 
 
 def _unary(instructions: Callable[[Any, Any], Any]) -> Any:

@@ -13,7 +13,7 @@ import numpy as np
 import scipy.fft
 from numpy.typing import NDArray
 
-from millwatch.compiled import n_threads, parallel_map
+from millwatch.compiled import kernel, n_threads, parallel_map
 from millwatch.dsp.wavelets.lanes import LANES
 from millwatch.dsp.wavelets.morse import MorseBank
 from millwatch.errors import MillwatchError
@@ -30,18 +30,28 @@ def padded_length(n_times: int) -> int:
 
 def cosine_series(signals: NDArray) -> NDArray[np.float64]:
     """c/2 for each row, after mirroring it on to the padded length. The constant term is left at zero."""
-    n_times = signals.shape[-1]
-    extra = padded_length(n_times) - n_times
-    padded = np.pad(signals, ((0, 0), (0, extra)), "symmetric") if extra else signals
+    padded = np.empty((len(signals), padded_length(signals.shape[1])))
     # Double precision, and the first sample taken off, so that an offset leaves no rounding noise.
-    centred = np.subtract(padded, padded[:, :1], dtype=np.float64)
-    series = scipy.fft.dct(centred, norm="forward", overwrite_x=True)
+    _centre_and_pad(signals, padded)
+    series = scipy.fft.dct(padded, norm="forward", overwrite_x=True)
     series[:, 0] = 0
     return series
 
 
+@kernel()
+def _centre_and_pad(signals: NDArray, padded: NDArray) -> None:
+    n = signals.shape[1]
+    for index in range(len(signals)):
+        x, row = signals[index], padded[index]
+        first = np.float64(x[0])
+        for i in range(n):
+            row[i] = x[i] - first
+        for i in range(n, len(row)):
+            row[i] = row[2 * (i - i % n) - 1 - i]
+
+
 def filter_bins(bank: MorseBank, share: float) -> tuple[NDArray, NDArray, NDArray]:
-    """For each filter: its peak, in terms of the series, and the start and stop of the terms above `share`."""
+    """Each filter's peak, in terms of the series, and the start and stop of its terms above `share`."""
     length = padded_length(bank.n_times)
     peaks = bank.frequencies_hz * (2 * length / bank.rate_hz)
     starts, stops = (
