@@ -1,39 +1,179 @@
-import csv
+"""Listing the recordings, and their labels, in whatever a user points at."""
+
+import logging
+import os
+import re
+from collections import Counter, defaultdict
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
+from millwatch.errors import MillwatchError
+from millwatch.recordings import formats
 from millwatch.recordings.entry import Entry
+from millwatch.recordings.label_tracks import looks_like_track, stretches
+from millwatch.recordings.labels import settled
+from millwatch.recordings.manifest import is_manifest, read_frame, read_manifest
+from millwatch.recordings.opening import blaming
+
+_HIDDEN = re.compile(r"\.|~\$|__MACOSX$|__pycache__$|\$RECYCLE|@eaDir$|System Volume Information$")
+_TRACK_SUFFIX = re.compile(r"[._ -]*labels?(?:[._ -]?track)?$", re.I)
+_log = logging.getLogger("millwatch")
 
 
-def _manifest(path):
-    rows = csv.DictReader(path.read_text("utf-8-sig").splitlines())
-    return [
-        Entry(
-            row["file"],
-            path.parent / row["file"],
-            **{k: row[k] for k in ("label", "group", "channels") if row.get(k)},
-            **{k: float(row[k]) for k in ("level", "start_s", "end_s", "rate_hz") if row.get(k)},
-        )
-        for row in rows
-    ]
+def read_data(data: Any) -> list[Entry]:
+    """The labelled recordings in `data`.
 
-
-def _files(folder):
-    return sorted(p for p in folder.rglob("*") if p.suffix in {".wav", ".flac", ".csv", ".mat"} and p.stem != "manifest")
-
-
-def read_data(data) -> list[Entry]:
+    That is a manifest, a pandas data frame with a manifest's columns, a folder that holds `manifest.csv`, a
+    folder with one subfolder a label, or recordings with Audacity label tracks beside them.
+    """
+    if hasattr(data, "itertuples"):
+        return settled(read_frame(data), "The data frame")
+    if not isinstance(data, str | os.PathLike):
+        raise MillwatchError(f"data must be a folder, a manifest or a data frame, not {type(data).__name__}.")
     path = Path(data)
-    if (path / "manifest.csv").is_file():
-        path /= "manifest.csv"
-    if path.is_file():
-        return _manifest(path)
-    return [Entry(p.relative_to(path).as_posix(), p, p.relative_to(path).parts[0]) for p in _files(path)]
+    if not path.exists():
+        raise MillwatchError(f"{path}: there is no such file or folder.")
+    if not path.is_dir():
+        return settled(_in_file(path), str(path))
+    with blaming(path):
+        manifests = [
+            p for p in sorted(path.iterdir()) if p.stem.lower() == "manifest" and _has_table_suffix(p)
+        ]
+        if len(manifests) > 1:
+            raise MillwatchError(f"it holds {' and '.join(p.name for p in manifests)}. Name the one to use.")
+    if manifests:
+        return settled(read_manifest(manifests[0], for_training=True), str(manifests[0]))
+    return settled(_in_folder(path), str(path))
 
 
-def find_inputs(path) -> list[Entry]:
-    path = Path(path)
-    if path.is_dir():
-        return [Entry(p.relative_to(path).as_posix(), p) for p in _files(path)]
-    if path.suffix == ".csv" and path.is_file() and path.read_bytes().startswith(b"file,"):
-        return _manifest(path)
-    return [Entry(str(path), path)]
+def find_inputs(path: str | os.PathLike[str]) -> list[Entry]:
+    """The recordings to predict on: a file, all those under a folder, or those that a manifest lists.
+
+    A file that is missing or damaged stays in the list, so that opening it reports the cause.
+    """
+    place = Path(path)
+    if place.is_dir():
+        files = _recordings_under(place)[0]
+        if not files:
+            raise MillwatchError(f"{path}: the folder holds no recordings.")
+        return [Entry(file.relative_to(place).as_posix(), file) for file in files]
+    if is_manifest(place):
+        return read_manifest(place, for_training=False)
+    return [Entry(os.fspath(path), place)]
+
+
+def _has_table_suffix(path: Path) -> bool:
+    return formats.BY_SUFFIX.get(path.suffix.lower()) in (formats.TEXT, formats.WORKBOOK)
+
+
+def _in_file(path: Path) -> list[Entry]:
+    """The rows of a manifest, or the stretches of a recording with its label track; either may be named."""
+    if not is_manifest(path):
+        with blaming(path.parent):
+            beside = [p for p in sorted(path.parent.iterdir()) if p.suffix.lower() in formats.BY_SUFFIX]
+        for recording, track in _tracks(beside).items():
+            if path.name in (recording.name, track.name):
+                return _stretches(recording.name, recording, track)
+        if looks_like_track(path):
+            raise MillwatchError(f"{path}: this label track needs a recording of the same name beside it.")
+    return read_manifest(path, for_training=True)
+
+
+def _stretches(file: str, recording: Path, track: Path) -> list[Entry]:
+    return [Entry(file, recording, label, start_s=a, end_s=b) for a, b, label in stretches(track)]
+
+
+def _in_folder(folder: Path) -> list[Entry]:
+    files, tracks = _recordings_under(folder)
+    entries, unlabelled = [], []
+    for path in files:
+        relative = path.relative_to(folder)
+        if path in tracks:
+            entries += _stretches(relative.as_posix(), path, tracks[path])
+        elif len(relative.parts) > 1 and not any(other.parent == path.parent for other in tracks):
+            entries.append(Entry(relative.as_posix(), path, " ".join(relative.parts[0].split())))
+        else:
+            unlabelled.append(relative.as_posix())
+    if not entries:
+        raise MillwatchError(
+            f"{folder}: it holds no labelled recordings. Put them in one subfolder a label, or give a manifest."
+        )
+    if unlabelled:
+        _log.warning(f"{folder}: left out for want of a label: {_some(unlabelled)}.")
+    return entries
+
+
+def _some(names: Sequence[str]) -> str:
+    return ", ".join(names[:3]) + (f" and {len(names) - 3} more" if len(names) > 3 else "")
+
+
+def _recordings_under(folder: Path) -> tuple[list[Path], dict[Path, Path]]:
+    """The recordings under a folder, sorted, and the label track of each that has one."""
+
+    def fail(error: OSError) -> None:
+        raise MillwatchError(f"{error.filename}: cannot be opened ({error.strerror}).")
+
+    files, seen = [], set()
+    for parent, subfolders, names in os.walk(folder, onerror=fail, followlinks=True):
+        seen.add(Path(parent).resolve())
+        subfolders[:] = sorted(
+            n for n in subfolders if not _HIDDEN.match(n) and Path(parent, n).resolve() not in seen
+        )
+        files += [Path(parent, name) for name in names if not _HIDDEN.match(name)]
+    known = sorted(path for path in files if path.suffix.lower() in formats.BY_SUFFIX)
+    tracks = _tracks(known)
+    strays = set(tracks.values()) | {path for path in known if _is_stray(path)}
+    recordings = [path for path in known if path not in strays]
+    # A file of another kind that is as common as the recordings is more likely one of them than a stray.
+    for suffix, n_files in Counter(
+        p.suffix.lower() for p in files if p.suffix.lower() not in formats.BY_SUFFIX
+    ).items():
+        if n_files > 2 and suffix not in (".tdms_index", ".png", ".jpg", ".db", ".ini"):
+            _log.info(
+                f"{folder}: passed over {n_files} files named *{suffix}, which is no format of recordings."
+            )
+    return recordings, tracks
+
+
+def _tracks(files: Sequence[Path]) -> dict[Path, Path]:
+    """For `run.wav`, the track `run.txt`, `run.wav.txt` or `run labels.txt`."""
+    by_name = defaultdict(list)
+    for path in files:
+        for name in (path.stem, path.name):
+            by_name[path.parent, name.casefold()].append(path)
+    tracks = {}
+    for track in (path for path in files if path.suffix.lower() == ".txt"):
+        name = _TRACK_SUFFIX.sub("", track.stem).casefold()
+        owners = [path for path in by_name.get((track.parent, name), ()) if path != track]
+        if owners and looks_like_track(track):
+            tracks |= dict.fromkeys(owners, track)
+    return tracks
+
+
+def _is_stray(path: Path) -> bool:
+    """Whether a file with a recording's suffix is a manifest, a table of results or a note."""
+    if not _has_table_suffix(path):
+        return False
+    if is_manifest(path):
+        return True
+    if path.suffix.lower() != ".txt" and not re.match(r"notes?\b|readme", path.stem, re.I):
+        return False
+    try:
+        with blaming(path):
+            if formats.identify(path) is formats.TEXT and path.stat().st_size > 1 << 16:
+                return False
+            tables = formats.identify(path).tables(path)
+    except MillwatchError:
+        return _is_prose(path)
+    return all((table.n_rows or 0) < 16 for table in tables) or looks_like_track(path)
+
+
+def _is_prose(path: Path) -> bool:
+    """Whether a file that cannot be read as a table is mostly words, rather than a damaged recording."""
+    try:
+        with path.open("rb") as file:
+            start = file.read(1 << 16)
+    except OSError:
+        return False
+    return 3 * len(re.findall(rb"\d", start)) <= len(start.replace(b"\0", b""))

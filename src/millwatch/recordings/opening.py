@@ -1,71 +1,163 @@
-"""Opening a recording."""
+"""Opening a recording in any format, to read it whole or in blocks."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import lru_cache
+from itertools import groupby
 from os import PathLike
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
+from millwatch.dsp.signals import count, positive
 from millwatch.errors import MillwatchError
-from millwatch.recordings.recording import Recording
-from millwatch.recordings.table import Column, Table, in_memory
+from millwatch.recordings import formats
+from millwatch.recordings.choosing import Channels, Choice, choose, full_name
+from millwatch.recordings.rates import rate_of
+from millwatch.recordings.recording import MAX_CHANNELS, Recording
+from millwatch.recordings.roles import Survey, survey
+from millwatch.recordings.table import BLOCK_VALUES, Table, spans
+from millwatch.recordings.vocabulary import split_unit
 
-Channels = str | int | Sequence[str | int] | None
+# Opening a file this large takes long enough to remember the last one, for a manifest's next stretch of it.
+_WORTH_KEEPING_BYTES = 16 << 20
 
 
-@dataclass(frozen=True)
-class RecordingFile:
+@contextmanager
+def blaming(path: Path) -> Iterator[None]:
+    """Turn whatever goes wrong inside into a `MillwatchError` that names the file."""
+    try:
+        yield
+    except MillwatchError as error:
+        raise type(error)(f"{path}: {error}") from None
+    except FileNotFoundError:
+        raise MillwatchError(f"{path}: there is no such file.") from None
+    except PermissionError as error:
+        raise MillwatchError(f"{path}: cannot be opened ({error.strerror}).") from None
+    except MemoryError:
+        raise MillwatchError(f"{path}: it holds, or claims to hold, more than fits in memory.") from None
+    except Exception as error:  # Each format's library has its own ways to fail on damaged bytes.
+        detail = (str(error).strip() or type(error).__name__).splitlines()[0][:160]
+        raise MillwatchError(f"{path}: the file is damaged or cut off ({detail}).") from error
+
+
+@dataclass(frozen=True, eq=False)
+class ChannelSet:
+    """The chosen channels of a file, whatever their rate. It holds no open handle."""
+
     path: Path
-    rate_hz: float
-    channel_names: tuple[str, ...] | None
-    units: tuple[str, ...]
-    n_channels: int
-    n_times: int | None
-    _table: Table
-    _columns: tuple[int, ...]
+    format: str
+    choices: tuple[Choice, ...] = field(repr=False)
+
+    @property
+    def n_channels(self) -> int:
+        return len(self.choices)
+
+    @property
+    def n_times(self) -> int | None:
+        """The length, or None where only reading the whole file would tell."""
+        return self.choices[0][0].table.n_rows
+
+    @property
+    def channel_names(self) -> tuple[str, ...] | None:
+        """The file's names for the channels, or None unless each has a name of its own."""
+        names = tuple(part.table.columns[i].name or "" for part, i in self.choices)
+        if all(names) and len(set(names)) < len(names):
+            names = tuple(map(full_name, self.choices))
+        return names if all(names) and len(set(names)) == len(names) else None
+
+    @property
+    def units(self) -> tuple[str, ...]:
+        columns = [part.table.columns[i] for part, i in self.choices]
+        return tuple(column.unit or split_unit(column.name or "")[1] for column in columns)
 
     def blocks(self, start: int = 0, stop: int | None = None) -> Iterator[NDArray]:
-        return self._table.blocks(self._columns, start, stop)
+        """The samples from `start` to `stop`, as consecutive arrays of shape (n_channels, k).
+
+        They are float32 where that loses nothing, else float64, with NaN where a value is missing.
+        """
+        start, stop = count("start", start, 0), None if stop is None else count("stop", stop, 0)
+        runs = [list(run) for _, run in groupby(self.choices, key=lambda choice: id(choice[0]))]
+        parts = [(run[0][0].table, [i for _, i in run]) for run in runs]
+        with blaming(self.path):
+            if len(parts) == 1:
+                yield from parts[0][0].blocks(parts[0][1], start, stop)
+                return
+            for first, end in spans(start, stop, self.n_times or 0, BLOCK_VALUES // self.n_channels):
+                yield np.vstack([np.hstack(list(table.blocks(of, first, end))) for table, of in parts])
 
 
-def _table(path: Path) -> Table:
-    if path.suffix.lower() == ".csv":
-        import polars
+@dataclass(frozen=True, eq=False)
+class RecordingFile(ChannelSet):
+    """A recording on disk, to be read in blocks. `rate_source` says where `rate_hz` comes from."""
 
-        frame = polars.read_csv(path, infer_schema_length=None)
-        return Table("", tuple(map(Column, frame.columns)), len(frame), in_memory(frame.to_numpy().T))
-    if path.suffix.lower() == ".mat":
-        from scipy.io import loadmat
+    rate_hz: float
+    rate_source: str
 
-        array = max((v for v in loadmat(path).values() if isinstance(v, np.ndarray)), key=np.size).T
-        return Table("", (Column(),) * len(array), array.shape[1], in_memory(array))
-    from millwatch.recordings.formats import audio
 
-    return audio.tables(path)[0]
+def open_channels(path: Path, channels: Channels, *, whole: bool = False) -> ChannelSet:
+    """Find the chosen channels. With `whole`, a text table is parsed once and kept."""
+    with blaming(path):
+        format_ = formats.identify(path)
+        tables = format_.tables(path)
+        if whole and format_ is formats.TEXT:
+            tables = [table.loaded() if table.n_rows is None else table for table in tables]
+        return ChannelSet(path, format_.name, tuple(choose([_survey(table) for table in tables], channels)))
+
+
+def _survey(table: Table) -> Survey:
+    if len(table.columns) > MAX_CHANNELS:
+        table = Table.refused(
+            table.name, f"it has {len(table.columns)} channels; the limit is {MAX_CHANNELS}."
+        )
+    return survey(table)
+
+
+def _open(path: Path, rate_hz: float | None, channels: Channels, *, whole: bool = False) -> RecordingFile:
+    given_hz = None if rate_hz is None else positive("The rate", rate_hz)
+    found = open_channels(path, channels, whole=whole)
+    with blaming(path):
+        rate = rate_of(path, found.choices, given_hz)
+    return RecordingFile(path, found.format, found.choices, float(rate.hz), rate.source)
+
+
+@lru_cache(maxsize=1)
+def _open_again(path: Path, rate_hz: float | None, channels: Channels, version: object) -> RecordingFile:
+    return _open(path, rate_hz, channels)
 
 
 def open_recording(
     path: str | PathLike[str], rate_hz: float | None = None, channels: Channels = None
 ) -> RecordingFile:
+    """Open a recording without loading it. The arguments are those of `read`."""
     path = Path(path)
-    if not path.is_file():
-        raise MillwatchError(f"{path}: there is no such file.")
-    try:
-        table = _table(path)
-    except Exception as error:
-        raise MillwatchError(f"{path}: cannot be read ({error}).") from error
-    names = [column.name or "" for column in table.columns]
-    wanted = channels.split(",") if isinstance(channels, str) else channels or range(1, len(names) + 1)
-    chosen = tuple(names.index(c) if c in names else int(c) - 1 for c in wanted)
-    rate = next((rate.hz for rate in table.columns[0].rates), rate_hz)
-    if rate is None:
-        raise MillwatchError(f"{path}: the file states no sample rate. Give it with --rate.")
-    named = tuple(names[i] for i in chosen) if all(names) else None
-    return RecordingFile(path, float(rate), named, ("",) * len(chosen), len(chosen), table.n_rows, table, chosen)
+    with blaming(path):
+        status = path.stat()
+    if status.st_size < _WORTH_KEEPING_BYTES or not isinstance(channels, str | Sequence | None):
+        return _open(path, rate_hz, channels)
+    key = channels if channels is None or isinstance(channels, str) else tuple(channels)
+    return _open_again(path, rate_hz, key, (status.st_ino, status.st_size, status.st_mtime_ns))
 
 
 def read(path: str | PathLike[str], rate_hz: float | None = None, channels: Channels = None) -> Recording:
-    file = open_recording(path, rate_hz, channels)
-    return Recording(np.hstack(list(file.blocks())), file.rate_hz, file.channel_names, file.units, file.path)
+    """Read a whole recording. Integer PCM is scaled to ±1; everything else keeps its physical units.
+
+    `rate_hz` is for a file that states no rate: one that the file states wins. `channels` picks and orders
+    channels by name or by number from 1, as a sequence or separated by commas. Where a file has several
+    sheets, groups or arrays, it also takes their names, and `sheet/channel`.
+    """
+    file = _open(Path(path), rate_hz, channels, whole=True)
+    if file.n_times is None:
+        samples = np.hstack(list(file.blocks()), dtype=np.float64)
+    else:
+        with blaming(file.path):
+            samples = np.empty((file.n_channels, file.n_times))
+        at = 0
+        for block in file.blocks():
+            samples[:, at : at + block.shape[1]] = block
+            at += block.shape[1]
+        samples = samples[:, :at]
+    with blaming(file.path):
+        return Recording(samples, file.rate_hz, file.channel_names, file.units, file.path)

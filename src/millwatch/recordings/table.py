@@ -1,7 +1,7 @@
 """What every format's reader returns: columns of one length, not yet told apart into time and signals."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -9,21 +9,24 @@ from numpy.typing import NDArray
 
 BLOCK_VALUES = 1 << 20
 
+SPECTRUM = "this is a spectrum, not a time signal. Export the waveform that it was computed from."
+
 Blocks = Callable[[Sequence[int], int, int | None], Iterator[NDArray]]
-"""Yields the given columns from row `start` to row `stop`, as float arrays (n_columns, k)."""
+"""Yields the given columns from row `start` to row `stop`, as new float arrays (n_columns, k)."""
 
 
 @dataclass(frozen=True)
 class Rate:
-    """A sample rate, and the place in the file that gives it."""
+    """A sample rate and where it comes from. One that is `from_step` inherits the rounding of a step."""
 
     hz: float
     source: str
+    from_step: bool = False
 
 
 @dataclass(frozen=True)
 class Column:
-    """One column. Its `kind` is what the format itself says of it.
+    """One column, with the rates that the file states for it. Its `kind` is what the format says of it.
 
     A `signal` is known to be one, as in a WAV file. A `number` may also be time, an index or empty, which
     its values decide. A `clock` holds dates or times of day, in seconds. `text` is never read.
@@ -45,26 +48,55 @@ class Table:
     blocks: Blocks
     refusal: str | None = None
 
+    @classmethod
+    def refused(cls, name: str, reason: str) -> "Table":
+        return cls(name, (), 0, lambda *_: iter(()), reason)
+
+    def loaded(self) -> "Table":
+        """The same table, parsed once and kept in memory."""
+        readable = [i for i, column in enumerate(self.columns) if column.kind != "text"]
+        pieces = list(self.blocks(readable, 0, None))
+
+        def blocks(columns: Sequence[int], start: int, stop: int | None) -> Iterator[NDArray]:
+            rows = [readable.index(i) for i in columns]
+            return (piece[rows] for piece in within(pieces, start, stop))
+
+        return replace(self, n_rows=sum(piece.shape[1] for piece in pieces), blocks=blocks)
+
 
 def in_slices(n_rows: int, width: int, cut: Callable[[Sequence[int], int, int], NDArray]) -> Blocks:
     """The blocks of a source that can seek. `cut` returns some columns of some rows, as (n_columns, k)."""
-    step = max(1, BLOCK_VALUES // max(width, 1))
 
     def blocks(columns: Sequence[int], start: int, stop: int | None) -> Iterator[NDArray]:
-        end = n_rows if stop is None else min(stop, n_rows)
-        for first in range(start, end, step):
-            yield as_floats(cut(columns, first, min(first + step, end)))
+        for first, end in spans(start, stop, n_rows, BLOCK_VALUES // width):
+            yield as_floats(cut(columns, first, end))
 
     return blocks
 
 
-def in_memory(columns: Sequence[NDArray] | NDArray) -> Blocks:
-    """The blocks of columns that are already loaded, or mapped."""
-    return in_slices(
-        len(columns[0]), len(columns), lambda chosen, a, b: np.stack([columns[i][a:b] for i in chosen])
-    )
+def spans(start: int, stop: int | None, n_rows: int, step: int) -> Iterator[tuple[int, int]]:
+    """The rows from `start` to `stop` that exist, in ranges of `step`."""
+    end = n_rows if stop is None else min(stop, n_rows)
+    step = max(step, 1)
+    return ((first, min(first + step, end)) for first in range(start, end, step))
+
+
+def within(pieces: Iterable[NDArray], start: int, stop: int | None, at: int = 0) -> Iterator[NDArray]:
+    """What lies from row `start` to row `stop` of consecutive pieces that begin at row `at`."""
+    for piece in pieces:
+        part = piece[:, max(start - at, 0) : None if stop is None else max(stop - at, 0)]
+        at += piece.shape[1]
+        if part.shape[1]:
+            yield part
+        if stop is not None and at >= stop:
+            return
 
 
 def as_floats(array: NDArray) -> NDArray:
     """`array` as float32 where that loses nothing, else as float64."""
     return np.asarray(array, dtype=np.float32 if np.can_cast(array.dtype, np.float32) else np.float64)
+
+
+def as_seconds(stamps: NDArray, origin: np.datetime64 | np.timedelta64) -> NDArray:
+    """Dates or durations as seconds from `origin`, which keeps their nanoseconds."""
+    return (stamps - origin) / np.timedelta64(1, "s")

@@ -1,1 +1,81 @@
-"""One reader a format. Each has `tables(path)`, and imports its library only when a file needs it."""
+"""Telling a file's format. Each has a module with `tables(path)`, imported only when a file needs it."""
+
+import re
+from dataclasses import dataclass
+from importlib import import_module
+from pathlib import Path
+
+from millwatch.errors import MillwatchError
+from millwatch.recordings.table import Table
+
+
+@dataclass(frozen=True)
+class Format:
+    """A format, the module that reads it, its usual suffixes, and a pattern for its first bytes."""
+
+    name: str
+    module: str
+    suffixes: str
+    signature: bytes
+
+    def tables(self, path: Path) -> list[Table]:
+        return import_module(f"{__name__}.{self.module}").tables(path)
+
+
+SOUND = Format(
+    "sound file",
+    "sound",
+    ".wav .wave .bwf .rf64 .w64 .flac .aif .aiff .ogg",
+    rb"(RIF[FX]|RF64)....WAVE|riff\.\x91|fLaC|ID3[\x02-\x04]\0|FORM....AIF|OggS",
+)
+MATLAB = Format("MATLAB file", "matlab", ".mat", rb"MATLAB \d\.\d MAT|.{124}(\0\x01IM|\x01\0MI)")
+WORKBOOK = Format(
+    "workbook",
+    "workbook",
+    ".xlsx .xlsm .xlsb .xls .ods",
+    rb"\xd0\xcf\x11\xe0|PK\x03\x04.{26}(\[Content_Types|_rels/|docProps/|xl/|mimetype)",
+)
+HDF5 = Format("HDF5 file", "hdf5", ".h5 .hdf5 .hdf .he5", rb"(.{512}|.{1024})?\x89HDF\r\n")
+UFF = Format(
+    "universal file", "uff", ".uff .unv .uff58 .bunv", rb"(\xef\xbb\xbf)?\s* {4}-1 *\r?\n {2,5}\d+(b| *\r?\n)"
+)
+TEXT = Format("text table", "text", ".csv .tsv .txt .asc .lvm .dat .prn", rb"")
+FORMATS = (
+    SOUND,
+    MATLAB,
+    WORKBOOK,
+    HDF5,
+    Format("TDMS file", "tdms", ".tdms", rb"TDSm"),
+    Format("NumPy file", "npy", ".npy .npz", rb"\x93NUMPY|PK\x03\x04.{26}[^\0]{1,255}\.npy"),
+    Format("Parquet file", "parquet", ".parquet .pq", rb"PAR1"),
+    UFF,
+    TEXT,
+)
+BY_SUFFIX = {suffix: format_ for format_ in FORMATS for suffix in format_.suffixes.split()}
+
+# Programs do save these under the other's suffix.
+_ALSO = {".xls": (TEXT,), ".mat": (HDF5,), ".txt": (UFF,), ".asc": (UFF,), ".dat": FORMATS}
+
+
+def identify(path: Path) -> Format:
+    """The format that a file's first bytes show, provided that its name does not claim another."""
+    if not path.is_file():
+        path.stat()
+        raise MillwatchError("this is a folder or a device, not a file.")
+    with path.open("rb") as file:
+        start = file.read(2048)
+    if not start:
+        raise MillwatchError("the file is empty.")
+    found = next(format_ for format_ in FORMATS if re.match(format_.signature, start, re.S))
+    suffix = path.suffix.lower()
+    named = BY_SUFFIX.get(suffix, found)
+    if found is named or found in _ALSO.get(suffix, ()):
+        return found
+    if found is not TEXT:
+        rename = found.suffixes.split()[0]
+        raise MillwatchError(
+            f"it is named {suffix}, but it is a {found.name}. Rename it to {rename} or the like."
+        )
+    if b"\0" in start and named in (MATLAB, WORKBOOK):  # Version 4 and some archives have no signature.
+        return named
+    raise MillwatchError(f"it is named {suffix}, but it is no {named.name}: it is damaged or wrongly named.")

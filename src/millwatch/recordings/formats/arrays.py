@@ -1,0 +1,208 @@
+"""Finding the signals in a tree of named arrays, as MATLAB, HDF5 and NumPy files hold them."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from operator import itemgetter
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from millwatch.recordings.roles import HEAD_ROWS, role_of
+from millwatch.recordings.stated import rates_in, states_spectrum
+from millwatch.recordings.table import SPECTRUM, Column, Rate, Table, as_floats, as_seconds, in_slices
+from millwatch.recordings.vocabulary import words
+
+_NAMES = re.compile(
+    r"(?:ch(?:an|annel)? ?|col(?:umn)? ?|signal |var(?:iable)? ?)?(?:names?|labels?)|channels|columns|block0 items"
+)
+_UNITS = re.compile(r"(?:y |vertical |channel |signal |data )?units?(?: string| label)?")
+
+
+@dataclass(frozen=True)
+class Array:
+    """An array that may still be on disk. `take` indexes it, and `facts` are its attributes."""
+
+    shape: tuple[int, ...]
+    dtype: np.dtype
+    take: Callable[[tuple], NDArray]
+    facts: dict[str, Any] = field(default_factory=dict)
+    refusal: str | None = None
+
+
+Tree = dict[str, Any]
+"""Names for arrays, numbers, texts, lists of texts, and further trees."""
+
+
+@dataclass(frozen=True)
+class _Part:
+    """Columns that are stored together. `read(start, stop)` gives them all, as (n_columns, k)."""
+
+    name: str
+    columns: tuple[Column, ...]
+    n_rows: int
+    read: Callable[[int, int], NDArray]
+    is_vector: bool
+
+    @property
+    def is_axis(self) -> bool:
+        if not self.is_vector:
+            return False
+        head = as_floats(self.read(0, min(HEAD_ROWS, self.n_rows))[0])
+        return role_of(self.columns[0], head) in ("time", "frequency")
+
+
+def as_node(value: Any) -> Any:
+    """A value from a file as a tree holds it, or None for what can be of no use."""
+    if isinstance(value, dict):
+        return {str(key): as_node(item) for key, item in value.items()}
+    if isinstance(value, bytes | str):
+        return (value.decode("utf-8", "replace") if isinstance(value, bytes) else str(value)).strip()
+    if isinstance(value, list) or (isinstance(value, np.ndarray) and value.dtype.kind in "OSU"):
+        return from_items([as_node(item) for item in (value if isinstance(value, list) else value.ravel())])
+    if not isinstance(value, np.ndarray | np.generic | int | float):
+        return None
+    array = np.asarray(value)
+    if array.size == 1 and array.dtype.kind in "iuf":
+        return float(str(array.ravel()[0]))  # By way of its digits, so that a float32 step of 0.001 stays so.
+    return Array(array.shape, array.dtype, array.__getitem__) if array.size > 1 else None
+
+
+def from_items(items: list[Any]) -> Any:
+    """A cell array or an array of structs as a node. Its items go by their own names, else by numbers from 1."""
+    if len(items) == 1:
+        return items[0]
+    if all(isinstance(item, str) for item in items):
+        return items
+    names = [_texts(item, _NAMES, 1)[0] if isinstance(item, dict) else "" for item in items]
+    if not all(names) or len(set(names)) < len(names):
+        return {str(i): item for i, item in enumerate(items, 1)}
+    tree = {}
+    for name, item in zip(names, items, strict=True):
+        arrays = [value for value in item.values() if isinstance(value, Array)]
+        tree[name] = replace(arrays[0], facts=item) if len(arrays) == 1 else item
+    return tree
+
+
+def tables_in(tree: Tree) -> list[Table]:
+    """Every matrix as a table, and the vectors of one length that stand side by side as another."""
+    return list(_tables(tree, "", (), []))
+
+
+def _tables(tree: Tree, path: str, inherited: tuple[Rate, ...], outer_axes: list[_Part]) -> Iterator[Table]:
+    rates = _rates(tree) or _rates_in_settings(tree) or inherited
+    parts = []
+    for name, value in tree.items():
+        if isinstance(value, Array):
+            facts = _plain(tree) | _plain(value.facts)
+            is_spectrum = value.dtype.kind == "c" or any(
+                states_spectrum(f"{k} {v}") for k, v in facts.items()
+            )
+            if is_spectrum or value.refusal:
+                yield Table.refused(f"{path}/{name}".lstrip("/"), value.refusal or SPECTRUM)
+            elif part := _part(name, value, tree, _rates(value.facts) or rates):
+                parts.append(part)
+    axes = [part for part in parts if part.is_axis]
+    groups = defaultdict(list)
+    for part in parts:
+        if part not in axes:
+            groups[path if part.is_vector else f"{path}/{part.name}".lstrip("/"), part.n_rows].append(part)
+    for (name, n_rows), group in groups.items():
+        own = [axis for axis in axes if axis.n_rows == n_rows]
+        yield _table(name, (own or [axis for axis in outer_axes if axis.n_rows == n_rows]) + group)
+    for name, value in tree.items():
+        if isinstance(value, dict):
+            yield from _tables(value, f"{path}/{name}".lstrip("/"), rates, axes + outer_axes)
+
+
+def _plain(tree: Tree) -> Tree:
+    return {name: value for name, value in tree.items() if isinstance(value, float | str)}
+
+
+def _rates(tree: Tree) -> tuple[Rate, ...]:
+    return rates_in(_plain(tree))
+
+
+def _rates_in_settings(tree: Tree) -> tuple[Rate, ...]:
+    """The rates in the branches that hold no signal, such as `/metadata` or a header struct."""
+    branches = [value for value in tree.values() if isinstance(value, dict) and not _has_signal(value)]
+    return tuple(rate for branch in branches for rate in _rates(branch) or _rates_in_settings(branch))
+
+
+def _has_signal(node: Any) -> bool:
+    if isinstance(node, dict):
+        return any(map(_has_signal, node.values()))
+    return isinstance(node, Array) and max(node.shape) >= 64
+
+
+def _texts(tree: Tree, key: re.Pattern[str], n_columns: int) -> list[str]:
+    """One text a column from the first fact that `key` names and that has as many; else empty ones."""
+    for name, value in tree.items():
+        if isinstance(value, str | list) and key.fullmatch(words(name)):
+            texts = value if isinstance(value, list) else [value] * (n_columns if key is _UNITS else 1)
+            if len(texts) == n_columns:
+                return texts
+    return [""] * n_columns
+
+
+def _part(name: str, array: Array, siblings: Tree, rates: tuple[Rate, ...]) -> _Part | None:
+    """The columns of an array. Time runs along its longer axis."""
+    long_axes = [axis for axis, size in enumerate(array.shape) if size > 1]
+    if not 1 <= len(long_axes) <= (1 if array.dtype.names else 2) or 0 in array.shape:
+        return None
+    time_axis = max(long_axes, key=lambda axis: array.shape[axis])
+    n_rows = array.shape[time_axis]
+
+    def take(start: int, stop: int) -> NDArray:
+        index = tuple(
+            slice(start, stop) if axis == time_axis else slice(None) for axis in range(len(array.shape))
+        )
+        return np.moveaxis(array.take(index), time_axis, -1).reshape(-1, stop - start)
+
+    def numbers(pick: Callable[[NDArray], NDArray], rows: NDArray) -> NDArray:
+        values = pick(rows)
+        return as_seconds(values, pick(take(0, 1))[0, 0]) if values.dtype.kind in "Mm" else values
+
+    if array.dtype.names:
+        fields = [key for key in array.dtype.names if array.dtype[key].kind in "biufMm"]
+
+        def read_fields(start: int, stop: int) -> NDArray:
+            rows = take(start, stop)
+            return np.vstack([numbers(itemgetter(key), rows) for key in fields])
+
+        columns = [Column(key, "", _kind(array.dtype[key]), rates) for key in fields]
+        return _Part(name, tuple(columns), n_rows, read_fields, False) if fields else None
+    if array.dtype.kind not in "biufMm":
+        return None
+    width = int(np.prod(array.shape)) // n_rows
+    facts = siblings | array.facts
+    names = [name] if width == 1 else _texts(facts, _NAMES, width)
+    units = _texts(array.facts, _UNITS, width)
+    columns = [
+        Column(own or None, unit, _kind(array.dtype), rates)
+        for own, unit in zip(names, units if any(units) else _texts(siblings, _UNITS, width), strict=True)
+    ]
+    part = _Part(name, tuple(columns), n_rows, lambda a, b: numbers(np.asarray, take(a, b)), width == 1)
+    if width == 1 and not any(units):  # A unit that stands beside the arrays is not that of their time.
+        bare = replace(part, columns=(replace(columns[0], unit=""),))
+        return bare if bare.is_axis else part
+    return part
+
+
+def _kind(dtype: np.dtype) -> Any:
+    return "clock" if dtype.kind in "Mm" else "number"
+
+
+def _table(name: str, parts: Sequence[_Part]) -> Table:
+    places = [(k, j) for k, part in enumerate(parts) for j in range(len(part.columns))]
+
+    def cut(columns: Sequence[int], start: int, stop: int) -> NDArray:
+        read = {k: parts[k].read(start, stop) for k in {places[i][0] for i in columns}}
+        return np.stack([read[places[i][0]][places[i][1]] for i in columns])
+
+    n_rows = parts[0].n_rows
+    return Table(
+        name, tuple(parts[k].columns[j] for k, j in places), n_rows, in_slices(n_rows, len(places), cut)
+    )

@@ -1,0 +1,36 @@
+"""Parquet files. The rate may stand in their metadata, where pandas saves a frame's `attrs`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import polars as pl
+from numpy.typing import NDArray
+
+from millwatch.recordings.stated import rates_in, rates_in_line
+from millwatch.recordings.table import Column, Table, in_slices
+
+
+def tables(path: Path) -> list[Table]:
+    frame = pl.scan_parquet(path.resolve(), glob=False, hive_partitioning=False)
+    with path.open("rb") as file:
+        metadata = pl.read_parquet_metadata(file)
+    rates = rates_in({key: text for key, text in metadata.items() if len(text) < 100})
+    rates += tuple(rates_in_line(metadata.get("PANDAS_ATTRS", ""), ","))
+    n_rows = frame.select(pl.len()).collect().item()
+    columns, values = [], []
+    for i, (name, dtype) in enumerate(frame.collect_schema().items()):
+        own = None if name.isdecimal() else name  # pandas numbers the columns that have no names.
+        value = pl.nth(i)
+        if dtype.is_temporal() and dtype != pl.Date and n_rows:
+            origin = frame.select(value.drop_nulls().first()).collect().to_series()
+            value = (value - pl.lit(origin).first()).dt.total_nanoseconds() / 1e9
+            columns.append(Column(own, kind="clock"))
+        else:
+            columns.append(Column(own, "", "number" if dtype.is_numeric() else "text", rates))
+        values.append(value.cast(pl.Float32 if dtype == pl.Float32 else pl.Float64))
+
+    def cut(chosen: Sequence[int], start: int, stop: int) -> NDArray:
+        part = frame.slice(start, stop - start).select(values[i].alias(str(i)) for i in chosen)
+        return part.collect().to_numpy(writable=True).T
+
+    return [Table("", tuple(columns), n_rows, in_slices(n_rows, max(len(columns), 1), cut))]

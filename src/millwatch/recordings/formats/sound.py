@@ -1,0 +1,70 @@
+"""WAV, RF64, FLAC and the other sound files that libsndfile reads."""
+
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import soundfile
+from numpy.typing import NDArray
+
+from millwatch.errors import MillwatchError
+from millwatch.recordings.table import BLOCK_VALUES, Column, Rate, Table, spans, within
+
+_UNKNOWN_LENGTH = 1 << 62
+_WIDER_THAN_FLOAT32 = ("PCM_32", "DOUBLE")
+# libsndfile reads what there is of a cut-off file, and says so only in its log.
+_SHORTFALL = re.compile(r"^\s*(?:data|SSND|Riff size|riff)\s*: (\d+) \(should be (\d+)\)", re.M)
+
+
+class _Stream(soundfile.SoundFile):
+    """Reads straight on. soundfile seeks after each read, which is slow in FLAC and fails without a length."""
+
+    def seekable(self) -> bool:
+        return False
+
+
+def tables(path: Path) -> list[Table]:
+    try:
+        with soundfile.SoundFile(path) as file:
+            n_rows = file.frames if file.frames < _UNKNOWN_LENGTH else None
+            _check_whole(file, n_rows)
+            width, rate = file.channels, Rate(file.samplerate, "the header")
+            dtype = "float64" if file.subtype in _WIDER_THAN_FLOAT32 else "float32"
+    except soundfile.LibsndfileError as error:
+        raise MillwatchError(f"the file is damaged or cut off ({error.error_string.rstrip('.')}).") from None
+
+    def pieces(first: int, stop: int | None) -> Iterator[NDArray]:
+        with _Stream(path) as file:
+            if first:
+                file.seek(first)
+            for begin, end in spans(first, stop, n_rows or _UNKNOWN_LENGTH, BLOCK_VALUES // width):
+                piece = file.read(end - begin, dtype, always_2d=True)
+                if len(piece) < end - begin and n_rows:
+                    raise MillwatchError(
+                        f"the file is cut off after {begin + len(piece)} of {n_rows} samples."
+                    )
+                if not len(piece):
+                    return
+                yield piece.T
+
+    def blocks(columns: Sequence[int], start: int, stop: int | None) -> Iterator[NDArray]:
+        first = min(start, n_rows - 1) if n_rows else 0
+        for piece in within(pieces(first, stop), start, stop, first):
+            yield piece if list(columns) == list(range(width)) else piece[list(columns)]
+
+    return [Table("", (Column(kind="signal", rates=(rate,)),) * width, n_rows, blocks)]
+
+
+def _check_whole(file: soundfile.SoundFile, n_rows: int | None) -> None:
+    for claimed, held in (map(int, sizes) for sizes in _SHORTFALL.findall(file.extra_info)):
+        # A program that writes to a pipe puts in about the largest size there is.
+        is_open_ended = any(0 <= limit - claimed <= 1 << 16 for limit in (1 << 31, 1 << 32))
+        if claimed > held + 8 and not is_open_ended:
+            raise MillwatchError(
+                f"the file is cut off: it holds {held} of the {claimed} bytes that it states."
+            )
+    if n_rows and file.format == "FLAC":
+        try:
+            file.seek(n_rows - 1)
+        except soundfile.LibsndfileError:
+            raise MillwatchError(f"the file is cut off: it lacks the last of its {n_rows} samples.") from None

@@ -1,0 +1,157 @@
+"""How a text table parts its cells and writes its numbers."""
+
+import csv
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from millwatch.errors import MillwatchError
+
+SEPARATORS = ("\t", ";", ",", "|", " ")
+
+# What a cell holds. A row's pattern has one of these letters a cell.
+NUMBER, CLOCK, DATE, MISSING, EMPTY, TEXT = "ncdm.t"
+
+CLOCK_PATTERN = r"(?:^|[ T_-])(?:(\d{1,2}):)?(\d{1,2}):(\d\d)(?:[.,:](\d+))? ?([AaPp][Mm])?(?: ?(?:Z|UTC|GMT)?(?:[+-]\d\d:?\d\d|[+-]\d\d)?)$"
+_DATE = r"\d{1,4}[-/.年](?:\d{1,2}|[^\W\d]{3,9})[-/.月]\d{1,4}日?|\d{1,2} [^\W\d]{3,9}\.? \d{4}|[^\W\d]{3,9} \d{1,2},? \d{4}"
+_IS_DATE = re.compile(_DATE)
+_IS_CLOCK = re.compile(rf"(?:{_DATE}|\d{{8}})?,? *{CLOCK_PATTERN}")
+_IS_MISSING = re.compile(
+    r"[-+]?(?:nan|nat|na|n/a|n\.a\.|null|none|nil|missing|#[\w/]+[!?]?|[-–—*?+]+|1[.,]#\w+|over|ovl|overload|overflow|burnout)",
+    re.I,
+)
+_THREE_DECIMALS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """A separator, where a space stands for any run of blanks, and a decimal mark."""
+
+    separator: str
+    decimal: str
+
+    @cached_property
+    def grouping(self) -> str:
+        """The characters that may part thousands."""
+        return ("," if self.decimal == "." else ".") + " '’\u00a0\u202f"
+
+    @cached_property
+    def _number(self) -> re.Pattern[str]:
+        mark, grouping = re.escape(self.decimal), re.escape(self.grouping)
+        whole = rf"(?:[1-9]\d{{0,2}}(?:[{grouping}]\d{{3}})+|\d+)"
+        return re.compile(
+            rf"[-+−]?(?:(?:{whole}(?:{mark}\d*)?|{mark}\d+)(?:[ed][-+−]?\d+)?|inf(?:inity)?)", re.I | re.A
+        )
+
+    @cached_property
+    def _plain(self) -> dict[int, str | None]:
+        return str.maketrans(
+            {**dict.fromkeys(self.grouping), self.decimal: ".", "−": "-", "d": "e", "D": "e"}
+        )
+
+    def split(self, line: str) -> list[str]:
+        if '"' in line:
+            text = line.replace("\t", " ").strip() if self.separator == " " else line
+            try:
+                cells = next(csv.reader([text], delimiter=self.separator, skipinitialspace=True))
+            except csv.Error:
+                return [line]
+        else:
+            cells = line.split(None if self.separator == " " else self.separator)
+        return [cell.strip().strip("\0\x1a\ufeff") for cell in cells]
+
+    def kind(self, cell: str) -> str:
+        if not cell:
+            return EMPTY
+        if self._number.fullmatch(cell):
+            return NUMBER
+        if _IS_MISSING.fullmatch(cell):
+            return MISSING
+        return CLOCK if _IS_CLOCK.fullmatch(cell) else DATE if _IS_DATE.fullmatch(cell) else TEXT
+
+    def pattern(self, cells: Sequence[str]) -> str:
+        return "".join(map(self.kind, cells))
+
+    def value(self, cell: str, kind: str) -> float:
+        """A number, or a clock's seconds since midnight; NaN for any other kind."""
+        if kind == NUMBER:
+            return float(cell.translate(self._plain))
+        if kind != CLOCK or not (match := re.search(CLOCK_PATTERN, cell)):
+            return math.nan
+        hours, minutes, seconds, fraction, half = match.groups()
+        hour = int(hours or 0) % 12 + 12 * (half.lower() == "pm") if half else int(hours or 0)
+        return hour * 3600 + int(minutes) * 60 + float(f"{seconds}.{fraction or 0}")
+
+
+def find_dialect(lines: Sequence[str], above: Sequence[str]) -> Dialect:
+    """The dialect that makes numbers of the most digits in `lines`. `above` are the first lines of the file."""
+    text = "\n".join(lines)
+    separators = [separator for separator in SEPARATORS if separator in text] + ["\t"] * ("\t" not in text)
+    decimals = ".," if "," in text else "."
+    scores = {d: _digits_read(d, lines) for d in (Dialect(s, mark) for s in separators for mark in decimals)}
+    best, *tied = [dialect for dialect, score in scores.items() if score == max(scores.values())]
+    if not scores[best]:
+        return best
+    if best.separator == "," and any(other.separator != "," and other.decimal == "," for other in tied):
+        rival = next(other for other in tied if other.separator != "," and other.decimal == ",")
+        if _commas_are_decimal(lines, above):
+            return rival
+    if Dialect(best.separator, ",") in tied:
+        return Dialect(best.separator, _decimal_mark(best, lines))
+    return best
+
+
+def _digits_read(dialect: Dialect, lines: Sequence[str]) -> int:
+    total = 0
+    for line in lines:
+        cells = dialect.split(line)
+        kinds = dialect.pattern(cells)
+        # Words and numbers parted by spaces are a sentence, which must not outvote a real separator.
+        if (
+            dialect.separator != " "
+            or 2 * kinds.count(TEXT) < len(kinds)
+            or kinds[:1] in (NUMBER, CLOCK, DATE)
+        ):
+            read = "".join(
+                cell for cell, kind in zip(cells, kinds, strict=True) if kind in (NUMBER, CLOCK, DATE)
+            )
+            total += sum(map(read.count, "0123456789")) * (1 if kinds.lstrip(EMPTY)[:1] == TEXT else 100)
+    return total
+
+
+def _commas_are_decimal(lines: Sequence[str], above: Sequence[str]) -> bool:
+    """Whether rows like `1,25` are one column with a decimal comma, rather than two of whole numbers."""
+    pairs = [
+        line.strip().split(",") for line in lines if re.fullmatch(r"\s*[-+]?\d+,\d+([eE][-+]?\d+)?\s*", line)
+    ]
+    if not pairs or any('"' in line for line in lines[-3:]):
+        return False
+    if any(whole == "-0" or re.match(r"0\d|.*[eE]", fraction) for whole, fraction in pairs):
+        return True
+    titles = [line for line in above if re.search(r"[^\W\deE]", line)]
+    if titles:
+        return "," not in titles[-1].rstrip(", ")
+    firsts = [int(whole) for whole, _ in pairs[-50:]]
+    if len(firsts) > 3 and firsts == list(range(firsts[0], firsts[0] + len(firsts))):
+        return False
+    raise MillwatchError(
+        f"'{','.join(pairs[0])}' may be one number with a decimal comma, or two numbers. "
+        "Add a first line with the channels' names."
+    )
+
+
+def _decimal_mark(dialect: Dialect, lines: Sequence[str]) -> str:
+    """The mark in a table whose numbers all have three digits after it, as thousands would."""
+    rows = [dialect.split(line) for line in lines]
+    rows = [cells for cells in rows if TEXT not in dialect.pattern(cells)]
+    marked = [(i, cell) for cells in rows for i, cell in enumerate(cells) if _THREE_DECIMALS.fullmatch(cell)]
+    if not marked:
+        return "."
+    i, example = marked[0]
+    if sum(bool(re.fullmatch(r"-?\d{2,3}", cells[i])) for cells in rows if i < len(cells)) > 1:
+        raise MillwatchError(
+            f"in '{example}' the mark may be a decimal mark or part the thousands. Save it without the latter."
+        )
+    return example[-4]

@@ -1,0 +1,170 @@
+"""The names, units and rates that the lines above a block of numbers give its columns."""
+
+import re
+from collections.abc import Sequence
+
+from millwatch.recordings import vocabulary
+from millwatch.recordings.formats.text.dialect import CLOCK, EMPTY, MISSING, NUMBER, TEXT
+from millwatch.recordings.formats.text.layout import Layout, check_width
+from millwatch.recordings.stated import rates_in_line
+from millwatch.recordings.table import Column, Rate
+
+_UNIT_KEY = re.compile(
+    r"(?:y |vertical |eng\w* |physical )?(?:units?|einheit(?:en)?|unités?|(?:工程)?单位)(?: label)?"
+)
+_NAME_KEY = re.compile(r"(?:channel |signal )?(?:names?|title)|通道名称?")
+_MARK = re.compile(r"^\s*(?:#+|%+|//)[ ]*")
+_SIDE_NOTE_ROWS = 40
+
+
+class Header:
+    """The rows above the data, cut into as many cells as the data has columns."""
+
+    def __init__(self, lines: Sequence[str], layout: Layout) -> None:
+        self.layout, self.dialect = layout, layout.dialect
+        self.width = len(layout.kinds)
+        self.values = [i for i, kind in enumerate(layout.kinds) if kind in (NUMBER, CLOCK)]
+        self.lines = [line for line in lines[: layout.start] if re.search(r"\w|[%°℃]", line)]
+        self.notes = list(lines[layout.start :][: _SIDE_NOTE_ROWS * layout.has_side_notes])
+        self.first_row = lines[layout.start]
+        self.rows = [self._cells(line) for line in self.lines]
+        self.names_at = self._find_names()
+
+    @property
+    def repeatable(self) -> str | None:
+        """The row of names, by which a later copy of the header is known."""
+        return None if self.names_at is None else self.lines[self.names_at].strip()
+
+    def columns(self) -> tuple[Column, ...]:
+        if self.rows and NUMBER not in self.dialect.pattern(self.rows[-1]) and len(self.values) > 2:
+            n_names = sum(map(bool, self.dialect.split(self.lines[-1])))
+            check_width(n_names if self.rows[-1][0] and n_names > 1 else 0, self.layout, self.first_row)
+        names = self.rows[self.names_at] if self.names_at is not None else [""] * self.width
+        units, rates = self._units(), self._rates()
+        columns: list[Column] = []
+        for i, kind in enumerate(self.layout.kinds):
+            # Loggers put the milliseconds of a time stamp in the column after it.
+            is_fraction = i and self.layout.kinds[i - 1] == CLOCK and names[i].lower() in ("ms", "us", "msec")
+            name = names[i] or self._time_name(i) or None
+            if kind == TEXT or is_fraction:
+                columns.append(Column(name, kind="text"))
+            else:
+                columns.append(Column(name, units[i], "clock" if kind == CLOCK else "number", rates[i]))
+        return tuple(columns)
+
+    def _cells(self, line: str) -> list[str]:
+        line = _MARK.sub("", line) if not re.match(r"\s*#\s*[,;\t]", line) else line
+        options = [self.dialect.split(line)]
+        if self.dialect.separator == " ":
+            # Names may hold single spaces, or a unit after one.
+            options += [re.split(r"\s{2,}|\t", line.strip()), re.split(r"\s+(?![(\[])", line.strip())]
+            options += [[cell.strip() for cell in re.split("[,;]", line)]]
+            n_cells = len(self.layout.kinds.rstrip(EMPTY))
+            if self.layout.kinds.startswith(TEXT + CLOCK):  # One name stands over a date and its time.
+                options += [["", *cells] for cells in options]
+            options = [cells for cells in options if len(cells) == n_cells] or [[]]
+        elif len(self.values) == self.width == 1 and len(options[0]) > 1 and any(options[0][1:]):
+            options = [[]]
+        cells = options[0]
+        # R and pandas may leave out the name of an index column, and its separator.
+        if (
+            len(cells) == self.width - 1 > 1
+            and set(self.layout.kinds[1:]) == {NUMBER}
+            and line is self.lines[-1]
+        ):
+            cells = ["", *cells] if re.match(r'"?[01]\b', self.first_row) else cells
+        return cells + [""] * (self.width - len(cells))
+
+    def _is_units(self, row: Sequence[str]) -> bool:
+        if _UNIT_KEY.fullmatch(vocabulary.words(row[0])) and self.width > 1:
+            return True
+        if row[0] and 0 not in self.values and self.layout.kinds[0] == EMPTY:
+            return False
+        cells = [row[i] for i in self.values if row[i]]
+        n_units = sum(vocabulary.as_unit(cell) is not None for cell in cells)
+        return n_units > len(cells) / 2 or bool(
+            cells and vocabulary.seconds_in(cells[0]) and len(cells[0]) < 3
+        )
+
+    def _could_name(self, at: int, *, numbers_too: bool = False) -> bool:
+        """Whether a row has a word over each column of values, but perhaps the first."""
+        row = self.rows[at]
+        cells = [row[i] for i in self.values]
+        cells = cells[1:] if len(cells) > 1 and not cells[0] else cells
+        kinds = self.dialect.pattern(cells)
+        if len(cells) > 2 and kinds.count(EMPTY) < len(kinds) / 2 and at == len(self.rows) - 1:
+            kinds = kinds.replace(EMPTY, "")
+        is_fact = any(cell.endswith((":", "=")) for cell in cells) or (
+            len(cells) == 1 and re.search(r"\w\s*[:：=]\s*\S", cells[0])
+        )
+        allowed = {TEXT, MISSING, NUMBER} if numbers_too else {TEXT, MISSING}
+        return set(kinds) <= allowed and not is_fact
+
+    def _is_distinct(self, at: int) -> bool:
+        cells = [self.rows[at][i] for i in self.values if not _names_time(self.rows[at][i])]
+        return len(set(cells)) == len(cells)
+
+    def _find_names(self) -> int | None:
+        last = len(self.rows) - 1
+        is_units = [self._is_units(row) for row in self.rows]
+        worded = [at for at in range(last, -1, -1) if self._could_name(at)]
+        distinct = [at for at in worded if self._is_distinct(at) and not is_units[at]]
+        if last in distinct and _names_time(self.rows[last][self.values[0]]):
+            return last
+        for at in range(last):
+            has_units = is_units[at + 1] and not _UNIT_KEY.fullmatch(vocabulary.words(self.rows[at + 1][0]))
+            if has_units and not is_units[at] and self._could_name(at, numbers_too=at + 1 == last):
+                return at
+        keyed = [at for at in distinct if _NAME_KEY.fullmatch(vocabulary.words(self.rows[at][0]))]
+        if last in distinct and not keyed:
+            return last
+        # Over one or two columns, any line of a preamble looks like names.
+        if keyed or (distinct and (len(self.values) > 2 or all(is_units[distinct[0] + 1 :]))):
+            return (keyed or distinct)[0]
+        return last if last in worded else None
+
+    def _time_name(self, i: int) -> str:
+        return self.rows[-1][i] if self.rows and _names_time(self.rows[-1][i]) else ""
+
+    def _units(self) -> list[str]:
+        """Each column's unit: from a row of units, else from the brackets of a name, else from a note."""
+        units = [""] * self.width
+        for at, row in enumerate(self.rows):
+            is_keyed = bool(_UNIT_KEY.fullmatch(vocabulary.words(row[0])))
+            is_below_names = at - 1 == self.names_at or (at == len(self.rows) - 1 and at != self.names_at)
+            if self._is_units(row) and (is_keyed or is_below_names):
+                found = [vocabulary.as_unit(cell) or cell for cell in ["" if is_keyed else row[0], *row[1:]]]
+            elif at == len(self.rows) - 1 and self._could_name(at):
+                found = [vocabulary.split_unit(cell)[1] for cell in row]
+            else:
+                continue
+            units = [unit or new for unit, new in zip(units, found, strict=False)]
+        for row in map(self.dialect.split, self.notes):
+            for key, value in zip(row, row[1:], strict=False):
+                if _UNIT_KEY.fullmatch(vocabulary.words(key)):
+                    units[self.values[-1]] = value
+        return units
+
+    def _rates(self) -> list[tuple[Rate, ...]]:
+        """The rates stated for each column: in its own cell of a row, else anywhere in the header."""
+        separator, decimal = self.dialect.separator, self.dialect.decimal
+        own: list[list[Rate]] = [[] for _ in range(self.width)]
+        shared = [rate for line in self.notes for rate in rates_in_line(line, separator, decimal)]
+        for at, (line, row) in enumerate(zip(self.lines, self.rows, strict=True)):
+            texts = [f"{row[0]}\t{cell}" if self.dialect.kind(cell[:1]) == NUMBER else cell for cell in row]
+            by_cell = [rates_in_line(text, "\t", decimal) for text in texts[: self.width]]
+            if sum(map(bool, by_cell[1:])) > 1 and self.width > 2:
+                own = [old + new for old, new in zip(own, by_cell, strict=True)]
+                continue
+            shared += rates_in_line(line, separator, decimal)
+            # A row of keys may stand over a row of their values.
+            below = self.dialect.split(self.lines[at + 1]) if at + 1 < len(self.lines) else []
+            for key, value in zip(self.dialect.split(line), below, strict=False):
+                if self.dialect.kind(value) == NUMBER and not re.search(r"\d", key):
+                    shared += rates_in_line(f"{key}\t{value}", "\t", decimal)
+        return [tuple(rates or shared) for rates in own]
+
+
+def _names_time(cell: str) -> bool:
+    stem, unit = vocabulary.split_unit(cell)
+    return bool(vocabulary.TIME_WORD.fullmatch(vocabulary.words(stem)) or vocabulary.seconds_in(unit))

@@ -1,0 +1,53 @@
+"""Text tables in which time runs along the lines, as `numpy.savetxt` writes an array of channels."""
+
+from collections.abc import Callable, Sequence
+from typing import TextIO
+
+import numpy as np
+
+from millwatch.errors import MillwatchError
+from millwatch.recordings.formats.text.dialect import EMPTY, NUMBER, TEXT, find_dialect
+from millwatch.recordings.formats.text.layout import MAX_FIELDS
+from millwatch.recordings.stated import rates_in_line
+from millwatch.recordings.table import Column, Table, in_slices
+
+_MAX_LINES = 64
+_MAX_CHARACTERS = 256 << 20
+
+
+def sideways_table(reopen: Callable[[], TextIO], head: Sequence[str], name: str) -> Table | None:
+    """The table with a channel a line, which may begin with its name; None unless lines are that long."""
+    longest = max(head, key=len)
+    dialect = find_dialect([longest[:2000]], ["a,b"])
+    if dialect.pattern(dialect.split(longest[: 64 * MAX_FIELDS])).count(NUMBER) <= MAX_FIELDS:
+        return None
+    with reopen() as file:
+        text = file.read(_MAX_CHARACTERS)
+    lines = text.split("\n", 4 * _MAX_LINES)
+    rows = [line for line in lines if len(line) > 2 * MAX_FIELDS]
+    if len(rows) > _MAX_LINES or len(lines) > 4 * _MAX_LINES or len(text) == _MAX_CHARACTERS:
+        raise MillwatchError(
+            f"its lines hold over {MAX_FIELDS} numbers, and it is too large to be a few channels, one a line. "
+            "Save it with a column a channel."
+        )
+    stated = [rates_in_line(line, dialect.separator, dialect.decimal) for line in lines if line not in rows]
+    rates = tuple(rate for found in stated for rate in found)
+    columns, values = [], []
+    for line in rows:
+        cells = dialect.split(line.rstrip(dialect.separator))
+        own = cells.pop(0) if dialect.kind(cells[0]) in (TEXT, EMPTY) else None
+        kinds = dialect.pattern(cells)
+        if TEXT in kinds:
+            bad = cells[kinds.index(TEXT)][:50]
+            raise MillwatchError(
+                f"line {lines.index(line) + 1}: {bad!r} is not a number. Mend or empty that cell."
+            )
+        columns.append(Column(own or None, rates=rates))
+        values.append(np.fromiter(map(dialect.value, cells, kinds), float))
+    if len({len(row) for row in values}) > 1:
+        raise MillwatchError("its lines hold different counts of samples: it is cut off or damaged.")
+    array = np.stack(values)
+    blocks = in_slices(
+        array.shape[1], len(array), lambda chosen, start, stop: array[list(chosen), start:stop]
+    )
+    return Table(name, tuple(columns), array.shape[1], blocks)

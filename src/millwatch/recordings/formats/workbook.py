@@ -1,0 +1,47 @@
+"""Excel and OpenDocument workbooks. Each sheet is read as the text table that it shows."""
+
+import csv
+import io
+from collections.abc import Iterator
+from datetime import timedelta
+from functools import partial
+from pathlib import Path
+
+from python_calamine import CalamineWorkbook
+
+from millwatch.errors import MillwatchError
+from millwatch.recordings.table import Table
+
+
+def sheets(path: Path, max_rows: int | None = None) -> Iterator[tuple[str, list[list[str]]]]:
+    """The name of each sheet and its cells as text, from A1 on."""
+    with path.open("rb") as file:
+        workbook = CalamineWorkbook.from_filelike(file)
+    for name in workbook.sheet_names:
+        rows = workbook.get_sheet_by_name(name).to_python(skip_empty_area=False, nrows=max_rows)
+        yield name, [list(map(_shown, row)) for row in rows]
+
+
+def _shown(cell: object) -> str:
+    if isinstance(cell, float):
+        return repr(cell).removesuffix(".0")
+    if isinstance(cell, timedelta):
+        return str(cell).split(", ")[-1]
+    return " ".join(str(cell).splitlines())
+
+
+def tables(path: Path) -> list[Table]:
+    from millwatch.recordings.formats.text import table_in  # A manifest is read without Polars.
+
+    found = []
+    for name, rows in sheets(path):
+        text = io.StringIO()
+        csv.writer(text, delimiter="\t", lineterminator="\n").writerows(
+            row if any(row) else () for row in rows
+        )
+        try:
+            table = table_in(partial(io.StringIO, text.getvalue()), name, f"{path}, sheet {name}")
+        except MillwatchError as error:
+            raise MillwatchError(f"sheet '{name}': {error}") from None
+        found.append(table if table.refusal else table.loaded())
+    return found

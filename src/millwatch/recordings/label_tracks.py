@@ -1,0 +1,65 @@
+"""Label tracks as Audacity exports them: a line for each stretch, with its start, its end and its label."""
+
+import logging
+import re
+from pathlib import Path
+
+from millwatch.errors import MillwatchError
+from millwatch.recordings.characters import open_text
+from millwatch.recordings.opening import blaming
+
+_MAX_BYTES = 16 << 20
+_TIME = r"-?\d+(?:[.,]\d*)?"
+_STRETCH = re.compile(rf"({_TIME})\t({_TIME})(?:\t([^\t]*))?\t*")
+
+
+def _lines(path: Path) -> list[tuple[int, str]]:
+    """The lines that hold a label. One that begins with a backslash gives the frequencies of the one above."""
+    with open_text(path, _MAX_BYTES) as file:
+        numbered = enumerate(file.read().split("\n"), 1)
+    return [
+        (number, line.strip(" ")) for number, line in numbered if line.strip() and not line.startswith("\\")
+    ]
+
+
+def looks_like_track(path: Path) -> bool:
+    if path.suffix.lower() != ".txt" or not path.is_file() or path.stat().st_size > _MAX_BYTES:
+        return False
+    with blaming(path):
+        matches = [_STRETCH.fullmatch(line) for _, line in _lines(path)[:200]]
+    # Three columns of samples have the same form, but their second column does not stay above the first.
+    ordered = [match for match in matches if match and _seconds(match[1]) <= _seconds(match[2])]
+    is_worded = any(re.search(r"[^-+\d.,eE\s]", match[3] or "") for match in ordered)
+    return bool(matches and matches[0]) and (is_worded or len(ordered) == len(matches) < 200)
+
+
+def _seconds(text: str) -> float:
+    return float(text.replace(",", "."))
+
+
+def stretches(path: Path) -> list[tuple[float, float, str]]:
+    """The start, the end and the label of each labelled stretch."""
+    found, points = [], []
+    with blaming(path):
+        for number, line in _lines(path):
+            match = _STRETCH.fullmatch(line)
+            if not match or _seconds(match[1]) > _seconds(match[2]):
+                raise MillwatchError(f"line {number} is not a start, an end and a label, parted by tabs.")
+            start_s, end_s, label = (
+                max(_seconds(match[1]), 0),
+                _seconds(match[2]),
+                " ".join((match[3] or "").split()),
+            )
+            if end_s <= start_s:
+                points.append(number)
+            elif not label:
+                raise MillwatchError(f"line {number} marks a stretch but gives it no label.")
+            else:
+                found.append((start_s, end_s, label))
+        if not found:
+            raise MillwatchError("it marks no stretch of time. Select a stretch before you add each label.")
+    if points:
+        logging.getLogger("millwatch").warning(
+            f"{path}: {len(points)} labels mark a point, not a stretch, and are left out (line {points[0]} first)."
+        )
+    return found

@@ -1,0 +1,70 @@
+"""Making the labels and groups of a set of entries consistent."""
+
+import logging
+import re
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from math import inf
+from pathlib import Path
+
+from millwatch.errors import MillwatchError
+from millwatch.recordings.entry import Entry
+
+_log = logging.getLogger("millwatch")
+
+
+def settled(entries: Sequence[Entry], source: str) -> list[Entry]:
+    """`entries` with one spelling for each label and group, and without rows that repeat another."""
+    label_of = _one_spelling((entry.label for entry in entries if entry.label), "label", source)
+    group_of = _one_spelling((entry.group for entry in entries if entry.group != entry.file), "group", source)
+    by_file: dict[Path, list[Entry]] = defaultdict(list)
+    kept = {}
+    for entry in entries:
+        place = entry.path.resolve()
+        first = (by_file[place] or [entry])[0]
+        # A row without a group goes with the first row of its file, however either spells that file.
+        group = group_of(first.group if entry.group == entry.file else entry.group)
+        entry = replace(entry, label=entry.label and label_of(entry.label), group=group)
+        key = (place, replace(entry, file="", path=place, start_s=entry.start_s or None))
+        if key in kept:
+            _log.warning(f"{source}: '{entry.file}' is listed twice in the same way, and is used once.")
+        else:
+            kept[key] = entry
+            by_file[place].append(entry)
+    for same_file in by_file.values():
+        _check_overlaps(same_file, source)
+    return list(kept.values())
+
+
+def _one_spelling(texts: Iterable[str], what: str, source: str) -> Callable[[str], str]:
+    """Maps texts that differ only in case or spaces to the commonest of them."""
+    spellings = defaultdict(list)
+    for text, _ in Counter(texts).most_common():
+        spellings[re.sub(r"\s", "", unicodedata.normalize("NFKC", text).casefold())].append(text)
+    for first, *others in spellings.values():
+        if others:
+            _log.warning(f"{source}: the {what} {' and '.join(map(repr, others))} is taken as {first!r}.")
+    usual = {text: same[0] for same in spellings.values() for text in same}
+    return lambda text: usual.get(text, text)
+
+
+def _check_overlaps(entries: Sequence[Entry], source: str) -> None:
+    """Refuse samples that have two labels, or that could be in training and in testing at once."""
+    by_channels = defaultdict(list)
+    for entry in sorted(entries, key=lambda entry: entry.start_s or 0):
+        by_channels[entry.channels].append(entry)
+    for ordered in by_channels.values():
+        longest = ordered[0]
+        for entry in ordered[1:]:
+            # Stretches that were marked with a mouse may overlap by a hair.
+            if (entry.start_s or 0) < (longest.end_s or inf) - 0.05:
+                for what in ("label", "level", "group"):
+                    one, other = getattr(longest, what), getattr(entry, what)
+                    if one != other and None not in (one, other):
+                        raise MillwatchError(
+                            f"{source}: from {entry.start_s or 0:g} s on, '{entry.file}' has both the {what} "
+                            f"{one!r} and the {what} {other!r}. Give each stretch one {what}."
+                        )
+            longest = max(longest, entry, key=lambda entry: entry.end_s or inf)
