@@ -19,9 +19,9 @@ RANK, LOW, HIGH = range(3)
 def count_in_boxes(boxes: NDArray, starts: NDArray, ends: NDArray, blocks: range) -> NDArray:
     """How many templates of each block lie in the others' boxes, without and with the last sample.
 
-    `boxes` is (samples, templates, 3), where a rank of -1 marks a sample past the signal's ends. Each template looks only
-    at the places from its start to its end. `starts` and `ends` are (searches, templates) and never fall
-    along a row. The result is (searches, blocks, 2).
+    `boxes` is (samples, templates, 3), where a rank of -1 marks a sample past the signal's ends. Each
+    template looks only at the places from its start to its end. `starts` and `ends` are (searches, templates)
+    and never fall along a row. The result is (searches, blocks, 2).
     """
     counts = np.empty((len(starts), len(blocks), 2, WIDTH), np.int64)
     _count(boxes, starts, ends, blocks.start, blocks.step, _FIRST_PLACES, counts)

@@ -23,12 +23,14 @@ from millwatch.dsp.entropy.lanes import WIDTH, aligned_zeros, complex_product, l
 # Rounding the coordinates by more than this many tolerances would show in the result.
 _COARSEST_UNIT = 5e-9
 # Below this many templates, waking a thread costs more than it saves.
-_SPREAD_FROM = 4000
+_SPREAD_FROM = 6000
 # A tree on up to this many bits of the rank stays in the cache. Longer ranks take two trees.
 _ONE_TREE_BITS = 14
 # Each direction is two jobs, for the high and the low bits of the rank. The line is the last.
 _N_JOBS = 7
+# The row of keys for two samples, after those of a, b and c.
 _LINE = 3
+_IS_LEFT, _IS_RIGHT = np.eye(2)
 
 
 def likeness_sums(
@@ -75,7 +77,7 @@ def _close_gaps(rises: NDArray, widest: float) -> NDArray:
 def _fill_keys(rises: NDArray, keys: NDArray, bits: int) -> float:
     """Fill the rows for the line and, given a rise to spare, for a, b and c. Return the fixed-point unit."""
     # Floats without their sign are in the order of their bits, and a maximum of integers vectorises.
-    largest = 0
+    largest = np.int64(0)
     for rise in rises:
         largest = max(largest, np.float64(abs(rise)).view(np.int64))
     unit = max(np.int64(largest).view(np.float64), 1e-200) / (1 << (61 - bits))
@@ -122,7 +124,7 @@ def _run_jobs(
                 bounds[0], bounds[1] = 0, len(items)
                 centre = (width + (ordered[0] >> bits)) // 2
             else:
-                span, reach = np.int64(spans[group] / unit), np.int64(reaches[group] / unit)
+                span, reach = int(spans[group] / unit), int(reaches[group] / unit)
                 slabs, bounds = _cut_slabs(items, ordered, bits, span - reach, reach)
                 centre, width = span // 2, span - reach
             for job in range(max(first, 2 * direction), min(stop, 2 * direction + 2)):
@@ -256,9 +258,6 @@ def _sweep(
     return real_part
 
 
-_IS_LEFT, _IS_RIGHT = np.eye(2)
-
-
 @kernel()
 def _by_high_bits(items: NDArray, low: int, low_bits: int) -> NDArray:
     """The items in buckets of consecutive ranks, each still in the order of the sweep."""
@@ -266,7 +265,7 @@ def _by_high_bits(items: NDArray, low: int, low_bits: int) -> NDArray:
     for bucket in range(len(places)):
         places[bucket] = bucket << low_bits
     for item in items:
-        bucket = np.uint64((item & low) >> low_bits)
-        result[np.uint64(places[bucket])] = item
-        places[bucket] += 1
+        high = np.uint64((item & low) >> low_bits)
+        result[np.uint64(places[high])] = item
+        places[high] += 1
     return result

@@ -10,14 +10,17 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import models, overload, register_model
 from numpy.typing import NDArray
 
 from millwatch.compiled import kernel
 
 WIDTH = 8
+
+# Numba's annotations take an intrinsic's first parameter, its typing context, for one that callers pass.
+intrinsic: Callable[[Callable], Any] = extending.intrinsic
 
 
 class Lanes(types.Type):

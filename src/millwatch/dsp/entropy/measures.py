@@ -15,7 +15,7 @@ from millwatch.errors import MillwatchError
 # A tolerance this far under a signal's peak is beneath its rounding, and the distances would overflow.
 _FINEST_TOLERANCE = 1e-100
 # Below this many samples, waking a thread costs more than it saves.
-_SPREAD_FROM = 2000
+_SPREAD_FROM = 8000
 
 
 def fuzzy_entropy(

@@ -67,21 +67,33 @@ def _closest_distance(columns: NDArray) -> float:
 def _sum_rows(columns: NDArray, ends: NDArray, start: int, stop: int, n: float, least: float) -> float:
     """The sum of exp(least - d ** n) between each of these templates and its later neighbours."""
     distances, powers = np.empty(_CHUNK), np.empty(_CHUNK)
-    total = 0.0
+    total, last = 0.0, len(columns) - 1
     for i in range(start, stop):
         for first in range(i + 1, ends[i], _CHUNK):
             size = min(_CHUNK, ends[i] - first)
-            for j in range(size):
-                distances[j] = columns[0, np.uint64(first + j)] - columns[0, i]
-            for k in range(1, len(columns)):
-                own = columns[k, i]
+            # Four values a pass, to spare trips through memory. Repeating the last one is harmless.
+            for k in range(0, len(columns), 4):
+                k1, k2, k3 = min(k + 1, last), min(k + 2, last), min(k + 3, last)
+                own, own1, own2, own3 = columns[k, i], columns[k1, i], columns[k2, i], columns[k3, i]
                 for j in range(size):
-                    gap = abs(columns[k, np.uint64(first + j)] - own)
-                    distances[j] = gap if gap > distances[j] else distances[j]
-            _raise(distances, size, n, powers)
-            for j in range(size):
-                total += _likeness(least - powers[j])
+                    at = np.uint64(first + j)
+                    gap = _larger(abs(columns[k, at] - own), abs(columns[k1, at] - own1))
+                    gap = _larger(gap, _larger(abs(columns[k2, at] - own2), abs(columns[k3, at] - own3)))
+                    distances[j] = _larger(gap, distances[j]) if k else gap
+            if n == 2:
+                for j in range(size):
+                    total += _likeness(least - distances[j] * distances[j])
+            else:
+                _raise(distances, size, n, powers)
+                for j in range(size):
+                    total += _likeness(least - powers[j])
     return total
+
+
+@kernel(inline="always")
+def _larger(x: float, y: float) -> float:
+    """One instruction, where `max` spends more on NaN."""
+    return x if x > y else y
 
 
 @kernel(inline="always")
@@ -99,10 +111,7 @@ def _likeness(exponent: float) -> float:
 @kernel(fastmath={"contract"})
 def _raise(distances: NDArray, size: int, n: float, powers: NDArray) -> None:
     """powers = distances ** n, in loops that vectorise."""
-    if n == 2:
-        for j in range(size):
-            powers[j] = distances[j] * distances[j]
-    elif n <= 16 and n == int(n):
+    if n <= 16 and n == int(n):
         for j in range(size):
             powers[j] = distances[j]
         for _ in range(int(n) - 1):

@@ -26,7 +26,7 @@ def entropy(signal: NDArray, tolerance: float, m: int) -> float:
     # The last m samples were counted as a template, but have none to follow them.
     n_templates = len(signal) - m
     alike = [abs(signal[k : k + n_templates] - signal[k + n_templates]) <= tolerance for k in range(m)]
-    short -= np.count_nonzero(reduce(np.logical_and, alike))
+    short -= int(np.count_nonzero(reduce(np.logical_and, alike)))
     return math.log(short / long) if long else math.inf if short else math.nan
 
 
@@ -101,11 +101,11 @@ def _fill_runs(ordered: NDArray, order: NDArray, tolerance: float, runs: NDArray
     while rank < middle or upper_rank < n_times:
         # The very subtraction of the definition, so that rounding decides each match as it does there.
         if rank < middle:
-            matches = np.int64(ordered[np.uint64(high)] - ordered[np.uint64(rank)] <= tolerance)
+            matches = int(ordered[np.uint64(high)] - ordered[np.uint64(rank)] <= tolerance)
             highs[np.uint64(rank)] = high
             rank, high = rank + 1 - matches, high + matches
         if upper_rank < n_times:
-            matches = np.int64(ordered[np.uint64(upper_high)] - ordered[np.uint64(upper_rank)] <= tolerance)
+            matches = int(ordered[np.uint64(upper_high)] - ordered[np.uint64(upper_rank)] <= tolerance)
             highs[np.uint64(upper_rank)] = upper_high
             upper_rank, upper_high = upper_rank + 1 - matches, upper_high + matches
     # Matching is mutual, so a run starts after all the ranks whose own runs have ended.
