@@ -173,15 +173,22 @@ def test_onnx_gives_the_probabilities_of_pytorch_and_eight_bits_nearly(weights):
     np.testing.assert_allclose(softmax(Runtime(small, SHAPE).logits(images), axis=1), expected, atol=0.03)
 
 
-def test_eight_bits_are_refused_when_they_change_the_answers(settings, monkeypatch, caplog):
+def test_eight_bits_are_refused_when_they_change_the_answers(settings, monkeypatch):
     to_eight_bit = export.to_eight_bit
     monkeypatch.setattr(export, "to_eight_bit", lambda graph, images: to_eight_bit(graph, [next(images) * 0]))
     data = replace(machine(24), idle=None)
-    with caplog.at_level(logging.INFO, "millwatch"):
-        method = CwtResnet.fit(data, settings, seed=0)
+    method = CwtResnet.fit(data, settings, seed=0)
     assert not method.eight_bit
     assert np.mean(method.probabilities(data.windows).argmax(axis=1) == data.targets) > 0.9
-    assert caplog.text.count("skips the spectral subtraction") == 1
+
+
+def test_a_missing_idle_recording_is_mentioned_once_a_data_set(settings, caplog):
+    samples = next(machine(6).windows.batches())
+    first, second = (Windows.of(samples, replace(WINDOW)) for _ in range(2))
+    for windows in (first, first.take(np.arange(6)), second):
+        with pytest.raises(MillwatchError):
+            CwtResnet.fit(replace(machine(6), windows=windows, idle=None), changed(settings, backbone=""), 0)
+    assert caplog.text.count("skips the spectral subtraction") == 2
 
 
 def test_resnet_50_has_the_parameters_of_the_standard_network_and_trains_its_last_stage():

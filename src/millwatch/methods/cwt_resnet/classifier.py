@@ -4,6 +4,7 @@ import logging
 from dataclasses import dataclass
 from importlib.util import find_spec
 from typing import Self
+from weakref import WeakValueDictionary
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,6 +22,8 @@ from millwatch.methods.windows import WindowFormat, Windows
 _DEEP_EXTRA = ("torch", "timm", "onnx", "onnxscript")
 
 _log = logging.getLogger("millwatch")
+# The folds of one evaluation share one format object, so they are told once and the next data set anew.
+_told_of_no_idle: WeakValueDictionary[int, WindowFormat] = WeakValueDictionary()
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,13 +50,15 @@ class CwtResnet(Method):
             )
         from millwatch.methods.cwt_resnet.training import train
 
+        window = data.windows.format
         noise = None if data.idle is None else idle_spectrum(data.idle)
-        if noise is None:
-            _log.info(
+        if noise is None and id(window) not in _told_of_no_idle:
+            _told_of_no_idle[id(window)] = window
+            _log.warning(
                 "There is no idle recording, so cwt-resnet skips the spectral subtraction. "
                 "To use it, give --idle FILE or recordings labelled idle."
             )
-        scalograms = _scalograms(data.windows.format, noise, settings)
+        scalograms = _scalograms(window, noise, settings)
         trained = train(data, scalograms, settings, seed)
         return cls(
             scalograms, trained.scale, trained.runtime, trained.temperature, trained.eight_bit, trained.curves

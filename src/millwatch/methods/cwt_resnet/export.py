@@ -1,11 +1,13 @@
 """From a trained PyTorch network to an ONNX graph, and from that to one in 8 bits."""
 
 import logging
+import math
 import tempfile
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import onnx
 import torch
@@ -17,6 +19,7 @@ from millwatch.errors import MillwatchError
 from millwatch.methods.cwt_resnet.runtime import INPUT, OUTPUT
 
 _OPSET = 20
+_EXACT_SHARE = 0.2
 
 
 def to_onnx(network: nn.Module, shape: tuple[int, int, int]) -> bytes:
@@ -36,7 +39,7 @@ def to_onnx(network: nn.Module, shape: tuple[int, int, int]) -> bytes:
     except torch.onnx.OnnxExporterError as error:
         raise MillwatchError("This backbone cannot be written as ONNX. Choose another.") from error
     assert program is not None
-    model = program.model_proto
+    model: Any = program.model_proto
     graph = model.graph
     # The exporter notes stack traces here, with the paths of the computer that trained.
     for part in (
@@ -55,8 +58,8 @@ def to_onnx(network: nn.Module, shape: tuple[int, int, int]) -> bytes:
 def to_eight_bit(graph: bytes, images: Iterable[NDArray]) -> bytes:
     """`graph` with its convolutions in 8 bits, on the ranges that `images` reach.
 
-    The weights use 7 of their bits. With all 8, the sum of two products overflows on x86 chips without VNNI,
-    and a model that was checked on one computer would be wrong on another.
+    The first fifth of the convolutions, which is the stem and `layer1` of a ResNet-50, stays in float32.
+    Their channels differ tenfold in range, and rounding them causes most of the error.
     """
     with tempfile.TemporaryDirectory(prefix="millwatch-") as folder, _quiet():
         source, target = Path(folder, "float.onnx"), Path(folder, "eight-bit.onnx")
@@ -67,11 +70,19 @@ def to_eight_bit(graph: bytes, images: Iterable[NDArray]) -> bytes:
             _Calibration(images),
             op_types_to_quantize=["Conv", "Add", "Relu", "MaxPool"],
             per_channel=True,
-            reduce_range=True,
+            nodes_to_exclude=_first_nodes(graph),
             activation_type=quantization.QuantType.QUInt8,
             weight_type=quantization.QuantType.QInt8,
         )
-        return onnx.load(target).SerializeToString()
+        return target.read_bytes()
+
+
+def _first_nodes(graph: bytes) -> list[str]:
+    """The nodes before the first convolution that is rounded. All of them, if there is none."""
+    nodes = list(onnx.load_from_string(graph).graph.node)
+    convolutions = [index for index, node in enumerate(nodes) if node.op_type == "Conv"]
+    rounded = convolutions[math.ceil(_EXACT_SHARE * len(convolutions)) :]
+    return [node.name for node in nodes[: min(rounded, default=len(nodes))]]
 
 
 class _Calibration(quantization.CalibrationDataReader):

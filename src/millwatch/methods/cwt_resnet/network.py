@@ -14,7 +14,7 @@ from millwatch.methods.cwt_resnet.settings import IMAGENET, SCRATCH
 def build(backbone: str, weights: str, shape: tuple[int, int, int], n_classes: int) -> nn.Module:
     """The network for images of `shape`, with a new last layer, in evaluation mode."""
     try:
-        source = timm.models.get_pretrained_cfg(backbone, allow_unregistered=False)
+        source: Any = timm.models.get_pretrained_cfg(backbone, allow_unregistered=False)
     except RuntimeError:
         raise MillwatchError(
             f"timm has no backbone {backbone!r}. Give a name such as resnet50.a1_in1k or resnet18.a1_in1k."

@@ -2,6 +2,7 @@
 
 import numpy as np
 import onnxruntime
+from llvmlite.binding import get_host_cpu_features
 from numpy.typing import NDArray
 
 from millwatch.compiled import n_threads
@@ -30,6 +31,8 @@ class Runtime:
         options.add_session_config_entry("session.load_model_format", "ONNX")
         # Threads that spin after a run would take the cores from the next scalogram.
         options.add_session_config_entry("session.force_spinning_stop", "1")
+        # Sums of 8-bit products overflow on x86 chips that lack VNNI. This gives exact, slower sums there.
+        options.add_session_config_entry("session.x64quantprecision", "0" if _has_vnni() else "1")
         self.graph, self._shape = graph, shape
         try:
             self._session = onnxruntime.InferenceSession(
@@ -50,3 +53,11 @@ class Runtime:
     def __reduce__(self) -> tuple[type, tuple[bytes, tuple[int, int, int]]]:
         """A session cannot be copied or sent to another process, but it can be started again there."""
         return Runtime, (self.graph, self._shape)
+
+
+def _has_vnni() -> bool:
+    try:
+        features = get_host_cpu_features()
+    except RuntimeError:  # LLVM cannot list the features of every chip.
+        return False
+    return features.get("avx512vnni", False) or features.get("avxvnni", False)

@@ -102,6 +102,8 @@ def _in_eight_bits(
     with progress.task("Trying the network in 8 bits", len(rows)) as advance:
         images = (image for batch in scalograms.batches(typical) for image in recipe.scale(batch))
         small = Runtime(export.to_eight_bit(full.graph, images), scalograms.shape)
+        if len(small.graph) > len(full.graph) / 2:  # A network with few convolutions gains nothing.
+            return None
         for batch in map(recipe.scale, scalograms.batches(data.windows.take(rows))):
             errors.append(small.logits(batch) - full.logits(batch))
             advance(len(batch))
