@@ -34,7 +34,7 @@ def test_filters_that_tile_the_axis_add_up_to_one(seed):
 
 
 @pytest.mark.parametrize("bands", ["adaptive", "classic"])
-@pytest.mark.parametrize("n_times", [2, 3, 5, 17, 127, 128, 129, 1009, 12940])
+@pytest.mark.parametrize("n_times", [2, 3, 5, 17, 127, 128, 129, 1009, 12940, 262_147])
 def test_modes_and_residue_are_the_signal(n_times, bands):
     x = noisy_tones(n_times)
     parts = dsp.ewt(x, rate_hz=1, bands=bands)

@@ -5,12 +5,13 @@ from millwatch import MillwatchError, dsp
 from millwatch.dsp.mode_selection import over_threshold
 
 
-def test_correlations_are_pearsons():
+@pytest.mark.parametrize("gain", [1, 1e-170, 1e160])
+def test_correlations_are_pearsons(gain):
     modes = np.random.default_rng(0).normal(5, [[3], [2], [0.1]], (3, 500))
     x = modes.sum(axis=0)
-    chosen = dsp.sensitive_modes(x, modes)
+    chosen = dsp.sensitive_modes(gain * x, gain * modes)
     np.testing.assert_allclose(chosen.correlations, np.corrcoef(x, modes)[0, 1:])
-    np.testing.assert_allclose(chosen.signal, modes[0] + modes[1])
+    np.testing.assert_allclose(chosen.signal / gain, modes[0] + modes[1])
 
 
 @pytest.mark.parametrize(("best", "expected"), [(1.0, 1 / 7), (0.5, 0.25), (0.4, 0.4), (0.56229, 0.21438)])

@@ -4,6 +4,11 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import fft
 
+from millwatch.compiled import parallel_map
+
+# From this length, transforms done side by side outgrow the cache, and are quicker one to a core.
+_LONG = 1 << 18
+
 
 def mirrored_spectrum(signal: NDArray[np.float64]) -> NDArray[np.float64]:
     """The cosine transform along the last axis. Bin k of n lies at k / n of the Nyquist frequency.
@@ -16,9 +21,16 @@ def mirrored_spectrum(signal: NDArray[np.float64]) -> NDArray[np.float64]:
     return fft.dct(np.concatenate([signal, signal[..., ::-1][..., :extra]], axis=-1), overwrite_x=True)
 
 
-def from_mirrored(spectrum: NDArray[np.float64], n_times: int) -> NDArray[np.float64]:
-    """The inverse of `mirrored_spectrum`. It overwrites `spectrum`."""
-    return fft.idct(spectrum, overwrite_x=True)[..., :n_times]
+def from_mirrored(spectra: NDArray[np.float64], n_times: int) -> NDArray[np.float64]:
+    """The inverse of `mirrored_spectrum`, for the shape (n_signals, n_bins). It overwrites `spectra`."""
+    if n_times < _LONG:
+        return fft.idct(spectra, overwrite_x=True)[:, :n_times]
+
+    def invert(spectrum: NDArray[np.float64]) -> None:
+        spectrum[:] = fft.idct(spectrum, overwrite_x=True)
+
+    parallel_map(invert, spectra)
+    return spectra[:, :n_times]
 
 
 def power_shares(spectrum: NDArray[np.float64]) -> NDArray[np.float64]:

@@ -89,6 +89,10 @@ def over_threshold(correlations: NDArray[np.float64]) -> tuple[NDArray[np.float6
 def _select(x: NDArray[np.float64], modes: NDArray[np.float64]) -> SensitiveModes:
     centred_x = x - x.mean(axis=-1, keepdims=True)
     centred = modes - modes.mean(axis=-1, keepdims=True)
+    # Scaling by a power of two is exact, and keeps the squares from overflowing or vanishing.
+    scale = np.ldexp(1.0, -np.frexp(np.abs(centred_x).max(axis=-1, keepdims=True))[1])
+    centred_x *= scale
+    centred *= scale[..., None]
     norms = np.sqrt(np.einsum("...t,...t", centred, centred))
     norms *= np.sqrt(np.einsum("...t,...t", centred_x, centred_x))[..., None]
     products = np.einsum("...mt,...t->...m", centred, centred_x)
