@@ -6,3 +6,5 @@ from .crusher import Crusher as Crusher
 from .mechanics import Simulated as Simulated
 from .mill import LOAD_STATES as LOAD_STATES
 from .mill import Mill as Mill
+from .trend_and_tones import ComposedSignal as ComposedSignal
+from .trend_and_tones import paper_signal as paper_signal
