@@ -37,8 +37,8 @@ def write_tdms(path, groups=("run",), **properties):
 def write_uff(path, binary=0, func_type=1, even=1):
     sets = [
         pyuff.prepare_58(
-            binary=binary, func_type=func_type, id1=name, data=x, x=T, abscissa_spacing=even, rsp_node=1, rsp_dir=1,
-            ref_node=1, ref_dir=1, abscissa_spec_data_type=17, ordinate_spec_data_type=12,
+            binary=binary, func_type=func_type, id1=name, data=x, x=T, abscissa_spacing=even,
+            rsp_node=1, rsp_dir=1, ref_node=1, ref_dir=1, abscissa_spec_data_type=17, ordinate_spec_data_type=12,
             orddenom_spec_data_type=0, ordinate_axis_units_lab="g",
         )
         for name, x in zip("ab", X, strict=True)

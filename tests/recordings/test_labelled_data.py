@@ -36,6 +36,7 @@ def facts(entries):
     [
         "file,label,level\nruns/a.wav,low,12.5\nruns/b.wav,high,40\n",
         " File ; LABEL ;Level (%);\r\n runs\\a.wav ; low ;12,5;\r\n;;;\r\n.\\RUNS\\B.WAV;high;40 %;\r\n",
+        "file;label;level;start_time\nruns/a.wav;low;12,500;2024-05-01\nruns/b.wav;high\0;４０,0;\n",
         "Trials of May\n\nnotes\tlevel\tfile\tlabel\nwet\t12.5\truns/a.wav\tlow\n\n\t40\truns/b.wav\thigh",
         'sep=,\n"File name","label","level"\n"runs/a.wav","low","12,5"\n# later\n"runs/b.wav","high","4e1"\n',
     ],
@@ -54,7 +55,8 @@ def test_labels_come_back_as_given(manifest, encoding):
 
 
 def test_every_column(manifest, tmp_path):
-    content = 'file,label,level,group,start_s,end_s,rate_hz,channels\nruns/a.wav,,3,day 1,0:01:00.5,70,12940,"2,1"\nruns/b.wav,x\n'
+    content = "file,label,level,group,start_s,end_s,rate_hz,channels\n"
+    content += 'runs/a.wav,,3,day 1,0:01:00.5,70,12940,"2,1"\nruns/b.wav,x\n'
     first, second = read_data(manifest(content))
     assert (first.file, first.path, first.label, first.group) == (
         "runs/a.wav",
@@ -91,7 +93,7 @@ def test_a_full_windows_path_is_followed_from_the_manifests_folder(manifest, tmp
 
 
 def test_spellings_of_one_label_or_file_are_joined(manifest, caplog):
-    rows = "runs/a.wav,Low load,0,1\n./runs/../runs/a.wav,low  load,1,2\nruns/b.wav,Low load,0,1\nruns/b.wav,Low load,0,1\n"
+    rows = "runs/a.wav,Low load,0,1\n./runs/../runs/a.wav,low  load,1,2\n" + "runs/b.wav,Low load,0,1\n" * 2
     entries = read_data(manifest("file,label,start_s,end_s\n" + rows))
     assert [(entry.label, entry.group) for entry in entries] == [
         ("Low load", f"runs/{name}.wav") for name in "aab"
@@ -118,6 +120,7 @@ def test_spellings_of_one_label_or_file_are_joined(manifest, caplog):
         ("file,label,start_ms\nruns/a.wav,x,500\n", "'start_ms' would be ignored"),
         ("file,label\nruns/a.wav,x\nruns\\a.wav,y\n", "both the label 'x' and the label 'y'"),
         ("file,label,group\nruns/a.wav,x,1\nruns/a.wav,x,2\n", "both the group '1' and the group '2'"),
+        ('file,label\nruns/a.wav,"x\nruns/b.wav,y\n', "row 2: a quotation mark is never closed"),
         ("", "empty"),
     ],
 )

@@ -12,10 +12,8 @@ from millwatch.recordings.formats.text import body
 X = np.random.default_rng(0).normal(size=(2, 60)).round(4)
 
 
-def rows(form, n=60):
-    return "".join(
-        form.format(i=i, t=i / 2000, ms=i / 2, a=a, b=b) + "\n" for i, (a, b) in enumerate(X.T[:n])
-    )
+def rows(form):
+    return "".join(form.format(i=i, t=i / 2000, ms=i / 2, a=a, b=b) + "\n" for i, (a, b) in enumerate(X.T))
 
 
 def commas(form):
@@ -48,9 +46,7 @@ TIMED = {
     "an index from pandas": ",time,a,b\n" + rows("{i},{t},{a},{b}"),
     "an index from R": '"time","a","b"\n' + rows('"{i}",{t},{a},{b}'),
     "a time column for each channel": "X_Value\ta\tX_Value\tb\n" + rows("{t}\t{a}\t{t}\t{b}"),
-    "ISO time stamps": "stamp,a,b\n"
-    + rows("2024-03-01T10:00:00.{i:02}+01:00,{a},{b}", 0)
-    + "".join(f"2024-03-01T10:00:00.{i * 500:06}+01:00,{a},{b}\n" for i, (a, b) in enumerate(X.T)),
+    "ISO time stamps": "stamp,a,b\n" + rows("2024-03-01T10:00:{t:09.6f}+01:00,{a},{b}"),
     "date and time apart": "Date;Time;a;b\n"
     + "".join(
         f"01.02.2024;10:00:00,{i * 5:04};" + f"{a};{b}\n".replace(".", ",") for i, (a, b) in enumerate(X.T)
@@ -76,10 +72,14 @@ TIMED = {
     "step under its key": "X,a,b,Start,Increment,\nSequence,Volt,Volt,-1e-3,5e-4\n" + rows("{i},{a},{b},"),
     "step for each channel": "a\tb\ng\tg\ndt =0.5 ms\tdt =0.5 ms\nCH 1\tCH 2\n" + rows("{a}\t{b}"),
     "a column of the rate": "a,b,sample_rate\n" + rows("{a},{b},2000"),
-    "LabVIEW": "Separator\tTab\nChannels\t2\t\nSamples\t60\t60\nDelta_X\t0,0005\t0,0005\n***End_of_Header***\n"
-    "X_Value\ta\tb\tComment\n" + commas("\t{a}\t{b}").replace("\n", "\tstarted\n", 1),
-    "names far above the data": 'Source,a,b\n"Scale =",1,2\n"Inverted =",NO,NO\nTime (s),Volts (V),Volts (V)\n'
-    + rows("{t},{a},{b}"),
+    "LabVIEW": "Separator\tTab\nChannels\t2\t\nSamples\t60\t60\nDelta_X\t0,0005\t0,0005\n"
+    "***End_of_Header***\nX_Value\ta\tb\tComment\n" + commas("\t{a}\t{b}").replace("\n", "\tstarted\n", 1),
+    "a key before the names": "Legend\ta\tb\nOn/Off\tON\tON\nfs\t2000\nData\n" + rows("{a}\t{b}\t"),
+    "a keyed header": "TraceName,a,b\nVUnit,V,V\nSampleRate,2000,2000\nHUnit,s,s\n" + rows(",{a},{b}"),
+    "a column of labels": "time,a,b,label\n" + rows("{t},{a},{b},2"),
+    "durations from pandas": "time,a,b\n" + rows("0 days 00:00:{t:09.6f},{a},{b}"),
+    "names far above the data": 'Source,a,b\n"Scale =",1,2\n"Inverted =",NO,NO\n'
+    "Time (s),Volts (V),Volts (V)\n" + rows("{t},{a},{b}"),
 }
 
 
@@ -210,6 +210,15 @@ def damaged(row, line):
         ("Frequency (Hz),a\n" + rows("{ms},{a}"), "spectrum"),
         ("频率,幅值\n" + rows("{ms},{a}"), "spectrum"),
         ("X_Dimension\tFrequency\nDelta_X\t0.5\nX_Value\ta\n" + rows("\t{a}"), "spectrum"),
+        ("time,sensor,value\n" + rows("{t},A,{a}\n{t},B,{b}"), "take turns"),
+        ("time,sensor,value\n" + rows("{t},1,{a}\n{t},2,{b}"), "take turns"),
+        ("time,a,b\n" + rows("{t},{a} mV,{b}"), "carry units"),
+        (
+            "a;b\n" + rows("{a:.4f};{b:.4f}").replace(";0.", ";0,").replace(";-0.", ";-0,"),
+            "mix decimal|not a number",
+        ),
+        ("t,a,b\n" + rows("{t},{a},{b}").replace(",-", ",minus "), "not a number"),
+        (damaged(0, "about 0.5,0.25"), "line 2"),
         ("a,b\n", "no table of numbers"),
         ("The mill was stopped at 10.\nSee page 3, part 2.\n", "no table of numbers"),
         ("time\n" + rows("{t}"), "no samples of a signal"),

@@ -8,7 +8,6 @@ from charset_normalizer import from_bytes
 # Left to choose among all encodings, the library mistakes a header of a few words. GB2312 stands for its
 # superset GB18030, which would also accept most Western text. Latin-1 accepts anything.
 _ENCODINGS = ["utf_8", "utf_16", "gb2312", "cp1252", "latin_1"]
-_SUPERSETS = {"gb2312": "gb18030", "utf_8": "utf_8_sig", "ascii": "utf_8_sig"}
 
 
 def encoding_of(content: bytes) -> str:
@@ -16,7 +15,11 @@ def encoding_of(content: bytes) -> str:
     best = min(
         matches, key=lambda match: match.encoding != "utf_8", default=None
     )  # Valid UTF-8 is no accident.
-    return _SUPERSETS.get(best.encoding, best.encoding) if best else "latin_1"
+    if best is None:
+        return "latin_1"
+    return {"gb2312": "gb18030", "utf_8": "utf_8_sig" if best.bom else "utf_8"}.get(
+        best.encoding, best.encoding
+    )
 
 
 def open_text(path: Path, judged_bytes: int = 1 << 16) -> TextIO:

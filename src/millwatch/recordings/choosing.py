@@ -70,7 +70,7 @@ def _only(usable: Sequence[Survey]) -> Survey:
     sizes = [f"{len(_signals(survey))} × {survey.table.n_rows}" for survey in rivals]
     listed = _listed([f"'{handle}' ({size})" for handle, size in zip(handles, sizes, strict=True)])
     raise SeveralSignalsError(
-        f'several parts could be the signal: {listed}. Choose with --channels, such as --channels "{handles[0]}".'
+        f'several parts could be the signal: {listed}. Choose one, as in --channels "{handles[0]}".'
     )
 
 

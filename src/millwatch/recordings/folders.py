@@ -63,6 +63,11 @@ def find_inputs(path: str | os.PathLike[str]) -> list[Entry]:
     return [Entry(os.fspath(path), place)]
 
 
+def _has_known_suffix(path: Path) -> bool:
+    """Some programs number their files, or name them by the time, as in `2003.10.22.12.06.24`."""
+    return path.suffix.lower() in formats.BY_SUFFIX or path.suffix[1:].isdecimal()
+
+
 def _has_table_suffix(path: Path) -> bool:
     return formats.BY_SUFFIX.get(path.suffix.lower()) in (formats.TEXT, formats.WORKBOOK)
 
@@ -97,7 +102,7 @@ def _in_folder(folder: Path) -> list[Entry]:
             unlabelled.append(relative.as_posix())
     if not entries:
         raise MillwatchError(
-            f"{folder}: it holds no labelled recordings. Put them in one subfolder a label, or give a manifest."
+            f"{folder}: it holds no labelled recordings. Make one subfolder a label, or give a manifest."
         )
     if unlabelled:
         _log.warning(f"{folder}: left out for want of a label: {_some(unlabelled)}.")
@@ -121,18 +126,13 @@ def _recordings_under(folder: Path) -> tuple[list[Path], dict[Path, Path]]:
             n for n in subfolders if not _HIDDEN.match(n) and Path(parent, n).resolve() not in seen
         )
         files += [Path(parent, name) for name in names if not _HIDDEN.match(name)]
-    known = sorted(path for path in files if path.suffix.lower() in formats.BY_SUFFIX)
+    known = sorted(filter(_has_known_suffix, files))
     tracks = _tracks(known)
     strays = set(tracks.values()) | {path for path in known if _is_stray(path)}
     recordings = [path for path in known if path not in strays]
-    # A file of another kind that is as common as the recordings is more likely one of them than a stray.
-    for suffix, n_files in Counter(
-        p.suffix.lower() for p in files if p.suffix.lower() not in formats.BY_SUFFIX
-    ).items():
+    for suffix, n_files in Counter(p.suffix.lower() for p in files if not _has_known_suffix(p)).items():
         if n_files > 2 and suffix not in (".tdms_index", ".png", ".jpg", ".db", ".ini"):
-            _log.info(
-                f"{folder}: passed over {n_files} files named *{suffix}, which is no format of recordings."
-            )
+            _log.info(f"{folder}: passed over {n_files} files named *{suffix}, an unknown kind.")
     return recordings, tracks
 
 
@@ -142,7 +142,7 @@ def _tracks(files: Sequence[Path]) -> dict[Path, Path]:
     for path in files:
         for name in (path.stem, path.name):
             by_name[path.parent, name.casefold()].append(path)
-    tracks = {}
+    tracks: dict[Path, Path] = {}
     for track in (path for path in files if path.suffix.lower() == ".txt"):
         name = _TRACK_SUFFIX.sub("", track.stem).casefold()
         owners = [path for path in by_name.get((track.parent, name), ()) if path != track]

@@ -14,7 +14,7 @@ _STRETCH = re.compile(rf"({_TIME})\t({_TIME})(?:\t([^\t]*))?\t*")
 
 
 def _lines(path: Path) -> list[tuple[int, str]]:
-    """The lines that hold a label. One that begins with a backslash gives the frequencies of the one above."""
+    """The lines that hold a label. One that begins with a backslash only adds frequencies."""
     with open_text(path, _MAX_BYTES) as file:
         numbered = enumerate(file.read().split("\n"), 1)
     return [
@@ -60,6 +60,6 @@ def stretches(path: Path) -> list[tuple[float, float, str]]:
             raise MillwatchError("it marks no stretch of time. Select a stretch before you add each label.")
     if points:
         logging.getLogger("millwatch").warning(
-            f"{path}: {len(points)} labels mark a point, not a stretch, and are left out (line {points[0]} first)."
+            f"{path}: labels that mark a point, not a stretch, are left out ({len(points)} of them)."
         )
     return found

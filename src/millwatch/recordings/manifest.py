@@ -4,11 +4,11 @@ import csv
 import io
 import math
 import re
-from collections.abc import Callable, Sequence
+import unicodedata
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cache
 from itertools import islice
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 from typing import Any
 
 from millwatch.errors import MillwatchError
@@ -16,6 +16,7 @@ from millwatch.recordings import formats
 from millwatch.recordings.characters import open_text
 from millwatch.recordings.entry import Entry
 from millwatch.recordings.label_tracks import stretches
+from millwatch.recordings.locating import Locator
 from millwatch.recordings.opening import blaming
 from millwatch.recordings.vocabulary import words
 
@@ -24,15 +25,21 @@ MAX_BYTES = 64 << 20
 _SPELLINGS = {
     "file": "file|files|file ?name|file ?path|path",
     "label": "labels?",
-    "level": "level(?: percent)?",
+    "level": "level(?: percent| pct)?",
     "group": "groups?",
-    "start_s": "start(?: s)?",
-    "end_s": "end(?: s)?",
+    "start_s": "start (?:s|secs?|seconds)",
+    "end_s": "end (?:s|secs?|seconds)",
     "rate_hz": "(?:sampl(?:e|ing) )?rate hz|sampl(?:e|ing) rate",
     "channels": "channels",
     "label_track": "label ?track",
 }
 _UNITS = {"level": "%", "start_s": "s", "end_s": "s", "rate_hz": "hz"}
+# Passed over, these would change the result without a sign. A start that is a date is only a remark.
+_NEAR_MISSES = {
+    "start_s": (r"start(?: ms| min| samples?| time)?", r"[\d.,]+"),
+    "end_s": (r"(?:end|stop)(?: s| ms| min| samples?| time)?", r"[\d.,]+"),
+    "group": (r"group (?:id|no|name)", r".+"),
+}
 _TITLE_ROWS = 30
 
 
@@ -77,7 +84,12 @@ def _text_sheets(path: Path) -> list[list[list[str]]]:
     if path.stat().st_size > MAX_BYTES:
         raise MillwatchError(f"a manifest may have {MAX_BYTES >> 20} MB at most.")
     with open_text(path, MAX_BYTES) as file:
-        return [list(_split(file.read(), separator))]
+        text = file.read()
+    rows = list(_split(text, separator))
+    for number, row in enumerate(rows, 1) if text.count('"') % 2 else ():
+        if any("\n" in cell for cell in row):
+            raise MillwatchError(f"row {number}: a quotation mark is never closed.")
+    return [rows]
 
 
 def _lists_files(rows: Sequence[Sequence[str]]) -> bool:
@@ -147,9 +159,9 @@ def _shown(cell: object) -> str:
     return str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell)
 
 
-def _columns(header: Sequence[str]) -> dict[str, int]:
+def _columns(sheet: _Sheet) -> dict[str, int]:
     """Where each known column is. Its own name wins over another spelling."""
-    columns = {}
+    header, columns = sheet.header, {}
     for field in _SPELLINGS:
         found = [i for i, cell in enumerate(header) if _field(cell) == field]
         found = [i for i in found if words(header[i]) == words(field)] or found
@@ -157,29 +169,32 @@ def _columns(header: Sequence[str]) -> dict[str, int]:
             raise MillwatchError(f"it has two '{field}' columns. Remove or rename one.")
         if found:
             columns[field] = found[0]
-    # Left unread, a start in other units or a misspelt group would change the result without a sign.
-    for cell in header:
-        for field in {"start_s", "end_s", "group"} - columns.keys():
-            stem = field.removesuffix("_s")
-            if re.fullmatch(rf"{stem} (?:ms|min|secs?|seconds|samples?|time|id|no|name)", words(cell)):
+    first_row = next((row for _, row in sheet.rows if any(row)), ())
+    for field, (names, values) in _NEAR_MISSES.items():
+        for name, cell in zip(header, first_row, strict=False):
+            if (
+                field not in columns
+                and re.fullmatch(names, words(name))
+                and re.fullmatch(values, cell.strip())
+            ):
                 raise MillwatchError(
-                    f"its column '{cell}' would be ignored. Call it '{field}', or something else."
+                    f"its column '{name}' would be ignored. Call it '{field}', or something else."
                 )
     return columns
 
 
 def _entries(sheet: _Sheet, folder: Path, for_training: bool) -> list[Entry]:
-    columns = _columns(sheet.header)
+    columns = _columns(sheet)
     if for_training and not columns.keys() & {"label", "level", "label_track"}:
         names = ", ".join(filter(None, sheet.header))
         raise MillwatchError(f"it needs a 'label' or a 'level' column, but has only {names}.")
-    locate = _locator(folder)
+    locate = Locator(folder)
+    numbers = [row[i] for _, row in sheet.rows for f, i in columns.items() if f in _UNITS and i < len(row)]
+    has_decimal_commas = any(re.fullmatch(r"0,\d+|\d+,(?!\d{3}$)\d+", cell.strip()) for cell in numbers)
     entries = []
     for number, row in sheet.rows:
         cells = {
-            field: " ".join(row[i].split()) if field != "file" else row[i].strip()
-            for field, i in columns.items()
-            if i < len(row)
+            field: _cleaned(field, row[i], has_decimal_commas) for field, i in columns.items() if i < len(row)
         }
         is_note = cells.get("file", "").startswith("#") and not locate(cells["file"]).exists()
         if not any(cells.values()) or is_note or list(row) == list(sheet.header):
@@ -199,7 +214,15 @@ def _entries(sheet: _Sheet, folder: Path, for_training: bool) -> list[Entry]:
     return entries
 
 
-def _row_entries(cells: dict[str, str], locate: Callable[[str], Path], for_training: bool) -> list[Entry]:
+def _cleaned(field: str, cell: str, has_decimal_commas: bool) -> str:
+    cell = re.sub("[\0\u200b\ufeff]", "", cell).strip()
+    if field in _UNITS:
+        cell = unicodedata.normalize("NFKC", cell)
+        return cell.replace(",", ".") if has_decimal_commas and "." not in cell else cell
+    return " ".join(cell.split()) if field in ("label", "group") else cell
+
+
+def _row_entries(cells: dict[str, str], locate: Locator, for_training: bool) -> list[Entry]:
     if "file" not in cells:
         raise MillwatchError("it names no file.")
     level, start_s, end_s, rate_hz = (_number(field, cells.get(field)) for field in _UNITS)
@@ -239,11 +262,11 @@ def _number(field: str, cell: str | None) -> float | None:
         return int(clock[1]) * 3600 + int(clock[2]) * 60 + float(clock[3].replace(",", "."))
     if re.fullmatch(r"-?[1-9]\d{0,2}(?:,\d{3})+\.\d+|-?[1-9]\d{0,2}(?:\.\d{3})+,\d+", text):
         text = text.replace(min(".,", key=text.index), "")
-    elif re.fullmatch(r"[1-9]\d{0,2}[.,]\d{3}", text):
-        if field == "rate_hz" or "," in text:
-            raise MillwatchError(
-                f"{field} '{cell}' may mean {text.replace(',', '.')} or {re.sub('[.,]', '', text)}. Write it without a mark for thousands, or with a fourth decimal."
-            )
+    elif re.fullmatch(r"[1-9]\d{0,2}[.,]\d{3}", text) and (field == "rate_hz" or "," in text):
+        fraction, whole = text.replace(",", "."), re.sub("[.,]", "", text)
+        raise MillwatchError(
+            f"{field} '{cell}' may mean {fraction} or {whole}. Write {fraction}0 or {whole}."
+        )
     try:
         number = float(text.replace(",", "."))
     except ValueError:
@@ -251,43 +274,3 @@ def _number(field: str, cell: str | None) -> float | None:
     if not math.isfinite(number) or "_" in text:
         raise MillwatchError(f"{field} must be a number, not '{cell}'.")
     return number
-
-
-def _locator(folder: Path) -> Callable[[str], Path]:
-    """Finds a file as Windows would: with either slash, and in any letter case."""
-
-    @cache
-    def listing(parent: Path) -> list[Path]:
-        return list(parent.iterdir()) if parent.is_dir() else []
-
-    def in_any_case(parts: Sequence[str]) -> Path | None:
-        path = folder
-        for part in parts:
-            same = (
-                [path / part]
-                if (path / part).exists()
-                else [p for p in listing(path) if p.name.casefold() == part.casefold()]
-            )
-            if len(same) != 1:
-                return None
-            path = same[0]
-        return path
-
-    @cache
-    def locate(file: str) -> Path:
-        written = (
-            folder / Path(file.strip('"').replace("\\", "/")).expanduser()
-            if file.startswith("~/")
-            else folder / file.strip('"').replace("\\", "/")
-        )
-        if written.exists():
-            return written
-        windows = PureWindowsPath(file.strip('"'))
-        if not windows.drive:
-            return (not windows.root and in_any_case(windows.parts)) or written
-        # A full path from another computer is followed from where it passes through this folder's name.
-        names = [part.casefold() for part in windows.parts]
-        here = folder.resolve().name.casefold()
-        return (here in names and in_any_case(windows.parts[names.index(here) + 1 :])) or written
-
-    return locate

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import lru_cache
-from itertools import groupby
+from itertools import chain, groupby
 from os import PathLike
 from pathlib import Path
 
@@ -149,15 +149,21 @@ def read(path: str | PathLike[str], rate_hz: float | None = None, channels: Chan
     sheets, groups or arrays, it also takes their names, and `sheet/channel`.
     """
     file = _open(Path(path), rate_hz, channels, whole=True)
-    if file.n_times is None:
-        samples = np.hstack(list(file.blocks()), dtype=np.float64)
-    else:
-        with blaming(file.path):
-            samples = np.empty((file.n_channels, file.n_times))
-        at = 0
-        for block in file.blocks():
-            samples[:, at : at + block.shape[1]] = block
-            at += block.shape[1]
-        samples = samples[:, :at]
+    samples = _gathered(file)
     with blaming(file.path):
         return Recording(samples, file.rate_hz, file.channel_names, file.units, file.path)
+
+
+def _gathered(file: RecordingFile) -> NDArray:
+    blocks = file.blocks()
+    first = next(blocks, np.empty((file.n_channels, 0)))
+    if first.shape[1] == file.n_times:
+        return first
+    if file.n_times is None:
+        return np.hstack([first, *blocks], dtype=np.float64)
+    with blaming(file.path):
+        samples, at = np.empty((file.n_channels, file.n_times)), 0
+    for block in chain([first], blocks):
+        samples[:, at : at + block.shape[1]] = block
+        at += block.shape[1]
+    return samples

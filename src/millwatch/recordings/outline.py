@@ -30,7 +30,7 @@ class Outline:
 
 
 class Outliner:
-    """Builds an outline from consecutive blocks. The spectrum is Welch's, with half-overlapping Hann windows."""
+    """Builds an outline from consecutive blocks. The spectrum is Welch's, with Hann windows."""
 
     def __init__(self, n_channels: int) -> None:
         self._n_times, self._bin = 0, 1

@@ -1,4 +1,4 @@
-"""Which sample rate a recording has: its time column's, else its header's, else the one that the user gives."""
+"""Which sample rate a recording has: its time column's, else its header's, else the user's."""
 
 import logging
 import math
@@ -68,15 +68,16 @@ def _rate(survey: Survey, axes: dict[int, Spacing], stated: Sequence[Rate], give
             if hz and given and abs(given.hz / hz - 1) * axis.n_steps < 0.5:
                 return given
             raise NoRateError(
-                f"{name} {axis.gap}, so the samples are not evenly spaced. Save each unbroken stretch as a file."
+                f"{name} {axis.gap}, so the samples are not evenly spaced. "
+                "Save each unbroken stretch as a file."
             )
         if axis.jitter and is_time:
             if given and (hz is None or math.isclose(hz, given.hz, rel_tol=0.005)):
                 return given
             mean = f" (its mean is {hz:.6g} Hz)" if hz else ""
             raise NoRateError(
-                f"{name} is uneven: it {axis.jitter}. "
-                f"If only the time stamps jitter and no sample is missing, give the true rate with --rate{mean}."
+                f"{name} is uneven: it {axis.jitter}. If only the time stamps jitter and no sample is "
+                f"missing, give the true rate with --rate{mean}."
             )
         if hz and header and not header.from_step and math.isclose(header.hz, hz, rel_tol=axis.doubt):
             return header

@@ -1,5 +1,6 @@
-"""Telling what each column of a table is: a signal, time, an index, or nothing. Values decide before names."""
+"""What each column of a table is: a signal, time, an index, or nothing. Values decide before names."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -11,9 +12,11 @@ from millwatch.recordings.stated import rates_in
 from millwatch.recordings.table import SPECTRUM, Column, Rate, Table
 from millwatch.recordings.time_axis import resolution
 
-Role = Literal["signal", "time", "index", "axis", "frequency", "rate", "text", "empty"]
+Role = Literal["signal", "time", "index", "axis", "frequency", "rate", "marker", "text", "empty"]
 
 HEAD_ROWS = 4096
+TURN_ROWS = 96
+TURNS = "its rows take turns among several channels. Save it with a column a channel."
 
 
 @dataclass(frozen=True)
@@ -29,7 +32,7 @@ class Survey:
 
     @property
     def refusal(self) -> str | None:
-        if "frequency" in self.roles and "time" not in self.roles:
+        if "frequency" in self.roles:
             return SPECTRUM
         return self.table.refusal or (None if "signal" in self.roles else "it holds no signal.")
 
@@ -52,9 +55,13 @@ def survey(table: Table) -> Survey:
     for i, values in head.items():
         column = table.columns[i]
         roles[i] = role_of(column, values, leads=has_other and "signal" not in roles[:i])
-        if column.name and np.ptp(values) == 0 and (stated := rates_in({column.name: values[0]})):
+        if column.name and (values == values[0]).all() and (stated := rates_in({column.name: values[0]})):
             roles[i] = "rate"
             rates += stated
+    if "time" in roles:
+        roles = ["signal" if role == "frequency" else role for role in roles]
+        if _shares_times(head, roles):
+            return Survey(Table.refused(table.name, TURNS), ())
     late = [i for i in head if roles[i] == "empty"]
     for block in table.blocks(late, HEAD_ROWS, None) if late else ():
         for i in np.compress(~np.isnan(block).all(axis=1), late):
@@ -62,17 +69,31 @@ def survey(table: Table) -> Survey:
     return Survey(table, tuple(roles), tuple(rates))
 
 
+def takes_turns(items: Sequence[object]) -> bool:
+    """Whether `items` go round a few different values in a fixed order, as the channels of a long table do."""
+    period = len(set(items))
+    return 1 < period <= len(items) / 4 and all(a == b for a, b in zip(items, items[period:], strict=False))
+
+
+def _shares_times(head: dict[int, NDArray], roles: Sequence[Role]) -> bool:
+    """Whether each time is repeated for several rows, with a column that numbers their channels."""
+    repeats = any(
+        np.mean(np.diff(head[i]) == 0) > 0.4 for i in head if roles[i] == "time" and len(head[i]) > 1
+    )
+    return repeats and any(takes_turns(head[i][:TURN_ROWS].tolist()) for i in head if roles[i] == "signal")
+
+
 def role_of(column: Column, head: NDArray, *, leads: bool = False) -> Role:
     """The role of a column that begins with `head`. One that `leads` has no signal before it."""
-    values = head[~np.isnan(head)]
+    values = head[np.isfinite(head)]
     if not values.size:
-        return "empty"
+        return "empty" if np.isnan(head).all() else "signal"
     if column.kind == "clock":
         return "time"
-    if not np.isfinite(values).all():
-        return "signal"
     stem, carried = vocabulary.split_unit(column.name or "")
     name, unit = vocabulary.words(stem), column.unit or carried
+    if vocabulary.MARKER.fullmatch(name) and (values == np.rint(values)).all() and np.ptp(values) < 100:
+        return "marker"
     steps = np.diff(values)
     if not steps.any():
         return "time" if vocabulary.TIME_WORD.fullmatch(name) else "signal"

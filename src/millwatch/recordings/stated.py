@@ -11,7 +11,8 @@ from millwatch.recordings.vocabulary import hertz_in, seconds_in, words
 _RATE = (
     r"(?:sampl(?:e|es|ing)|samp|scan|acquisition|acq|data|measuring|frame) ?(?:rate|freq(?:uency)?)"
     r"|samples per sec(?:ond)?|rate(?= ?hz)|(?:abtast|mess)(?:rate|frequenz)"
-    r"|fr[ée]quence d.[ée]chantillonnage|frecuencia de muestreo|(?:采样|採樣|取樣)(?:频率|頻率|速率|率)|サンプリング周波数"
+    r"|fr[ée]quence d.[ée]chantillonnage|frecuencia de muestreo"
+    r"|(?:采样|採樣|取樣)(?:频率|頻率|速率|率)|サンプリング周波数"
 )
 _STEP = (
     r"(?:sampl(?:e|ing)|scan|time) ?(?:interval|period|step|increment)|delta ?[xt]|[xt] ?(?:delta|interval)"
@@ -28,12 +29,12 @@ _KEY = re.compile(
 _VALUE = re.compile(
     r"""\ ?(?:in\ )?[(\[（/]?\ ?(?P<before>[^\W\d]+(?:/s)?)?\ ?[)\]）]?(?P<lead>[\s:：=,;|"']*)\+?
     (?P<number>[1-9]\d{0,2}(?:[,' ]\d{3})+(?:\.\d+)?(?!\d)|\d*[.,]?\d+\.?(?:e[-+]?\d+)?)
-    (?P<gap>[\s,;|"]*)[(\[]?(?P<after>[^\W\d]+(?:/s(?:ec)?)?)?(?P<rest>.*)""",
+    (?P<gap>[\s,;|"]*)[(\[]?(?P<after>[^\W\d]+(?:/s[a-z]*)?)?(?P<rest>.*)""",
     re.I | re.X,
 )
 _SPECTRUM = re.compile(
-    r"(?:^| )(?:(?:x|horizontal|abscissa) ?(?:axis )?(?:units?|dimension|name|label|quantity)(?: label| string)?"
-    r"|domain) (?:frequency|k?hz)\b"
+    r"(?:^| )(?:(?:x|horizontal|abscissa) ?(?:axis )?(?:units?|dimension|name|label|quantity)"
+    r"(?: label| string)?|domain) (?:frequency|k?hz)\b"
 )
 
 
@@ -68,8 +69,10 @@ def _hertz(value: re.Match[str], is_rate: bool, separator: str, decimal: str) ->
         return None
     if hertz_in(after) or seconds_in(after):
         unit = after
-    elif (after and not value["gap"].strip(" ")) or (not unit and not value["lead"].strip(" ") and value["rest"].strip()):  # A unit of something else, as in "FS = 10 V".
-        return None
+    elif after and not value["gap"].strip(" "):
+        return None  # A unit of something else, as in "FS = 10 V".
+    if not unit and not value["lead"].strip(" ") and value["rest"].strip():
+        return None  # A name, as in "(Sample rate 1) CH=1".
     if number <= 0:
         return None
     if not unit:  # A step of 1 or more is a default that was never set, or in a unit that is not stated.

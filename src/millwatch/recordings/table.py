@@ -12,7 +12,7 @@ BLOCK_VALUES = 1 << 20
 SPECTRUM = "this is a spectrum, not a time signal. Export the waveform that it was computed from."
 
 Blocks = Callable[[Sequence[int], int, int | None], Iterator[NDArray]]
-"""Yields the given columns from row `start` to row `stop`, as new float arrays (n_columns, k)."""
+"""Yields the given columns from row `start` to row `stop`, as float arrays (n_columns, k)."""
 
 
 @dataclass(frozen=True)
@@ -47,21 +47,33 @@ class Table:
     n_rows: int | None
     blocks: Blocks
     refusal: str | None = None
+    n_rows_guess: int = 0
 
     @classmethod
     def refused(cls, name: str, reason: str) -> "Table":
         return cls(name, (), 0, lambda *_: iter(()), reason)
 
     def loaded(self) -> "Table":
-        """The same table, parsed once and kept in memory."""
+        """The same table, parsed once and kept in memory as one block."""
         readable = [i for i, column in enumerate(self.columns) if column.kind != "text"]
-        pieces = list(self.blocks(readable, 0, None))
+        store, n_rows = np.empty((len(readable), self.n_rows_guess)), 0
+        for piece in self.blocks(readable, 0, None):
+            end = n_rows + piece.shape[1]
+            if end > store.shape[1]:
+                filled, store = store[:, :n_rows], np.empty((len(readable), end + n_rows // 2))
+                store[:, :n_rows] = filled
+            store[:, n_rows:end], n_rows = piece, end
+        # Closed up in place, since fresh memory for a copy would cost a third of the whole reading.
+        values = store.reshape(-1)[: len(store) * n_rows].reshape(len(store), n_rows)
+        for i in range(1, len(store)):
+            values[i] = store[i, :n_rows]
 
         def blocks(columns: Sequence[int], start: int, stop: int | None) -> Iterator[NDArray]:
-            rows = [readable.index(i) for i in columns]
-            return (piece[rows] for piece in within(pieces, start, stop))
+            return (
+                picked(part, [readable.index(i) for i in columns]) for part in within([values], start, stop)
+            )
 
-        return replace(self, n_rows=sum(piece.shape[1] for piece in pieces), blocks=blocks)
+        return replace(self, n_rows=n_rows, blocks=blocks)
 
 
 def in_slices(n_rows: int, width: int, cut: Callable[[Sequence[int], int, int], NDArray]) -> Blocks:
@@ -90,6 +102,12 @@ def within(pieces: Iterable[NDArray], start: int, stop: int | None, at: int = 0)
             yield part
         if stop is not None and at >= stop:
             return
+
+
+def picked(block: NDArray, rows: Sequence[int]) -> NDArray:
+    """Some rows of `block`, without a copy where they are neighbours."""
+    are_neighbours = list(rows) == list(range(rows[0], rows[0] + len(rows)))
+    return block[rows[0] : rows[0] + len(rows)] if are_neighbours else block[list(rows)]
 
 
 def as_floats(array: NDArray) -> NDArray:

@@ -90,7 +90,7 @@ class _Meter:
             self.ticks += [(rows[i], times[i]) for i in moved]
         usual = float(np.median(steps))
         # Rounding lengthens many steps; lost samples lengthen a few.
-        is_rounded = usual == 0 or np.mean(steps > 1.25 * usual) > 0.02 or self.grain < 0.75 * usual
+        is_rounded = shortest == 0 or np.mean(steps > 1.25 * usual) > 0.02 or self.grain < 0.75 * usual
         slack = 1.01 * self.grain if is_rounded else 0.0
         odd = (steps > max(1.6 * usual, usual + slack)) | (steps < min(0.0, -4 * usual))
         line = times[0] + mean * (rows - rows[0])
@@ -155,4 +155,4 @@ def tidy(rate_hz: float, doubt: float) -> float:
     near = [whole for whole in near if whole and abs(whole - rate_hz) <= reach]
     # Usual rates, such as 2,048, 12,000 and 44,100, have no prime factor above 7.
     usual = [whole for whole in near if 210**40 % whole == 0]
-    return float(usual[0] if usual else near[-1] if near else f"{rate_hz:.12g}")
+    return float(usual[0] if usual else near[-1] if near else f"{rate_hz:.9g}")

@@ -11,7 +11,7 @@ _SECONDS = {
     60.0: "min|minutes?|分钟",
     3600.0: "h|hrs?|hours?|小时",
 }
-_HERTZ = re.compile(r"([kmg]?)(?:hz|sps|(?:s|sa|samples?|scans?)/s(?:ec)?|赫兹)|([kmg])", re.I)
+_HERTZ = re.compile(r"([kmg]?)(?:hz|hertz|sps|(?:s|sa|samples?|scans?)/s(?:ec|econd)?|赫兹)|([kmg])", re.I)
 _PREFIXES = {"": 1.0, "k": 1e3, "m": 1e6, "g": 1e9}
 
 _UNIT = re.compile(
@@ -34,6 +34,7 @@ INDEX = re.compile(
 FREQUENCY = re.compile(
     r"\b(?:f|freqs?|frequenc(?:y|ies)|frequenz|fr[ée]quence|frecuencia|[km]?hz)\b|频率|周波数"
 )
+MARKER = re.compile(r"labels?|class|target|events?|markers?|标签")
 SENSOR = re.compile(r"(?:ch|chan|channel|kanal|ai|a|acc|accel|y|z|v|mic|通道) ?\w?\d*")
 
 
@@ -76,7 +77,7 @@ def split_unit(name: str) -> tuple[str, str]:
     match = _BRACKETED.fullmatch(name)
     if match and (as_unit(match[2]) or name.endswith("]")):
         return match[1], match[2]
-    match = re.fullmatch(r"(.+?)(?:\s*[/,:]\s*| in )(\S+)", name)
+    match = re.fullmatch(r"(.*?)(?:\s*[/,:]\s*|(?:^| )in )(\S+)", name)
     if match and as_unit(match[2]):
         return match[1], match[2]
     *stem, last = words(name).split() or [""]

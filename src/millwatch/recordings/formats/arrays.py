@@ -16,7 +16,8 @@ from millwatch.recordings.table import SPECTRUM, Column, Rate, Table, as_floats,
 from millwatch.recordings.vocabulary import words
 
 _NAMES = re.compile(
-    r"(?:ch(?:an|annel)? ?|col(?:umn)? ?|signal |var(?:iable)? ?)?(?:names?|labels?)|channels|columns|block0 items"
+    r"(?:ch(?:an|annel)? ?|col(?:umn)? ?|signal |var(?:iable)? ?)?(?:names?|labels?)"
+    r"|channels|columns|block0 items"
 )
 _UNITS = re.compile(r"(?:y |vertical |channel |signal |data )?units?(?: string| label)?")
 
@@ -71,7 +72,7 @@ def as_node(value: Any) -> Any:
 
 
 def from_items(items: list[Any]) -> Any:
-    """A cell array or an array of structs as a node. Its items go by their own names, else by numbers from 1."""
+    """A cell array or an array of structs as a node. Items go by their own names, else by number."""
     if len(items) == 1:
         return items[0]
     if all(isinstance(item, str) for item in items):

@@ -6,6 +6,7 @@ from pathlib import Path
 import polars as pl
 from numpy.typing import NDArray
 
+from millwatch.recordings.roles import TURN_ROWS, TURNS, takes_turns
 from millwatch.recordings.stated import rates_in, rates_in_line
 from millwatch.recordings.table import Column, Table, in_slices
 
@@ -17,6 +18,9 @@ def tables(path: Path) -> list[Table]:
     rates = rates_in({key: text for key, text in metadata.items() if len(text) < 100})
     rates += tuple(rates_in_line(metadata.get("PANDAS_ATTRS", ""), ","))
     n_rows = frame.select(pl.len()).collect().item()
+    words = frame.head(TURN_ROWS).select(pl.col(pl.String, pl.Categorical)).collect()
+    if any(takes_turns(column.to_list()) for column in words):
+        return [Table.refused("", TURNS)]
     columns, values = [], []
     for i, (name, dtype) in enumerate(frame.collect_schema().items()):
         own = None if name.isdecimal() else name  # pandas numbers the columns that have no names.

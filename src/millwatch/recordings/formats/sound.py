@@ -8,7 +8,7 @@ import soundfile
 from numpy.typing import NDArray
 
 from millwatch.errors import MillwatchError
-from millwatch.recordings.table import BLOCK_VALUES, Column, Rate, Table, spans, within
+from millwatch.recordings.table import BLOCK_VALUES, Column, Rate, Table, picked, spans, within
 
 _UNKNOWN_LENGTH = 1 << 62
 _WIDER_THAN_FLOAT32 = ("PCM_32", "DOUBLE")
@@ -17,7 +17,7 @@ _SHORTFALL = re.compile(r"^\s*(?:data|SSND|Riff size|riff)\s*: (\d+) \(should be
 
 
 class _Stream(soundfile.SoundFile):
-    """Reads straight on. soundfile seeks after each read, which is slow in FLAC and fails without a length."""
+    """Reads straight on. soundfile seeks after each read, which fails in a FLAC file of unknown length."""
 
     def seekable(self) -> bool:
         return False
@@ -50,7 +50,7 @@ def tables(path: Path) -> list[Table]:
     def blocks(columns: Sequence[int], start: int, stop: int | None) -> Iterator[NDArray]:
         first = min(start, n_rows - 1) if n_rows else 0
         for piece in within(pieces(first, stop), start, stop, first):
-            yield piece if list(columns) == list(range(width)) else piece[list(columns)]
+            yield picked(piece, columns)
 
     return [Table("", (Column(kind="signal", rates=(rate,)),) * width, n_rows, blocks)]
 

@@ -31,7 +31,7 @@ _FREQUENCY_AXIS = 18
 
 @dataclass(frozen=True)
 class _Dataset:
-    """`read(start, stop)` gives the rows (value), or (time, value) where the spacing is not stated as even."""
+    """`read(start, stop)` gives the values, after the times where the spacing is not stated as even."""
 
     columns: tuple[Column, ...]
     n_rows: int

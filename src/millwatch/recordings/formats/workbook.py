@@ -18,7 +18,9 @@ def sheets(path: Path, max_rows: int | None = None) -> Iterator[tuple[str, list[
     with path.open("rb") as file:
         workbook = CalamineWorkbook.from_filelike(file)
     for name in workbook.sheet_names:
-        rows = workbook.get_sheet_by_name(name).to_python(skip_empty_area=False, nrows=max_rows)
+        rows = workbook.get_sheet_by_name(name, load_merged_cells=False).to_python(
+            skip_empty_area=False, nrows=max_rows
+        )
         yield name, [list(map(_shown, row)) for row in rows]
 
 
@@ -40,8 +42,10 @@ def tables(path: Path) -> list[Table]:
             row if any(row) else () for row in rows
         )
         try:
-            table = table_in(partial(io.StringIO, text.getvalue()), name, f"{path}, sheet {name}")
+            table = table_in(
+                partial(io.StringIO, text.getvalue()), text.tell(), name, f"{path}, sheet {name}"
+            )
         except MillwatchError as error:
             raise MillwatchError(f"sheet '{name}': {error}") from None
-        found.append(table if table.refusal else table.loaded())
+        found.append(table.loaded() if table.n_rows is None else table)
     return found

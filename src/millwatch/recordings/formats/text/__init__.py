@@ -1,17 +1,17 @@
-"""Text tables of any make: CSV, TSV, ASC, LVM and the like. The block of numbers is found by its structure."""
+"""Text tables of any make, such as CSV, ASC and LVM. The block of numbers is found by its structure."""
 
+import re
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import TextIO
-
-import numpy as np
 
 from millwatch.errors import MillwatchError
 from millwatch.recordings.characters import open_text
 from millwatch.recordings.formats.text.body import Body
 from millwatch.recordings.formats.text.header import Header
 from millwatch.recordings.formats.text.layout import HEAD_CHARACTERS, MAX_FIELDS, find_layout
+from millwatch.recordings.formats.text.refusals import check_readable
 from millwatch.recordings.formats.text.sideways import sideways_table
 from millwatch.recordings.stated import states_spectrum
 from millwatch.recordings.table import SPECTRUM, Table
@@ -20,17 +20,16 @@ _LOADED_BYTES = 8 << 20
 
 
 def tables(path: Path) -> list[Table]:
-    table = table_in(partial(open_text, path), "", str(path))
-    is_small = path.stat().st_size <= _LOADED_BYTES
-    return [table.loaded() if is_small and table.n_rows is None else table]
+    size = path.stat().st_size
+    table = table_in(partial(open_text, path), size, "", str(path))
+    return [table.loaded() if size <= _LOADED_BYTES and table.n_rows is None else table]
 
 
-def table_in(reopen: Callable[[], TextIO], name: str, shown_as: str) -> Table:
-    """The table in the text that `reopen` gives from its start."""
+def table_in(reopen: Callable[[], TextIO], size: int, name: str, shown_as: str) -> Table:
+    """The table in a text of about `size` characters, which `reopen` gives from its start."""
     with reopen() as file:
         head = file.read(HEAD_CHARACTERS) + file.readline(HEAD_CHARACTERS)
-    codes = np.frombuffer(head[:4096].encode(errors="replace"), np.uint8)
-    if np.mean((codes < 9) | ((codes > 13) & (codes < 26))) > 0.02 if codes.size else False:
+    if len(re.findall(r"[\x00-\x08\x0e-\x19]", head[:4096])) > 0.02 * len(head[:4096]):
         raise MillwatchError("it holds binary data in no known format: it is damaged or wrongly named.")
     lines = head.removesuffix("\n").split("\n")
     if max(map(len, lines)) > 2 * MAX_FIELDS and (table := sideways_table(reopen, lines, name)):
@@ -40,6 +39,8 @@ def table_in(reopen: Callable[[], TextIO], name: str, shown_as: str) -> Table:
         return Table.refused(name, "it holds no table of numbers.")
     if any(map(states_spectrum, lines[: layout.start])):
         return Table.refused(name, SPECTRUM)
+    check_readable(lines, layout)
     header = Header(lines, layout)
     columns = header.columns()
-    return Table(name, columns, None, Body(reopen, layout, header.repeatable, shown_as).blocks)
+    body = Body(reopen, layout, header.repeatable, shown_as)
+    return Table(name, columns, None, body.blocks, n_rows_guess=int(1.1 * size * len(lines) / len(head)))

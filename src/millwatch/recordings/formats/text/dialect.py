@@ -14,12 +14,20 @@ SEPARATORS = ("\t", ";", ",", "|", " ")
 # What a cell holds. A row's pattern has one of these letters a cell.
 NUMBER, CLOCK, DATE, MISSING, EMPTY, TEXT = "ncdm.t"
 
-CLOCK_PATTERN = r"(?:^|[ T_-])(?:(\d{1,2}):)?(\d{1,2}):(\d\d)(?:[.,:](\d+))? ?([AaPp][Mm])?(?: ?(?:Z|UTC|GMT)?(?:[+-]\d\d:?\d\d|[+-]\d\d)?)$"
-_DATE = r"\d{1,4}[-/.年](?:\d{1,2}|[^\W\d]{3,9})[-/.月]\d{1,4}日?|\d{1,2} [^\W\d]{3,9}\.? \d{4}|[^\W\d]{3,9} \d{1,2},? \d{4}"
+# Hours, minutes, seconds, their fraction, and AM or PM. A time zone does not matter to a step.
+CLOCK_PATTERN = (
+    r"(?:^|[ T_-])(?:(\d{1,2}):)?(\d{1,2}):(\d\d)(?:[.,:](\d+))? ?([AaPp][Mm])?"
+    r" ?(?:Z|UTC|GMT)?(?:[+-]\d\d(?::?\d\d)?)?$"
+)
+_DATE = (
+    r"\d{1,4}[-/.年](?:\d{1,2}|[^\W\d]{3,9})[-/.月]\d{1,4}日?"
+    r"|\d{1,2} [^\W\d]{3,9}\.? \d{4}|[^\W\d]{3,9} \d{1,2},? \d{4}|\d+ days?"
+)
 _IS_DATE = re.compile(_DATE)
 _IS_CLOCK = re.compile(rf"(?:{_DATE}|\d{{8}})?,? *{CLOCK_PATTERN}")
 _IS_MISSING = re.compile(
-    r"[-+]?(?:nan|nat|na|n/a|n\.a\.|null|none|nil|missing|#[\w/]+[!?]?|[-–—*?+]+|1[.,]#\w+|over|ovl|overload|overflow|burnout)",
+    r"[-+]?(?:nan|nat|na|n/a|n\.a\.|null|none|nil|missing|#[\w/]+[!?]?|[-–—*?+]+|1[.,]#\w+"
+    r"|over|ovl|overload|overflow|burnout)",
     re.I,
 )
 _THREE_DECIMALS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
@@ -42,13 +50,13 @@ class Dialect:
         mark, grouping = re.escape(self.decimal), re.escape(self.grouping)
         whole = rf"(?:[1-9]\d{{0,2}}(?:[{grouping}]\d{{3}})+|\d+)"
         return re.compile(
-            rf"[-+−]?(?:(?:{whole}(?:{mark}\d*)?|{mark}\d+)(?:[ed][-+−]?\d+)?|inf(?:inity)?)", re.I | re.A
+            rf"[-+−]?(?:(?:{whole}(?:{mark}\d*)?|{mark}\d+)(?:[ed][-+−]?\d+)?|inf(?:inity)?|∞)", re.I | re.A
         )
 
     @cached_property
     def _plain(self) -> dict[int, str | None]:
         return str.maketrans(
-            {**dict.fromkeys(self.grouping), self.decimal: ".", "−": "-", "d": "e", "D": "e"}
+            {**dict.fromkeys(self.grouping), self.decimal: ".", "−": "-", "∞": "inf", "d": "e", "D": "e"}
         )
 
     def split(self, line: str) -> list[str]:
@@ -74,6 +82,9 @@ class Dialect:
     def pattern(self, cells: Sequence[str]) -> str:
         return "".join(map(self.kind, cells))
 
+    def line_pattern(self, line: str) -> str:
+        return self.pattern(self.split(line))
+
     def value(self, cell: str, kind: str) -> float:
         """A number, or a clock's seconds since midnight; NaN for any other kind."""
         if kind == NUMBER:
@@ -86,7 +97,7 @@ class Dialect:
 
 
 def find_dialect(lines: Sequence[str], above: Sequence[str]) -> Dialect:
-    """The dialect that makes numbers of the most digits in `lines`. `above` are the first lines of the file."""
+    """The dialect that makes numbers of most digits in `lines`. The file begins with `above`."""
     text = "\n".join(lines)
     separators = [separator for separator in SEPARATORS if separator in text] + ["\t"] * ("\t" not in text)
     decimals = ".," if "," in text else "."
@@ -122,7 +133,7 @@ def _digits_read(dialect: Dialect, lines: Sequence[str]) -> int:
 
 
 def _commas_are_decimal(lines: Sequence[str], above: Sequence[str]) -> bool:
-    """Whether rows like `1,25` are one column with a decimal comma, rather than two of whole numbers."""
+    """Whether rows like `1,25` are one column with a decimal comma, not two of whole numbers."""
     pairs = [
         line.strip().split(",") for line in lines if re.fullmatch(r"\s*[-+]?\d+,\d+([eE][-+]?\d+)?\s*", line)
     ]
@@ -145,13 +156,14 @@ def _commas_are_decimal(lines: Sequence[str], above: Sequence[str]) -> bool:
 def _decimal_mark(dialect: Dialect, lines: Sequence[str]) -> str:
     """The mark in a table whose numbers all have three digits after it, as thousands would."""
     rows = [dialect.split(line) for line in lines]
-    rows = [cells for cells in rows if TEXT not in dialect.pattern(cells)]
+    rows = [cells for cells in rows if NUMBER in dialect.pattern(cells[-1:] + cells[:2])]
     marked = [(i, cell) for cells in rows for i, cell in enumerate(cells) if _THREE_DECIMALS.fullmatch(cell)]
     if not marked:
         return "."
     i, example = marked[0]
     if sum(bool(re.fullmatch(r"-?\d{2,3}", cells[i])) for cells in rows if i < len(cells)) > 1:
         raise MillwatchError(
-            f"in '{example}' the mark may be a decimal mark or part the thousands. Save it without the latter."
+            f"the mark in '{example}' may begin a fraction or part the thousands. "
+            "Save the file without marks for thousands."
         )
     return example[-4]

@@ -2,17 +2,18 @@
 
 import re
 from collections.abc import Sequence
+from itertools import pairwise
 
 from millwatch.recordings import vocabulary
 from millwatch.recordings.formats.text.dialect import CLOCK, EMPTY, MISSING, NUMBER, TEXT
-from millwatch.recordings.formats.text.layout import Layout, check_width
+from millwatch.recordings.formats.text.layout import Layout
 from millwatch.recordings.stated import rates_in_line
 from millwatch.recordings.table import Column, Rate
 
 _UNIT_KEY = re.compile(
-    r"(?:y |vertical |eng\w* |physical )?(?:units?|einheit(?:en)?|unités?|(?:工程)?单位)(?: label)?"
+    r"(?:y |v|vertical |amplitude |eng\w* |physical )?(?:units?|einheit(?:en)?|unités?|(?:工程)?单位)(?: label)?"
 )
-_NAME_KEY = re.compile(r"(?:channel |signal )?(?:names?|title)|通道名称?")
+_NAME_KEY = re.compile(r"(?:channel |signal |trace |column )?names?|legend|headers?|columns|通道名称?")
 _MARK = re.compile(r"^\s*(?:#+|%+|//)[ ]*")
 _SIDE_NOTE_ROWS = 40
 
@@ -23,7 +24,7 @@ class Header:
     def __init__(self, lines: Sequence[str], layout: Layout) -> None:
         self.layout, self.dialect = layout, layout.dialect
         self.width = len(layout.kinds)
-        self.values = [i for i, kind in enumerate(layout.kinds) if kind in (NUMBER, CLOCK)]
+        self.values = layout.values
         self.lines = [line for line in lines[: layout.start] if re.search(r"\w|[%°℃]", line)]
         self.notes = list(lines[layout.start :][: _SIDE_NOTE_ROWS * layout.has_side_notes])
         self.first_row = lines[layout.start]
@@ -36,9 +37,6 @@ class Header:
         return None if self.names_at is None else self.lines[self.names_at].strip()
 
     def columns(self) -> tuple[Column, ...]:
-        if self.rows and NUMBER not in self.dialect.pattern(self.rows[-1]) and len(self.values) > 2:
-            n_names = sum(map(bool, self.dialect.split(self.lines[-1])))
-            check_width(n_names if self.rows[-1][0] and n_names > 1 else 0, self.layout, self.first_row)
         names = self.rows[self.names_at] if self.names_at is not None else [""] * self.width
         units, rates = self._units(), self._rates()
         columns: list[Column] = []
@@ -66,6 +64,9 @@ class Header:
         elif len(self.values) == self.width == 1 and len(options[0]) > 1 and any(options[0][1:]):
             options = [[]]
         cells = options[0]
+        has_key = sum(map(bool, cells)) == self.values[-1] + 2 == len(self.values) + 1
+        if has_key and _NAME_KEY.fullmatch(vocabulary.words(cells[0])):
+            cells = cells[1:]  # The key stands where the data has its first column.
         # R and pandas may leave out the name of an index column, and its separator.
         if (
             len(cells) == self.width - 1 > 1
@@ -81,10 +82,11 @@ class Header:
         if row[0] and 0 not in self.values and self.layout.kinds[0] == EMPTY:
             return False
         cells = [row[i] for i in self.values if row[i]]
+        if len(cells) <= len(self.values) / 2 and len(self.values) > 1 and not row[self.values[-1]]:
+            return False
         n_units = sum(vocabulary.as_unit(cell) is not None for cell in cells)
-        return n_units > len(cells) / 2 or bool(
-            cells and vocabulary.seconds_in(cells[0]) and len(cells[0]) < 3
-        )
+        is_timed = bool(cells) and cells[0] in ("s", "ms", "us", "µs")
+        return is_timed or n_units > len(cells) / 2 or n_units == len(cells) / 2 >= 2
 
     def _could_name(self, at: int, *, numbers_too: bool = False) -> bool:
         """Whether a row has a word over each column of values, but perhaps the first."""
@@ -94,8 +96,10 @@ class Header:
         kinds = self.dialect.pattern(cells)
         if len(cells) > 2 and kinds.count(EMPTY) < len(kinds) / 2 and at == len(self.rows) - 1:
             kinds = kinds.replace(EMPTY, "")
-        is_fact = any(cell.endswith((":", "=")) for cell in cells) or (
-            len(cells) == 1 and re.search(r"\w\s*[:：=]\s*\S", cells[0])
+        is_fact = (
+            any(cell.endswith((":", "=")) for cell in cells)
+            or (len(cells) == 1 and re.search(r"\w\s*[:：=]\s*\S", cells[0]))
+            or (len(cells) < 3 and rates_in_line("\t".join(cells), "\t", self.dialect.decimal))
         )
         allowed = {TEXT, MISSING, NUMBER} if numbers_too else {TEXT, MISSING}
         return set(kinds) <= allowed and not is_fact
@@ -138,9 +142,10 @@ class Header:
                 found = [vocabulary.split_unit(cell)[1] for cell in row]
             else:
                 continue
+            found = [unit if ":" not in unit and unit != "-" else "" for unit in found]
             units = [unit or new for unit, new in zip(units, found, strict=False)]
         for row in map(self.dialect.split, self.notes):
-            for key, value in zip(row, row[1:], strict=False):
+            for key, value in pairwise(row):
                 if _UNIT_KEY.fullmatch(vocabulary.words(key)):
                     units[self.values[-1]] = value
         return units

@@ -4,8 +4,8 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
-from millwatch.errors import MillwatchError
 from millwatch.recordings.formats.text.dialect import (
     CLOCK,
     DATE,
@@ -21,69 +21,74 @@ HEAD_CHARACTERS = 1 << 19
 MAX_FIELDS = 1024
 
 _JUDGED_CHARACTERS = 4096
-_VALUES = (NUMBER, CLOCK)
+_COMMENT = re.compile(r"\s*(?:#(?![A-Z/0]+[!?]?(?:[\t,;|]|$))|%|//)")
 
 
 @dataclass(frozen=True)
 class Layout:
     """The data begins at line `start`, from 0. `kinds` has a letter a column; EMPTY may yet get numbers.
 
-    `is_plain` says that the numbers need no trimming or ungrouping. `has_side_notes` says that the header goes
-    on beside the data, in columns of its own.
+    `n_trailing` counts the empty cells that end a row. `is_plain` says that the numbers need no trimming or
+    ungrouping. `has_side_notes` says that the header goes on beside the data, in columns of its own.
     """
 
     dialect: Dialect
     start: int
     kinds: str
+    n_trailing: int = 0
     is_plain: bool = True
     has_side_notes: bool = False
 
+    @cached_property
+    def values(self) -> list[int]:
+        """The columns that hold a number or a clock in most rows."""
+        return [i for i, kind in enumerate(self.kinds) if kind in (NUMBER, CLOCK)]
+
     def fits(self, pattern: str) -> bool:
         """Whether a row with this pattern is a row of data."""
-        pairs = list(zip(self.kinds, pattern, strict=False))
         if self.kinds[0] == EMPTY and pattern[:1] == TEXT:
             return False
-        wanted = [(kind, got) for kind, got in pairs if kind in _VALUES]
-        return all(got in (kind, MISSING, EMPTY) for kind, got in wanted) and any(
-            got != EMPTY for _, got in wanted
-        )
+        filled = [i for i in self.values if i < len(pattern) and pattern[i] != EMPTY]
+        return bool(filled) and all(pattern[i] in (self.kinds[i], MISSING) for i in filled)
 
 
 def is_comment(line: str) -> bool:
-    return bool(re.match(r"\s*(?:#(?![A-Z/0]+[!?]?(?:[\t,;|]|$))|%|//)", line))
+    """Whether a line begins with a comment's mark, and not with a spreadsheet's #N/A."""
+    return bool(_COMMENT.match(line))
 
 
 def find_layout(lines: Sequence[str]) -> Layout | None:
     """The layout of a text that begins with `lines`, or None if they hold no numbers."""
-    filled = [line for line in lines if line.strip(" \t,;|") and not is_comment(line)]
+    filled = [line for line in lines if line.strip(" \t,;|")]
     if not filled:
         return None
     n_judged = min(200, max(12, _JUDGED_CHARACTERS * len(filled) // sum(map(len, filled))))
     # Evenly spread, the judged lines are mostly data, however long the preamble or the footer.
     judged = filled[:: max(1, len(filled) // n_judged) | 1][:-1] + filled[-1:]
+    judged = [line for line in judged if not is_comment(line)]
     dialect = find_dialect(judged, filled[:200])
-    kinds = _body_kinds([dialect.pattern(dialect.split(line)) for line in judged])
+    kinds = _body_kinds([dialect.line_pattern(line) for line in judged])
     if kinds is None:
         return None
     has_side_notes = bool(re.match(r"[.t]{2,}n\.*n", kinds)) and EMPTY in kinds[: kinds.index(NUMBER)]
-    if has_side_notes:
-        kinds = kinds.replace(EMPTY, TEXT)
-    start = _find_start(lines, Layout(dialect, 0, kinds))
+    rough = Layout(dialect, 0, kinds.replace(EMPTY, TEXT) if has_side_notes else kinds)
+    start = _find_start(lines, rough)
     if start is None:
         return None
-    rows = [dialect.split(line) for line in lines[start : start + n_judged] + judged]
-    rows = [(cells, dialect.pattern(cells)) for cells in rows]
-    rows = [(cells, pattern) for cells, pattern in rows if Layout(dialect, start, kinds).fits(pattern)]
-    kinds = _widened(kinds, [pattern for _, pattern in rows], has_side_notes)
-    numbers = "".join(
-        c for cells, pattern in rows for c, k in zip(cells, pattern, strict=True) if k == NUMBER
+    rows = [
+        line for line in [*lines[start : start + n_judged], *judged] if rough.fits(dialect.line_pattern(line))
+    ]
+    patterns = [dialect.line_pattern(line) for line in rows]
+    n_named = max((len(dialect.line_pattern(line).rstrip(EMPTY)) for line in lines[:start][-3:]), default=0)
+    kinds = _widened(rough.kinds, patterns, n_named, has_side_notes)
+    cells = [dialect.split(line) for line in rows]
+    numbers = "".join(row[i] for row in cells for i in rough.values if i < len(row) and kinds[i] == NUMBER)
+    padding = re.compile(rf"[\d.] +(?:{re.escape(dialect.separator)}|$)")
+    is_padded = dialect.separator != " " and any(map(padding.search, rows))
+    is_plain = not is_padded and not set(numbers) & set(dialect.grouping + "−D")
+    return Layout(
+        dialect, start, kinds, max(0, max(map(len, patterns)) - len(kinds)), is_plain, has_side_notes
     )
-    is_padded = dialect.separator != " " and any(
-        re.search(rf"[\d.] +(?:{re.escape(dialect.separator)}|$)", line)
-        for line in judged[len(judged) // 2 :]
-    )
-    is_plain = not is_padded and not set(numbers) & set(dialect.grouping + "−dD")
-    return Layout(dialect, start, kinds, is_plain, has_side_notes)
 
 
 def _body_kinds(patterns: Sequence[str]) -> str | None:
@@ -96,11 +101,19 @@ def _body_kinds(patterns: Sequence[str]) -> str | None:
         return None
     shapes = [pattern.replace(MISSING, NUMBER).rstrip(EMPTY) for pattern in led_by_value]
     counts = Counter(reversed(shapes))
-    return max(counts, key=lambda shape: counts[shape]).replace(DATE, TEXT)
+    usual = max(counts, key=lambda shape: counts[shape]).replace(DATE, TEXT)
+    # A column with many numbers among its words is a channel with faults, not text to pass over.
+    alike = [shape for shape in shapes if len(shape) == len(usual)]
+    is_mixed = [
+        sum(shape[i] == NUMBER for shape in alike) > max(3, len(alike) / 5) for i in range(len(usual))
+    ]
+    return "".join(
+        NUMBER if kind == TEXT and mixed else kind for kind, mixed in zip(usual, is_mixed, strict=True)
+    )
 
 
-def _widened(kinds: str, patterns: Sequence[str], has_side_notes: bool) -> str:
-    """`kinds` with the columns that only some rows fill."""
+def _widened(kinds: str, patterns: Sequence[str], n_named: int, has_side_notes: bool) -> str:
+    """`kinds` with the columns that only some rows fill. Past the last usual one, numbers need a name."""
     widened = []
     for i in range(max(map(len, patterns))):
         seen = {pattern[i] for pattern in patterns if i < len(pattern)} - {EMPTY, MISSING}
@@ -110,45 +123,49 @@ def _widened(kinds: str, patterns: Sequence[str], has_side_notes: bool) -> str:
             widened.append(TEXT)
         else:
             widened.append(CLOCK if CLOCK in seen else EMPTY)
-    return "".join(widened)
+    whole = "".join(widened)
+    return whole[: max(len(whole.rstrip(EMPTY)), n_named)]
 
 
 def _find_start(lines: Sequence[str], layout: Layout) -> int | None:
     """The first line of the first real run of data. A row or two of numbers may be part of the preamble."""
-    dialect = layout.dialect
-    columns = [i for i, kind in enumerate(layout.kinds) if kind in _VALUES]
-    enough = 3 if len(columns) > 1 else 8
+    width = len(layout.kinds)
+    enough = 3 if len(layout.values) > 1 else 8
     start, length, best, best_length = None, 0, None, 0
+    above, is_under_names = "", False
     for i, line in enumerate(lines):
-        pattern = dialect.pattern(dialect.split(line))
-        if not pattern.strip(EMPTY) or is_comment(line):
+        pattern = layout.dialect.line_pattern(line).rstrip(EMPTY)
+        if not pattern or is_comment(line):
             continue
-        is_other_width = not columns[-1] < len(pattern) or NUMBER in pattern[len(layout.kinds) :]
-        if layout.fits(pattern) and not (start is None and _is_preamble(lines, i, layout, is_other_width)):
+        if start is None:
+            is_under_names = above == TEXT * width
+        above = pattern
+        if layout.fits(pattern) and (start is not None or not _is_preamble(lines, i, layout, is_under_names)):
             start, length = i if start is None else start, length + 1
             if length >= best_length:
                 best, best_length = start, length
             if length >= enough:
                 break
-        elif start is not None and NUMBER in pattern[:1]:
-            return start  # A damaged row among the first, which reading will report.
-        else:
-            start, length = None, 0
-            if _is_damaged_row(pattern, layout) and _is_data(lines[i + 1 : i + 2], layout) and i:
-                start, length = i, 1
+            continue
+        # A damaged row among the first belongs to the data, so that reading reports it.
+        is_like_data = len(pattern) == width and (NUMBER in pattern or CLOCK in pattern)
+        if start is not None and start == best and is_like_data and (is_under_names or pattern[0] == NUMBER):
+            return start
+        is_damaged = len(pattern) == width and _has_one_typo(line, layout, is_under_names)
+        start, length = (i, 1) if is_damaged else (None, 0)
     return best
 
 
-def _is_data(lines: Sequence[str], layout: Layout) -> bool:
-    return any(layout.fits(layout.dialect.pattern(layout.dialect.split(line))) for line in lines)
+def _has_one_typo(line: str, layout: Layout, is_under_names: bool) -> bool:
+    """Whether a line is a row of data but for one cell. A key beside its values is not."""
+    cells = layout.dialect.split(line)
+    bad = [i for i in layout.values if layout.dialect.kind(cells[i]) != layout.kinds[i]]
+    if len(bad) != 1 or len(layout.values) < (2 if is_under_names else 3):
+        return False
+    return bad[0] > 0 or (is_under_names and bool(re.search(r"\d[.,．]\d|^[\W\d]+$", cells[0])))
 
 
-def _is_damaged_row(pattern: str, layout: Layout) -> bool:
-    same = sum(kind == got == NUMBER for kind, got in zip(layout.kinds, pattern, strict=False))
-    return pattern[0] == NUMBER and len(pattern) == len(layout.kinds) and same > 1
-
-
-def _is_preamble(lines: Sequence[str], i: int, layout: Layout, is_other_width: bool) -> bool:
+def _is_preamble(lines: Sequence[str], i: int, layout: Layout, is_under_names: bool) -> bool:
     """Whether a first row that fits is no data: a rule, a row of another width, or the columns' numbers."""
     dialect = layout.dialect
     row = dialect.split(lines[i])
@@ -156,21 +173,17 @@ def _is_preamble(lines: Sequence[str], i: int, layout: Layout, is_other_width: b
     below = [dialect.split(line) for line in lines[i + 1 : i + 9] if line.strip(" \t,;|")]
     if not re.search(r"\w", lines[i]):
         return True
-    if is_other_width:
+    if is_under_names:
+        return False
+    if len(row) <= layout.values[-1] or NUMBER in dialect.pattern(row[len(layout.kinds) :]):
         return sum(len(other) == len(row) for other in below) < min(2, len(below))
+    if (
+        len(cells) < len(layout.values) / 2 and i == 0
+    ):  # A spreadsheet pads a title, or a rate, to full width.
+        return all(sum(map(bool, other)) > len(cells) for other in below) and len(cells) == 1
     if len(cells) < 2 or not any(cells == [str(first + k) for k in range(len(cells))] for first in (0, 1)):
         return False
     times = [dialect.value(other[0], dialect.kind(other[0])) for other in [row, *below[:2]]]
     if len(times) == 3 and abs(times[0] - 2 * times[1] + times[2]) < 0.1 * (times[1] - times[0]):
         return False  # The row goes with those below it, as the first of a time column.
     return bool(below) and (len(cells) > 3 or all(dialect.decimal in "".join(other) for other in below))
-
-
-def check_width(n_names: int, layout: Layout, example: str) -> None:
-    """Refuse rows with unquoted decimal commas between commas, which give two cells for each name."""
-    n_cells = len(layout.kinds.rstrip(EMPTY))
-    if layout.dialect == Dialect(",", ".") and n_names < n_cells <= 2 * n_names and "." not in example:
-        raise MillwatchError(
-            f"its rows have {n_cells} cells under {n_names} names, so commas may be both separator and decimal "
-            "mark. Save it with another separator."
-        )

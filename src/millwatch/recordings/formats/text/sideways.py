@@ -27,7 +27,7 @@ def sideways_table(reopen: Callable[[], TextIO], head: Sequence[str], name: str)
     rows = [line for line in lines if len(line) > 2 * MAX_FIELDS]
     if len(rows) > _MAX_LINES or len(lines) > 4 * _MAX_LINES or len(text) == _MAX_CHARACTERS:
         raise MillwatchError(
-            f"its lines hold over {MAX_FIELDS} numbers, and it is too large to be a few channels, one a line. "
+            f"its lines hold over {MAX_FIELDS} numbers, and it is too large to be a channel a line. "
             "Save it with a column a channel."
         )
     stated = [rates_in_line(line, dialect.separator, dialect.decimal) for line in lines if line not in rows]

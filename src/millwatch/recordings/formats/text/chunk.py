@@ -1,0 +1,93 @@
+"""The fast way through a text table: Polars parses a chunk of lines that are all plain data."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from millwatch.recordings.formats.text.dialect import CLOCK, CLOCK_PATTERN, EMPTY, NUMBER, TEXT, Dialect
+from millwatch.recordings.formats.text.layout import Layout
+
+
+@dataclass(frozen=True)
+class Parsed:
+    """The columns that are not text, as (n_columns, k), without the empty rows among the `n_lines`."""
+
+    values: NDArray
+    n_lines: int
+
+
+class ChunkParser:
+    def __init__(self, layout: Layout) -> None:
+        self._layout, self._dialect = layout, layout.dialect
+        # Spare columns take trailing separators, and show the rows that are too long.
+        self._n_spare = layout.n_trailing + 1
+        kinds = dict(enumerate(layout.kinds + EMPTY * self._n_spare))
+        direct = [i for i, kind in kinds.items() if kind in (NUMBER, EMPTY) and layout.is_plain]
+        self._schema = {str(i): pl.Float64 if i in direct else pl.String for i in kinds}
+        self._is_direct = len(direct) == len(kinds)
+        self._names = layout.dialect.separator.join(self._schema) + "\n"
+        self._values = [
+            pl.nth(i) if i in direct else _as_seconds(i) if kind == CLOCK else _as_number(i, layout.dialect)
+            for i, kind in kinds.items()
+            if kind != TEXT
+        ]
+
+    def parse(self, text: str) -> Parsed | None:
+        """The values in whole lines of text, or None if any line needs a closer look."""
+        separator, has_commas, has_quotes = self._dialect.separator, self._dialect.decimal == ",", '"' in text
+        if has_commas and self._is_direct and "." in text:  # Polars would take 1.234 for a fraction.
+            return None
+        if has_quotes and len(self._layout.kinds) == 1:
+            text = text.replace('""', "NaN")  # pandas writes this for a missing value, not for an empty row.
+        data = (self._names + text).encode()
+        try:
+            frame = pl.read_csv(
+                _squeezed(data) if separator == " " else data,
+                schema=self._schema,
+                separator=separator,
+                quote_char='"' if has_quotes else None,
+                decimal_comma=has_commas,
+            )
+            frame = frame if self._is_direct else frame.select(self._values)
+        except pl.exceptions.PolarsError:
+            return None
+        n_lines, n_empty = frame.height, [column.null_count() for column in frame]
+        if min(n_empty[-self._n_spare :]) < n_lines:
+            return None
+        if has_quotes and n_lines != text.count("\n", 0, -1) + 1:  # A stray quote has joined lines.
+            return None
+        if all(n_empty):
+            frame = frame.filter(~pl.all_horizontal(pl.all().is_null()))
+        values = frame[:, : -self._n_spare].to_numpy(order="fortran", writable=True).T
+        return Parsed(values, n_lines)
+
+
+def _cell(i: int) -> pl.Expr:
+    return pl.nth(i).str.strip_chars().replace("", None)
+
+
+def _as_number(i: int, dialect: Dialect) -> pl.Expr:
+    mark, group = re.escape(dialect.decimal), f"[{dialect.grouping}]"
+    cell = _cell(i).str.replace(rf"^([-+−]?[1-9]\d{{0,2}}){group}(\d{{3}}(?:{mark}|$))", "${1}${2}")
+    other = "." if dialect.decimal == "," else ","
+    return cell.str.replace_many({dialect.decimal: ".", other: "!", "−": "-", "D": "e"}).cast(pl.Float64)
+
+
+def _as_seconds(i: int) -> pl.Expr:
+    parts = _cell(i).str.extract_groups(CLOCK_PATTERN).struct
+    hours, half = parts[0].cast(pl.Float64).fill_null(0), parts[4].str.to_lowercase()
+    hours = pl.when(half.is_null()).then(hours).otherwise(hours % 12 + 12 * (half == "pm"))
+    # A cell that is no clock must fail the cast, rather than pass as missing.
+    seconds = (parts[2] + "." + parts[3].fill_null("0")).fill_null(_cell(i) + "!").cast(pl.Float64)
+    return (hours * 3600 + parts[1].cast(pl.Float64) * 60 + seconds).alias(str(i))
+
+
+def _squeezed(data: bytes) -> bytes:
+    """`data` with one space for each run of blanks, and none at the start of a line."""
+    codes = np.frombuffer(data.replace(b"\t", b" "), np.uint8)
+    keep = codes != 32
+    keep[1:] |= codes[:-1] > 32
+    return codes[keep].tobytes()
