@@ -38,8 +38,8 @@ def write_uff(path, binary=0, func_type=1, even=1):
     sets = [
         pyuff.prepare_58(
             binary=binary, func_type=func_type, id1=name, data=x, x=T, abscissa_spacing=even,
-            rsp_node=1, rsp_dir=1, ref_node=1, ref_dir=1, abscissa_spec_data_type=17, ordinate_spec_data_type=12,
-            orddenom_spec_data_type=0, ordinate_axis_units_lab="g",
+            rsp_node=1, rsp_dir=1, ref_node=1, ref_dir=1, abscissa_spec_data_type=17,
+            ordinate_spec_data_type=12, orddenom_spec_data_type=0, ordinate_axis_units_lab="g",
         )
         for name, x in zip("ab", X, strict=True)
     ]  # fmt: skip
@@ -100,6 +100,8 @@ def write_parquet(path):
 WRITERS = {
     "run.wav": write_sound,
     "run.rf64": write_sound,
+    "run.w64": write_sound,
+    "run.aiff": write_sound,
     "run.flac": write_sound,
     "run.tdms": write_tdms,
     "run.uff": write_uff,
@@ -229,6 +231,18 @@ def test_spectra_are_refused(tmp_path):
             read(path, 2000)
 
 
+def test_a_small_array_does_not_stand_in_for_one_that_was_refused(tmp_path):
+    savemat(tmp_path / "run.mat", {"blocks": X.reshape(2, 30, 100), "gains": [1.0, 2.5, 0.5]})
+    with pytest.raises(MillwatchError, match=r"shape \(2, 30, 100\)"):
+        read(tmp_path / "run.mat", 2000)
+
+
+def test_time_stamps_in_a_workbook_may_begin_at_midnight(tmp_path):
+    stamps = pd.date_range("2024-01-01", periods=300, freq="2ms")
+    pd.DataFrame({"time": stamps, "a": X[0, :300]}).to_excel(tmp_path / "run.xlsx")
+    assert repr(read(tmp_path / "run.xlsx")) == "Recording(1 channel (a), 300 samples at 500 Hz)"
+
+
 def test_pickles_are_never_loaded(tmp_path):
     np.save(tmp_path / "run.npy", np.array([{"a": 1}]), allow_pickle=True)
     np.savez(tmp_path / "run.npz", a=np.array([{"a": 1}]))
@@ -316,6 +330,12 @@ def test_choosing_channels(tmp_path):
     ]:
         with pytest.raises(MillwatchError, match=message):
             read(path, channels=channels)
+
+
+def test_a_ramp_is_left_out_unless_it_is_named(tmp_path):
+    pd.DataFrame({"angle": T * 360, "a": X[0]}).to_csv(path := tmp_path / "run.csv", index=False)
+    assert read(path, 2000).channel_names == ("a",)
+    assert read(path, 2000, "a,angle").channel_names == ("a", "angle")
 
 
 def test_a_recording_checks_what_it_is_given():

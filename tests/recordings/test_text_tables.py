@@ -174,8 +174,20 @@ def test_whole_numbers_between_commas_follow_the_header(save):
         read(save(table), 1)
 
 
-def test_time_may_run_along_the_lines(tmp_path):
-    samples = np.random.default_rng(1).normal(size=(3, 3000))
+def test_a_slow_wave_in_the_first_column_is_not_time(tmp_path):
+    samples = np.vstack([np.sin(np.linspace(0, 1, 60)), X[0]])
+    np.savetxt(tmp_path / "run.txt", samples.T)
+    np.testing.assert_array_equal(read(tmp_path / "run.txt", 1).samples, samples)
+
+
+def test_one_unit_in_the_preamble_is_not_that_of_time(save):
+    recording = read(save("Unit:\tm/s²\n\n" + rows("{i}\t{t}\t{a}")))
+    assert (recording.rate_hz, recording.units) == (2000, ("m/s²",))
+
+
+@pytest.mark.parametrize("n_times", [300, 3000])
+def test_time_may_run_along_the_lines(tmp_path, n_times):
+    samples = np.random.default_rng(1).normal(size=(3, n_times))
     np.savetxt(tmp_path / "run.txt", samples)
     np.testing.assert_array_equal(read(tmp_path / "run.txt", 1).samples, samples)
 

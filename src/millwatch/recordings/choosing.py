@@ -5,12 +5,14 @@ from numbers import Integral
 
 from millwatch.errors import MillwatchError
 from millwatch.recordings.roles import Survey
+from millwatch.recordings.table import NO_NUMBERS
 from millwatch.recordings.vocabulary import split_unit
 
 Channels = str | int | Sequence[str | int] | None
 Choice = tuple[Survey, int]
 
 _LISTED = 12
+_FEW_ROWS = 64
 
 
 class SeveralSignalsError(MillwatchError):
@@ -20,11 +22,11 @@ class SeveralSignalsError(MillwatchError):
 def choose(surveys: Sequence[Survey], channels: Channels) -> list[Choice]:
     """The columns that `channels` asks for, or all signals of the one table that can be the recording."""
     usable = [survey for survey in surveys if not survey.refusal]
-    if not usable:
-        reasons = [
-            survey.refusal for survey in surveys if survey.table.refusal or "frequency" in survey.roles
-        ]
-        raise MillwatchError(reasons[0] if reasons else "it holds no samples of a signal.")
+    reasons = [survey.refusal for survey in surveys if survey.table.refusal or "frequency" in survey.roles]
+    faults = [reason for reason in reasons if reason != NO_NUMBERS]
+    # A few settings or calibration points must not stand in for a recording that was refused.
+    if not usable or (faults and channels is None and max(s.table.n_rows or 0 for s in usable) < _FEW_ROWS):
+        raise MillwatchError([*faults, *reasons, "it holds no samples of a signal."][0])
     wanted = _tokens(channels, usable)
     if not wanted:
         return _signals(_only(usable))
@@ -55,7 +57,9 @@ def _only(usable: Sequence[Survey]) -> Survey:
 
     def is_minor(other: Survey) -> bool:
         rows = other.table.n_rows or 0
-        return rows < min(64, n_rows / 4) or (rows < n_rows / 2 and longest.is_timed and not other.is_timed)
+        return rows < min(_FEW_ROWS, n_rows / 4) or (
+            rows < n_rows / 2 and longest.is_timed and not other.is_timed
+        )
 
     rivals = [survey for survey in usable if survey is longest or not is_minor(survey)]
     if len(rivals) == 1:
@@ -89,7 +93,9 @@ def _tokens(channels: Channels, usable: Sequence[Survey]) -> list[str | int]:
 
 def _find(token: str | int, usable: Sequence[Survey], surveys: Sequence[Survey]) -> list[Choice]:
     every = [choice for survey in usable for choice in _signals(survey)]
-    if isinstance(token, str) and (found := _named(token, usable, every)):
+    # A ramp or a marker is left out by default, but whoever names it means it.
+    spare = [(survey, i) for survey in usable for i in survey.having("axis") + survey.having("marker")]
+    if isinstance(token, str) and (found := _named(token, usable, every + spare)):
         return found
     if isinstance(token, int) or token.isdecimal():
         signals = _signals(_only(usable))
@@ -114,7 +120,7 @@ def _named(token: str, usable: Sequence[Survey], every: Sequence[Choice]) -> lis
 
     def spellings(choice: Choice) -> list[str]:
         name = choice[0].table.columns[choice[1]].name
-        table, number = choice[0].table.name, choice[0].having("signal").index(choice[1]) + 1
+        table, number = choice[0].table.name, choice[0].roles[: choice[1] + 1].count("signal")
         return [name or "", *([full_name(choice), f"{table}/{number}"] if table else [])]
 
     folded = token.casefold().strip("/")

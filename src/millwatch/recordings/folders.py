@@ -130,6 +130,9 @@ def _recordings_under(folder: Path) -> tuple[list[Path], dict[Path, Path]]:
     tracks = _tracks(known)
     strays = set(tracks.values()) | {path for path in known if _is_stray(path)}
     recordings = [path for path in known if path not in strays]
+    notes = [path.name for path in sorted(strays - set(tracks.values())) if path.suffix.lower() == ".txt"]
+    if notes and any(path.suffix.lower() == ".txt" for path in recordings):
+        _log.warning(f"{folder}: passed over as notes, for want of a table of numbers: {_some(notes)}.")
     for suffix, n_files in Counter(p.suffix.lower() for p in files if not _has_known_suffix(p)).items():
         if n_files > 2 and suffix not in (".tdms_index", ".png", ".jpg", ".db", ".ini"):
             _log.info(f"{folder}: passed over {n_files} files named *{suffix}, an unknown kind.")
@@ -176,4 +179,5 @@ def _is_prose(path: Path) -> bool:
             start = file.read(1 << 16)
     except OSError:
         return False
-    return 3 * len(re.findall(rb"\d", start)) <= len(start.replace(b"\0", b""))
+    is_binary = re.search(rb"[\x01-\x08]", start) and not start.startswith((b"\xff\xfe", b"\xfe\xff"))
+    return not is_binary and 3 * len(re.findall(rb"\d", start)) <= len(start.replace(b"\0", b""))

@@ -5,6 +5,7 @@ import math
 from collections.abc import Sequence
 from pathlib import Path
 
+from millwatch import progress
 from millwatch.errors import MillwatchError
 from millwatch.recordings.roles import Survey
 from millwatch.recordings.stated import agreed
@@ -30,7 +31,10 @@ def rate_of(path: Path, channels: Sequence[tuple[Survey, int]], given_hz: float 
         for j in axes:
             if (id(survey), j) not in measured:
                 is_clock = survey.table.columns[j].kind == "clock"
-                measured[id(survey), j] = spacing(survey.table.blocks([j], 0, None), is_clock=is_clock)
+                measured[id(survey), j] = spacing(
+                    progress.track(survey.table.blocks([j], 0, None), f"Checking the time in {path.name}"),
+                    is_clock=is_clock,
+                )
         if (key := (id(survey), stated, *axes)) not in found:
             found[key] = _rate(survey, {j: measured[id(survey), j] for j in axes}, stated, given_hz)
     rate, *others = found.values()

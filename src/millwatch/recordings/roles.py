@@ -70,7 +70,7 @@ def survey(table: Table) -> Survey:
 
 
 def takes_turns(items: Sequence[object]) -> bool:
-    """Whether `items` go round a few different values in a fixed order, as the channels of a long table do."""
+    """Whether `items` go round a few different values in order, as the channels of a long table do."""
     period = len(set(items))
     return 1 < period <= len(items) / 4 and all(a == b for a, b in zip(items, items[period:], strict=False))
 
@@ -120,9 +120,15 @@ def role_of(column: Column, head: NDArray, *, leads: bool = False) -> Role:
         return "index" if counts else "time"
     if not leads or vocabulary.SENSOR.fullmatch(name):
         return "signal"
-    if _is_line(values) or (is_climbing and (counts or (not name and _trend(values) > 0.9))):
+    if _is_line(values) or (is_climbing and (counts or (not name and _is_broken_line(values)))):
         return "index" if counts else "axis" if name else "time"
     return "signal"
+
+
+def _is_broken_line(values: NDArray) -> bool:
+    """Whether `values` rise evenly but for gaps or jitter, unlike the start of a slow wave."""
+    steps = np.diff(values)
+    return np.mean(np.isclose(steps, np.median(steps), rtol=0.1, atol=0)) > 0.8 or _trend(values) > 0.9995
 
 
 def _trend(values: NDArray) -> float:

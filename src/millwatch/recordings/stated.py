@@ -16,6 +16,7 @@ _RATE = (
 )
 _STEP = (
     r"(?:sampl(?:e|ing)|scan|time) ?(?:interval|period|step|increment)|delta ?[xt]|[xt] ?(?:delta|interval)"
+    r"|x.axis (?:delta|increment)"
     r"|(?:wf |[xt] ?)inc(?:rement|r)?|h ?resolution|abtast(?:intervall|zeit)|采样(?:间隔|周期)|时间间隔"
 )
 # Short keys count only where nothing stands before them.

@@ -7,8 +7,11 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from millwatch import progress
+
 BLOCK_VALUES = 1 << 20
 
+NO_NUMBERS = "it holds no table of numbers."
 SPECTRUM = "this is a spectrum, not a time signal. Export the waveform that it was computed from."
 
 Blocks = Callable[[Sequence[int], int, int | None], Iterator[NDArray]]
@@ -57,7 +60,7 @@ class Table:
         """The same table, parsed once and kept in memory as one block."""
         readable = [i for i, column in enumerate(self.columns) if column.kind != "text"]
         store, n_rows = np.empty((len(readable), self.n_rows_guess)), 0
-        for piece in self.blocks(readable, 0, None):
+        for piece in progress.track(self.blocks(readable, 0, None), "Reading a table"):
             end = n_rows + piece.shape[1]
             if end > store.shape[1]:
                 filled, store = store[:, :n_rows], np.empty((len(readable), end + n_rows // 2))

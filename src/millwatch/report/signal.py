@@ -86,7 +86,7 @@ def _draw_waveform(outline: Outline, channels: range, ax: Axes) -> Axes:
 def _draw_spectrum(outline: Outline, channels: range, ax: Axes) -> Axes:
     density = outline.density[channels, 1:]
     unit = _shared_unit(outline, channels)
-    squared = (f"{unit}²" if unit.isalpha() else f"({unit})²") if unit else "1"
+    squared = (f"{unit}²" if unit.isalpha() else f"({unit})²") if unit else "unit²"
     ax.set_xlabel("Frequency (Hz)" if outline.rate_hz else "Frequency (cycles a sample)")
     ax.set_ylabel(f"PSD ({squared}/Hz)" if outline.rate_hz else "PSD", parse_math=False)
     if (density > 0).any():

@@ -25,8 +25,8 @@ class Format:
 SOUND = Format(
     "sound file",
     "sound",
-    ".wav .wave .bwf .rf64 .w64 .flac .aif .aiff .ogg",
-    rb"(RIF[FX]|RF64)....WAVE|riff\.\x91|fLaC|ID3[\x02-\x04]\0|FORM....AIF|OggS",
+    ".wav .wave .bwf .rf64 .w64 .flac .aif .aiff",
+    rb"(RIF[FX]|RF64)....WAVE|riff\.\x91|fLaC|ID3[\x02-\x04]\0|FORM....AIF",
 )
 MATLAB = Format("MATLAB file", "matlab", ".mat", rb"MATLAB \d\.\d MAT|.{124}(\0\x01IM|\x01\0MI)")
 WORKBOOK = Format(

@@ -103,6 +103,9 @@ def _tables(tree: Tree, path: str, inherited: tuple[Rate, ...], outer_axes: list
             )
             if is_spectrum or value.refusal:
                 yield Table.refused(f"{path}/{name}".lstrip("/"), value.refusal or SPECTRUM)
+            elif sum(size > 1 for size in value.shape) > 2:
+                reason = f"an array of shape {value.shape} is not channels by time. Save it with two axes."
+                yield Table.refused(f"{path}/{name}".lstrip("/"), reason)
             elif part := _part(name, value, tree, _rates(value.facts) or rates):
                 parts.append(part)
     axes = [part for part in parts if part.is_axis]

@@ -31,7 +31,10 @@ def tables(path: Path) -> list[Table]:
             width, rate = file.channels, Rate(file.samplerate, "the header")
             dtype = "float64" if file.subtype in _WIDER_THAN_FLOAT32 else "float32"
     except soundfile.LibsndfileError as error:
-        raise MillwatchError(f"the file is damaged or cut off ({error.error_string.rstrip('.')}).") from None
+        detail = error.error_string.rstrip(".")
+        raise MillwatchError(f"the file is damaged, cut off or in an unusual encoding ({detail}).") from None
+    if n_rows == 0:
+        raise MillwatchError("its header states no samples: it is empty, or the recorder never closed it.")
 
     def pieces(first: int, stop: int | None) -> Iterator[NDArray]:
         with _Stream(path) as file:

@@ -3,7 +3,7 @@
 import csv
 import io
 from collections.abc import Iterator
-from datetime import timedelta
+from datetime import date, timedelta
 from functools import partial
 from pathlib import Path
 
@@ -11,6 +11,8 @@ from python_calamine import CalamineWorkbook
 
 from millwatch.errors import MillwatchError
 from millwatch.recordings.table import Table
+
+_NOTE_ROWS = 64
 
 
 def sheets(path: Path, max_rows: int | None = None) -> Iterator[tuple[str, list[list[str]]]]:
@@ -29,6 +31,8 @@ def _shown(cell: object) -> str:
         return repr(cell).removesuffix(".0")
     if isinstance(cell, timedelta):
         return str(cell).split(", ")[-1]
+    if type(cell) is date:  # Calamine gives a time stamp at midnight so.
+        return f"{cell} 00:00:00"
     return " ".join(str(cell).splitlines())
 
 
@@ -45,7 +49,9 @@ def tables(path: Path) -> list[Table]:
             table = table_in(
                 partial(io.StringIO, text.getvalue()), text.tell(), name, f"{path}, sheet {name}"
             )
+            found.append(table.loaded() if table.n_rows is None else table)
         except MillwatchError as error:
-            raise MillwatchError(f"sheet '{name}': {error}") from None
-        found.append(table.loaded() if table.n_rows is None else table)
+            if len(rows) > _NOTE_ROWS:
+                raise MillwatchError(f"sheet '{name}': {error}") from None
+            found.append(Table.refused(name, f"sheet '{name}': {error}"))
     return found

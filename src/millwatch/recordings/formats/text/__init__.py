@@ -10,11 +10,11 @@ from millwatch.errors import MillwatchError
 from millwatch.recordings.characters import open_text
 from millwatch.recordings.formats.text.body import Body
 from millwatch.recordings.formats.text.header import Header
-from millwatch.recordings.formats.text.layout import HEAD_CHARACTERS, MAX_FIELDS, find_layout
+from millwatch.recordings.formats.text.layout import HEAD_CHARACTERS, find_layout
 from millwatch.recordings.formats.text.refusals import check_readable
-from millwatch.recordings.formats.text.sideways import sideways_table
+from millwatch.recordings.formats.text.sideways import MIN_SAMPLES, sideways_table
 from millwatch.recordings.stated import states_spectrum
-from millwatch.recordings.table import SPECTRUM, Table
+from millwatch.recordings.table import NO_NUMBERS, SPECTRUM, Table
 
 _LOADED_BYTES = 8 << 20
 
@@ -32,11 +32,11 @@ def table_in(reopen: Callable[[], TextIO], size: int, name: str, shown_as: str) 
     if len(re.findall(r"[\x00-\x08\x0e-\x19]", head[:4096])) > 0.02 * len(head[:4096]):
         raise MillwatchError("it holds binary data in no known format: it is damaged or wrongly named.")
     lines = head.removesuffix("\n").split("\n")
-    if max(map(len, lines)) > 2 * MAX_FIELDS and (table := sideways_table(reopen, lines, name)):
+    if max(map(len, lines)) > 2 * MIN_SAMPLES and (table := sideways_table(reopen, lines, name)):
         return table
     layout = find_layout(lines)
     if layout is None:
-        return Table.refused(name, "it holds no table of numbers.")
+        return Table.refused(name, NO_NUMBERS)
     if any(map(states_spectrum, lines[: layout.start])):
         return Table.refused(name, SPECTRUM)
     check_readable(lines, layout)

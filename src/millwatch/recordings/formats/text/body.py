@@ -43,7 +43,8 @@ class Body:
         self, reopen: Callable[[], TextIO], layout: Layout, names_line: str | None, shown_as: str
     ) -> None:
         self._reopen, self._layout, self._names_line, self._shown_as = reopen, layout, names_line, shown_as
-        self._dialect, self._parser = layout.dialect, ChunkParser(layout)
+        self._dialect = layout.dialect
+        self._parsers = [ChunkParser(layout, tolerant=tolerant) for tolerant in (False, True)]
         self._marks: list[tuple[int, int, int]] = []  # Row, position in the file, line.
         self._has_told_of_joins = False
         self._readable = [i for i, kind in enumerate(layout.kinds) if kind != TEXT]
@@ -76,16 +77,19 @@ class Body:
     def _chunks(self, file: TextIO) -> Iterator[tuple[str, int, Parsed | None]]:
         """Each chunk, the position after it, and its values. After the first, threads parse a few ahead."""
         if text := _next_chunk(file):
-            yield text, file.tell(), self._parser.parse(text)
+            yield text, file.tell(), self._parse(text)
         waiting: deque[tuple[str, int, Future[Parsed | None]]] = deque()
         with ThreadPoolExecutor(_CHUNKS_AHEAD) as pool:
             while True:
                 while len(waiting) <= _CHUNKS_AHEAD and (text := _next_chunk(file)):
-                    waiting.append((text, file.tell(), pool.submit(self._parser.parse, text)))
+                    waiting.append((text, file.tell(), pool.submit(self._parse, text)))
                 if not waiting:
                     return
                 text, position, future = waiting.popleft()
                 yield text, position, future.result()
+
+    def _parse(self, text: str) -> Parsed | None:
+        return self._parsers[0].parse(text) or self._parsers[1].parse(text)
 
     def _values(self, text: str, parsed: Parsed | None, place: _Place) -> Iterator[NDArray]:
         if parsed:
@@ -95,7 +99,7 @@ class Body:
                 yield parsed.values
         elif len(text) > _LINE_BY_LINE and (middle := text.find("\n", len(text) // 2, -1) + 1):
             for half in (text[:middle], text[middle:]):
-                yield from self._values(half, self._parser.parse(half), place)
+                yield from self._values(half, self._parse(half), place)
         else:
             rows = [self._row(line, place) for line in text.removesuffix("\n").split("\n")]
             if any(rows):
@@ -109,8 +113,7 @@ class Body:
         pattern = self._dialect.pattern(cells)
         if not pattern.strip(EMPTY) or is_comment(line):
             return None
-        is_rule = len(cells[0]) > 4 and not re.search(r"\w", line)
-        if is_rule or not self._layout.fits(pattern):
+        if not self._layout.fits(pattern):
             if not place.stray:
                 self._check_cells(cells, pattern, place.line)
             place.stray = place.stray or (place.line, line)

@@ -7,7 +7,15 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from millwatch.recordings.formats.text.dialect import CLOCK, CLOCK_PATTERN, EMPTY, NUMBER, TEXT, Dialect
+from millwatch.recordings.formats.text.dialect import (
+    CLOCK,
+    CLOCK_PATTERN,
+    EMPTY,
+    MISSING_PATTERN,
+    NUMBER,
+    TEXT,
+    Dialect,
+)
 from millwatch.recordings.formats.text.layout import Layout
 
 
@@ -20,12 +28,14 @@ class Parsed:
 
 
 class ChunkParser:
-    def __init__(self, layout: Layout) -> None:
-        self._layout, self._dialect = layout, layout.dialect
+    """Parses bare numbers directly. One that is `tolerant` first trims and respells them, which is slower."""
+
+    def __init__(self, layout: Layout, *, tolerant: bool) -> None:
+        self._layout, self._dialect, self._is_tolerant = layout, layout.dialect, tolerant
         # Spare columns take trailing separators, and show the rows that are too long.
         self._n_spare = layout.n_trailing + 1
         kinds = dict(enumerate(layout.kinds + EMPTY * self._n_spare))
-        direct = [i for i, kind in kinds.items() if kind in (NUMBER, EMPTY) and layout.is_plain]
+        direct = [i for i, kind in kinds.items() if kind in (NUMBER, EMPTY) and not tolerant]
         self._schema = {str(i): pl.Float64 if i in direct else pl.String for i in kinds}
         self._is_direct = len(direct) == len(kinds)
         self._names = layout.dialect.separator.join(self._schema) + "\n"
@@ -38,7 +48,7 @@ class ChunkParser:
     def parse(self, text: str) -> Parsed | None:
         """The values in whole lines of text, or None if any line needs a closer look."""
         separator, has_commas, has_quotes = self._dialect.separator, self._dialect.decimal == ",", '"' in text
-        if has_commas and self._is_direct and "." in text:  # Polars would take 1.234 for a fraction.
+        if has_commas and not self._is_tolerant and "." in text:  # Polars would take 1.234 for a fraction.
             return None
         if has_quotes and len(self._layout.kinds) == 1:
             text = text.replace('""', "NaN")  # pandas writes this for a missing value, not for an empty row.
@@ -72,6 +82,7 @@ def _cell(i: int) -> pl.Expr:
 def _as_number(i: int, dialect: Dialect) -> pl.Expr:
     mark, group = re.escape(dialect.decimal), f"[{dialect.grouping}]"
     cell = _cell(i).str.replace(rf"^([-+−]?[1-9]\d{{0,2}}){group}(\d{{3}}(?:{mark}|$))", "${1}${2}")
+    cell = pl.when(cell.str.contains(MISSING_PATTERN)).then(pl.lit("NaN")).otherwise(cell).alias(str(i))
     other = "." if dialect.decimal == "," else ","
     return cell.str.replace_many({dialect.decimal: ".", other: "!", "−": "-", "D": "e"}).cast(pl.Float64)
 

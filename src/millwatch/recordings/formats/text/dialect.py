@@ -25,11 +25,12 @@ _DATE = (
 )
 _IS_DATE = re.compile(_DATE)
 _IS_CLOCK = re.compile(rf"(?:{_DATE}|\d{{8}})?,? *{CLOCK_PATTERN}")
-_IS_MISSING = re.compile(
-    r"[-+]?(?:nan|nat|na|n/a|n\.a\.|null|none|nil|missing|#[\w/]+[!?]?|[-–—*?+]+|1[.,]#\w+"
-    r"|over|ovl|overload|overflow|burnout)",
-    re.I,
+SHEET_ERROR = r"#(?:N/A|NV|DIV/0!|VALUE!|WERT!|NUM!|REF!|NULL!|NAME\?)"
+MISSING_PATTERN = (
+    r"(?i)^[-+]?(?:nan|nat|na|n/a|n\.a\.|null|none|nil|missing|over|ovl|overload|overflow|burnout"
+    rf"|[-–—?]{{1,3}}|[*+]+|1[.,]#\w+|{SHEET_ERROR})$"
 )
+_IS_MISSING = re.compile(MISSING_PATTERN)
 _THREE_DECIMALS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 
 

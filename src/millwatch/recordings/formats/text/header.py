@@ -11,7 +11,8 @@ from millwatch.recordings.stated import rates_in_line
 from millwatch.recordings.table import Column, Rate
 
 _UNIT_KEY = re.compile(
-    r"(?:y |v|vertical |amplitude |eng\w* |physical )?(?:units?|einheit(?:en)?|unités?|(?:工程)?单位)(?: label)?"
+    r"(?:y |v|vertical |amplitude |eng\w* |physical )?(?:units?|einheit(?:en)?|unités?)(?: label)?"
+    r"|(?:工程)?单位"
 )
 _NAME_KEY = re.compile(r"(?:channel |signal |trace |column )?names?|legend|headers?|columns|通道名称?")
 _MARK = re.compile(r"^\s*(?:#+|%+|//)[ ]*")
@@ -64,16 +65,12 @@ class Header:
         elif len(self.values) == self.width == 1 and len(options[0]) > 1 and any(options[0][1:]):
             options = [[]]
         cells = options[0]
-        has_key = sum(map(bool, cells)) == self.values[-1] + 2 == len(self.values) + 1
-        if has_key and _NAME_KEY.fullmatch(vocabulary.words(cells[0])):
+        if _has_name_key(cells) and sum(map(bool, cells)) == self.values[-1] + 2 == len(self.values) + 1:
             cells = cells[1:]  # The key stands where the data has its first column.
         # R and pandas may leave out the name of an index column, and its separator.
-        if (
-            len(cells) == self.width - 1 > 1
-            and set(self.layout.kinds[1:]) == {NUMBER}
-            and line is self.lines[-1]
-        ):
-            cells = ["", *cells] if re.match(r'"?[01]\b', self.first_row) else cells
+        is_one_short = line is self.lines[-1] and len(cells) == self.width - 1 > 1
+        if is_one_short and re.match(r'"?[01]"?[^\w.]', self.first_row) and not cells[0].endswith((":", "=")):
+            cells = ["", *cells]
         return cells + [""] * (self.width - len(cells))
 
     def _is_units(self, row: Sequence[str]) -> bool:
@@ -119,13 +116,15 @@ class Header:
             has_units = is_units[at + 1] and not _UNIT_KEY.fullmatch(vocabulary.words(self.rows[at + 1][0]))
             if has_units and not is_units[at] and self._could_name(at, numbers_too=at + 1 == last):
                 return at
-        keyed = [at for at in distinct if _NAME_KEY.fullmatch(vocabulary.words(self.rows[at][0]))]
+        keyed = [at for at in distinct if _has_name_key(self.dialect.split(self.lines[at]))]
         if last in distinct and not keyed:
             return last
         # Over one or two columns, any line of a preamble looks like names.
         if keyed or (distinct and (len(self.values) > 2 or all(is_units[distinct[0] + 1 :]))):
             return (keyed or distinct)[0]
-        return last if last in worded else None
+        return (
+            last if last in worded and (last == 0 or not is_units[last] or self._is_distinct(last)) else None
+        )
 
     def _time_name(self, i: int) -> str:
         return self.rows[-1][i] if self.rows and _names_time(self.rows[-1][i]) else ""
@@ -138,12 +137,14 @@ class Header:
             is_below_names = at - 1 == self.names_at or (at == len(self.rows) - 1 and at != self.names_at)
             if self._is_units(row) and (is_keyed or is_below_names):
                 found = [vocabulary.as_unit(cell) or cell for cell in ["" if is_keyed else row[0], *row[1:]]]
+                if is_keyed and self.values[0] == 0 and sum(map(bool, found)) == 1:
+                    found = [""] * self.values[-1] + [max(found)]  # One unit is the signal's, not the time's.
             elif at == len(self.rows) - 1 and self._could_name(at):
                 found = [vocabulary.split_unit(cell)[1] for cell in row]
             else:
                 continue
             found = [unit if ":" not in unit and unit != "-" else "" for unit in found]
-            units = [unit or new for unit, new in zip(units, found, strict=False)]
+            units = [unit or new for unit, new in zip(units, found + units, strict=False)]
         for row in map(self.dialect.split, self.notes):
             for key, value in pairwise(row):
                 if _UNIT_KEY.fullmatch(vocabulary.words(key)):
@@ -168,6 +169,10 @@ class Header:
                 if self.dialect.kind(value) == NUMBER and not re.search(r"\d", key):
                     shared += rates_in_line(f"{key}\t{value}", "\t", decimal)
         return [tuple(rates or shared) for rates in own]
+
+
+def _has_name_key(cells: Sequence[str]) -> bool:
+    return bool(cells and _NAME_KEY.fullmatch(vocabulary.words(cells[0])))
 
 
 def _names_time(cell: str) -> bool:

@@ -12,6 +12,7 @@ from millwatch.recordings.formats.text.dialect import (
     EMPTY,
     MISSING,
     NUMBER,
+    SHEET_ERROR,
     TEXT,
     Dialect,
     find_dialect,
@@ -21,22 +22,21 @@ HEAD_CHARACTERS = 1 << 19
 MAX_FIELDS = 1024
 
 _JUDGED_CHARACTERS = 4096
-_COMMENT = re.compile(r"\s*(?:#(?![A-Z/0]+[!?]?(?:[\t,;|]|$))|%|//)")
+_COMMENT = re.compile(rf"\s*(?!{SHEET_ERROR})(?:#|%|//)")
 
 
 @dataclass(frozen=True)
 class Layout:
     """The data begins at line `start`, from 0. `kinds` has a letter a column; EMPTY may yet get numbers.
 
-    `n_trailing` counts the empty cells that end a row. `is_plain` says that the numbers need no trimming or
-    ungrouping. `has_side_notes` says that the header goes on beside the data, in columns of its own.
+    `n_trailing` counts the empty cells that end a row. `has_side_notes` says that the header goes on beside
+    the data, in columns of its own.
     """
 
     dialect: Dialect
     start: int
     kinds: str
     n_trailing: int = 0
-    is_plain: bool = True
     has_side_notes: bool = False
 
     @cached_property
@@ -81,14 +81,7 @@ def find_layout(lines: Sequence[str]) -> Layout | None:
     patterns = [dialect.line_pattern(line) for line in rows]
     n_named = max((len(dialect.line_pattern(line).rstrip(EMPTY)) for line in lines[:start][-3:]), default=0)
     kinds = _widened(rough.kinds, patterns, n_named, has_side_notes)
-    cells = [dialect.split(line) for line in rows]
-    numbers = "".join(row[i] for row in cells for i in rough.values if i < len(row) and kinds[i] == NUMBER)
-    padding = re.compile(rf"[\d.] +(?:{re.escape(dialect.separator)}|$)")
-    is_padded = dialect.separator != " " and any(map(padding.search, rows))
-    is_plain = not is_padded and not set(numbers) & set(dialect.grouping + "−D")
-    return Layout(
-        dialect, start, kinds, max(0, max(map(len, patterns)) - len(kinds)), is_plain, has_side_notes
-    )
+    return Layout(dialect, start, kinds, max(0, max(map(len, patterns)) - len(kinds)), has_side_notes)
 
 
 def _body_kinds(patterns: Sequence[str]) -> str | None:

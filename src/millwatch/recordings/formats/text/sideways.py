@@ -11,6 +11,8 @@ from millwatch.recordings.formats.text.layout import MAX_FIELDS
 from millwatch.recordings.stated import rates_in_line
 from millwatch.recordings.table import Column, Table, in_slices
 
+MIN_SAMPLES = 256
+
 _MAX_LINES = 64
 _MAX_CHARACTERS = 256 << 20
 
@@ -19,12 +21,13 @@ def sideways_table(reopen: Callable[[], TextIO], head: Sequence[str], name: str)
     """The table with a channel a line, which may begin with its name; None unless lines are that long."""
     longest = max(head, key=len)
     dialect = find_dialect([longest[:2000]], ["a,b"])
-    if dialect.pattern(dialect.split(longest[: 64 * MAX_FIELDS])).count(NUMBER) <= MAX_FIELDS:
+    width = dialect.line_pattern(longest[: 64 * MAX_FIELDS]).count(NUMBER)
+    if width <= (MAX_FIELDS if len(head) > _MAX_LINES else MIN_SAMPLES):
         return None
     with reopen() as file:
         text = file.read(_MAX_CHARACTERS)
     lines = text.split("\n", 4 * _MAX_LINES)
-    rows = [line for line in lines if len(line) > 2 * MAX_FIELDS]
+    rows = [line for line in lines if len(line) > 2 * MIN_SAMPLES]
     if len(rows) > _MAX_LINES or len(lines) > 4 * _MAX_LINES or len(text) == _MAX_CHARACTERS:
         raise MillwatchError(
             f"its lines hold over {MAX_FIELDS} numbers, and it is too large to be a channel a line. "
