@@ -22,7 +22,7 @@ from millwatch.recordings.formats.text.dialect import CLOCK, EMPTY, MISSING, NUM
 from millwatch.recordings.formats.text.layout import HEAD_CHARACTERS, Layout, is_comment
 from millwatch.recordings.table import picked, within
 
-_CHUNK_CHARACTERS = 4 << 20
+_CHUNK_CHARACTERS = 2 << 20
 _CHUNKS_AHEAD = 2
 _LINE_BY_LINE = 1 << 13
 
