@@ -1,0 +1,230 @@
+"""Light models, one to each view of the data, weighed by how they do on groups that they did not see.
+
+Each expert is fitted at a few strengths of shrinkage, and each of those has a vote. The weights have a log-normal
+prior, so few groups move them little and many groups move them far.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import linalg
+from scipy.special import log_softmax, softmax
+from threadpoolctl import threadpool_limits
+
+from millwatch.compiled import parallel_map
+from millwatch.learn.embedding import Embedding, Space, ranked_sample
+from millwatch.learn.moments import Moments, deal, fold_moments
+
+Array = NDArray[np.float64]
+
+# As shares of the total variance of a view.
+_CLASS_SHRINKAGE = (1e-4, 1e-3, 1e-2)
+_LEVEL_SHRINKAGE = (1e-3, 1e-2, 1e-1)
+_PRIOR_SD = 1.25
+_SHARPNESS, _SHARPNESS_SD = 0.7, 0.7
+# In units of the squared spread of the class means.
+_NEAR = 0.1
+
+
+@dataclass(frozen=True)
+class ClassCommittee:
+    """Linear discriminants that vote with the logarithm of the distance to each class.
+
+    A plain discriminant grows surer the farther a window lies from all the classes, so one view that has drifted
+    would outvote the rest. With the logarithm, as with Student's t in place of the normal, that view abstains.
+    """
+
+    experts: list[Embedding]
+    centres: Array
+    """Shape (n_votes, n_classes, n_classes - 1)."""
+    weights: Array
+
+    @classmethod
+    def fit(
+        cls,
+        features: NDArray[np.float32],
+        spaces: Sequence[Space],
+        targets: NDArray[np.intp],
+        groups: NDArray[np.intp],
+        seed: int,
+    ) -> Self:
+        """Every class weighs the same, however many windows it has."""
+        n_classes, folds = targets.max() + 1, deal(targets, groups)
+        sample = ranked_sample(targets, np.random.default_rng(seed))
+
+        def fit_expert(space: Space) -> tuple[Embedding, Array, Array]:
+            embedding = Embedding.fit(features, space, sample)
+            x = embedding.of_many(features)
+            votes = np.zeros((len(_CLASS_SHRINKAGE), len(x), n_classes))
+            for moments in fold_moments(x, targets, folds):
+                axes, offset, centres = _discriminants(moments)
+                votes[:, moments.held_out] = _votes(x[moments.held_out] @ axes + offset, centres)
+            return embedding.then(axes, offset), centres, votes
+
+        with threadpool_limits(1, "blas"):
+            experts, centres, votes = zip(*parallel_map(fit_expert, spaces), strict=True)
+            flat = np.concatenate(votes).reshape(-1, len(targets) * n_classes)
+            truth = np.eye(n_classes)[targets]
+            worth = (_worth(targets, groups) / n_classes / np.bincount(targets)[targets])[:, None]
+
+            def log_loss(weights: Array) -> tuple[float, Array]:
+                log_p = log_softmax((weights @ flat).reshape(truth.shape), axis=1)
+                return -(worth * truth * log_p).sum(), flat @ (worth * (np.exp(log_p) - truth)).ravel()
+
+            weights = _weigh(log_loss, _priors(spaces, _CLASS_SHRINKAGE))
+        return cls(list(experts), np.concatenate(centres), weights)
+
+    def probabilities(self, features: NDArray[np.float32]) -> Array:
+        votes = _votes(np.hstack([expert(features) for expert in self.experts]), self.centres)
+        return softmax(np.tensordot(self.weights, votes, 1), axis=1)
+
+    def arrays(self) -> dict[str, NDArray[Any]]:
+        return {"centres": self.centres, "weights": self.weights, **_expert_arrays(self.experts)}
+
+    @classmethod
+    def restore(cls, arrays: dict[str, NDArray[Any]]) -> Self:
+        return cls(_restore_experts(arrays), arrays["centres"], arrays["weights"])
+
+
+@dataclass(frozen=True)
+class LevelCommittee:
+    """A weighted mean of ridge regressions."""
+
+    experts: list[Embedding]
+
+    @classmethod
+    def fit(
+        cls,
+        features: NDArray[np.float32],
+        spaces: Sequence[Space],
+        levels: Array,
+        groups: NDArray[np.intp],
+        seed: int,
+    ) -> tuple[Self, Array]:
+        """The committee, and its answer for each row with that row's group left out."""
+        kinds = np.unique(levels, return_inverse=True)[1]
+        one_kind = np.zeros_like(kinds)
+        folds, sample = deal(one_kind, groups, levels), ranked_sample(groups, np.random.default_rng(seed))
+
+        def fit_expert(space: Space) -> tuple[Embedding, Array]:
+            embedding = Embedding.fit(features, space, sample)
+            x = embedding.of_many(features)
+            answers = np.zeros((len(x), len(_LEVEL_SHRINKAGE)))
+            for moments in fold_moments(np.column_stack([x, levels]), one_kind, folds):
+                slopes, offset = _regressions(moments)
+                answers[moments.held_out] = x[moments.held_out] @ slopes + offset
+            return embedding.then(slopes, offset), answers
+
+        with threadpool_limits(1, "blas"):
+            experts, answers = zip(*parallel_map(fit_expert, spaces), strict=True)
+            errors = np.hstack(answers) - levels[:, None]
+            products, worth = errors.T @ errors + 1e-9 * levels.var(), _worth(kinds, groups)
+
+            def log_loss(weights: Array) -> tuple[float, Array]:
+                """Of normal errors with an unknown variance, with the weights scaled to sum to 1."""
+                squared, total = weights @ products @ weights, weights.sum()
+                return worth * (np.log(squared) / 2 - np.log(total)), worth * (
+                    products @ weights / squared - 1 / total
+                )
+
+            weights = _weigh(log_loss, _priors(spaces, _LEVEL_SHRINKAGE))
+            weights /= weights.sum()
+        shares = weights.reshape(len(experts), -1, 1)
+        return cls(
+            [e.then(share, np.zeros(1)) for e, share in zip(experts, shares, strict=True)]
+        ), levels + errors @ weights
+
+    def predict(self, features: NDArray[np.float32]) -> Array:
+        return np.hstack([expert(features) for expert in self.experts]).sum(axis=1)
+
+    def arrays(self) -> dict[str, NDArray[Any]]:
+        return _expert_arrays(self.experts)
+
+    @classmethod
+    def restore(cls, arrays: dict[str, NDArray[Any]]) -> Self:
+        return cls(_restore_experts(arrays))
+
+
+def _shrunk_solve(covariance: Array, shrinkage: float, right: Array) -> Array:
+    factor = linalg.cho_factor(
+        covariance + shrinkage * np.eye(len(covariance)), overwrite_a=True, check_finite=False
+    )
+    return linalg.cho_solve(factor, right, check_finite=False)
+
+
+def _discriminants(moments: Moments) -> tuple[Array, Array, Array]:
+    """For each shrinkage, Fisher's axes, scaled so that the class means lie at a mean square distance of 1."""
+    middle = moments.means.mean(axis=0)
+    means = moments.means - middle
+    axes = []
+    for shrinkage in _CLASS_SHRINKAGE:
+        solved = _shrunk_solve(moments.covariance, shrinkage, means.T)
+        values, vectors = np.linalg.eigh(means @ solved)
+        values = np.maximum(values[1:], 1e-9 * values[-1] + 1e-30)
+        axes.append(solved @ vectors[:, 1:] / np.sqrt(values * values.sum() / len(means)))
+    return np.hstack(axes), -middle @ np.hstack(axes), means @ np.array(axes)
+
+
+def _votes(coordinates: Array, centres: Array) -> Array:
+    """Shape (n_votes, n_windows, n_classes)."""
+    points = coordinates.reshape(len(coordinates), len(centres), centres.shape[2]).swapaxes(0, 1)
+    squares = np.square(points).sum(axis=2)[..., None] + np.square(centres).sum(axis=2)[:, None]
+    return -np.log(_NEAR + np.maximum(squares - 2 * points @ centres.swapaxes(1, 2), 0))
+
+
+def _regressions(moments: Moments) -> tuple[Array, Array]:
+    """Ridge slopes for each shrinkage. The level is the last column of the moments."""
+    covariance, with_level, variance = (
+        moments.covariance[:-1, :-1],
+        moments.covariance[:-1, -1],
+        moments.covariance[-1, -1],
+    )
+    slopes = np.column_stack(
+        [_shrunk_solve(covariance, shrinkage, with_level) for shrinkage in _LEVEL_SHRINKAGE]
+    )
+    return slopes, moments.means[0, -1] - moments.means[0, :-1] @ slopes
+
+
+def _worth(kinds: NDArray[np.intp], groups: NDArray[np.intp]) -> float:
+    """How many independent observations the rows are worth: more than their recordings, fewer than their windows."""
+    return len(np.unique(np.column_stack([kinds, groups]), axis=0)) ** 0.6 * len(kinds) ** 0.4
+
+
+def _priors(spaces: Sequence[Space], shrinkages: Sequence[float]) -> Array:
+    priors = np.repeat([space.prior for space in spaces], len(shrinkages))
+    return priors / priors.sum()
+
+
+def _weigh(log_loss: Callable[[Array], tuple[float, Array]], priors: Array) -> Array:
+    """The likeliest weights: the priors, times one factor that they share and one factor each."""
+    from scipy.optimize import minimize
+
+    centre, sd = np.zeros(len(priors) + 1), np.full(len(priors) + 1, _PRIOR_SD)
+    centre[0], sd[0] = _SHARPNESS, _SHARPNESS_SD
+
+    def objective(logs: Array) -> tuple[float, Array]:
+        weights = priors * np.exp(logs[0] + logs[1:])
+        loss, gradient = log_loss(weights)
+        z, gradient = (logs - centre) / sd, gradient * weights
+        return loss + z @ z / 2, np.append(gradient.sum(), gradient) + z / sd
+
+    logs = minimize(objective, centre, jac=True, method="L-BFGS-B", bounds=[(-12, 12)] * len(centre)).x
+    return priors * np.exp(logs[0] + logs[1:])
+
+
+def _expert_arrays(experts: list[Embedding]) -> dict[str, NDArray[Any]]:
+    return {
+        key: array
+        for index, expert in enumerate(experts)
+        for key, array in expert.arrays(f"{index}_").items()
+    }
+
+
+def _restore_experts(arrays: dict[str, NDArray[Any]]) -> list[Embedding]:
+    return [
+        Embedding.restore(arrays, f"{index}_")
+        for index in range(sum(key.endswith("_span") for key in arrays))
+    ]

@@ -1,0 +1,78 @@
+"""A continuous level with an interval, from the views of `auto` or from loudness alone."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from millwatch.learn.committee import LevelCommittee
+from millwatch.learn.embedding import Space
+from millwatch.methods.auto import spaces, view_features
+from millwatch.methods.loudness import log_rms
+from millwatch.methods.method import Stored
+from millwatch.methods.windows import Windows
+
+COVERAGE = 0.9
+
+# Stretches of the same recordings show nothing of the change from one day to the next.
+_UNSEEN_RUNS = 0.1
+# Nor does validation show how the signal bends between calibrated levels, or beyond them.
+_BETWEEN_LEVELS = 0.5
+
+
+@dataclass(frozen=True)
+class LevelEstimator:
+    committee: LevelCommittee
+    loudness_only: bool
+    half_width: float
+    """Of the interval at a calibrated level."""
+    calibrated: NDArray[np.float64]
+    """The distinct levels of the training data, sorted."""
+
+    @classmethod
+    def fit(
+        cls,
+        windows: Windows,
+        levels: NDArray[np.float64],
+        groups: NDArray[np.intp],
+        *,
+        split_in_time: bool,
+        loudness_only: bool,
+        seed: int,
+    ) -> Self:
+        experts = (
+            [Space("loudness", slice(0, windows.format.n_channels))]
+            if loudness_only
+            else spaces(windows.format)
+        )
+        committee, held_out = LevelCommittee.fit(
+            _features(windows, loudness_only), experts, levels, groups, seed
+        )
+        # A conformal quantile, with the recordings as the independent cases.
+        n_recordings = len(np.unique(np.column_stack([groups, levels]), axis=0))
+        half_width = np.quantile(np.abs(held_out - levels), min(1, COVERAGE * (1 + 1 / n_recordings)))
+        if split_in_time:
+            half_width = np.hypot(half_width, _UNSEEN_RUNS * np.ptp(levels))
+        return cls(committee, loudness_only, float(half_width), np.unique(levels))
+
+    def predict(self, windows: Windows) -> NDArray[np.float64]:
+        """Shape (n_windows, 3): the level, and the low and high ends of its 90 % interval."""
+        level = self.committee.predict(_features(windows, self.loudness_only))
+        above = np.searchsorted(self.calibrated, level).clip(1, len(self.calibrated) - 1)
+        gap = np.minimum(np.abs(level - self.calibrated[above - 1]), np.abs(level - self.calibrated[above]))
+        return level[:, None] + np.hypot(self.half_width, _BETWEEN_LEVELS * gap)[:, None] * [0, -1, 1]
+
+    def store(self) -> Stored:
+        values = {"loudness_only": self.loudness_only, "half_width": self.half_width}
+        return Stored(values, {"calibrated": self.calibrated, **self.committee.arrays()})
+
+    @classmethod
+    def restore(cls, stored: Stored) -> Self:
+        return cls(
+            LevelCommittee.restore(stored.arrays), calibrated=stored.arrays["calibrated"], **stored.values
+        )
+
+
+def _features(windows: Windows, loudness_only: bool) -> NDArray:
+    return windows.features(log_rms) if loudness_only else view_features(windows)
