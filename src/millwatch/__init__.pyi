@@ -4,7 +4,9 @@ from . import simulate as simulate
 from .errors import MillwatchError as MillwatchError
 from .evaluation import Evaluation as Evaluation
 from .evaluation import evaluate as evaluate
+from .evaluation import explain as explain
 from .model import Model as Model
+from .model import calibrate as calibrate
 from .model import load_model as load_model
 from .model import train as train
 from .recordings import Recording as Recording

@@ -34,9 +34,11 @@ class View:
     frequencies_hz: NDArray[np.float64] | None
     """The frequency of each feature in one channel's part."""
 
-    def of_channel(self, channel: int) -> NDArray[np.intp]:
+    def of_channel(self, channel: int, low_hz: float = 0, high_hz: float = np.inf) -> NDArray[np.intp]:
+        """The columns of one channel's part, within a band."""
         assert self.frequencies_hz is not None
-        return self.columns.start + channel * len(self.frequencies_hz) + np.arange(len(self.frequencies_hz))
+        within = (low_hz <= self.frequencies_hz) & (self.frequencies_hz < high_hz)
+        return self.columns.start + channel * len(within) + np.flatnonzero(within)
 
 
 class _Frames:

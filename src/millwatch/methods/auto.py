@@ -44,6 +44,8 @@ def spaces(window: WindowFormat) -> list[Space]:
 
 @dataclass(frozen=True)
 class Auto(Method):
+    """Spectra, lines, coherence and blows, weighed by validation. It has no settings."""
+
     committee: ClassCommittee
     view_weights: dict[str, float]
     """Each view's share of the vote."""

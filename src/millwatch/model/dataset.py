@@ -56,6 +56,13 @@ class Dataset:
         """The classes to learn, sorted."""
         return tuple(sorted(self.table["label"][self.wanted].dropna().unique()))
 
+    def require_contrast(self) -> None:
+        """Refuse data in which there is nothing to tell apart."""
+        if len(self.labels) < 2 and self.table["level"][self.wanted].nunique() < 2:
+            raise MillwatchError(
+                "There is only one class or level, so there is nothing to tell apart. Add recordings of another."
+            )
+
 
 @dataclass(frozen=True)
 class Stretch:

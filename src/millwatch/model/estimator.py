@@ -10,10 +10,13 @@ from pydantic import ValidationError
 
 from millwatch.errors import MillwatchError
 from millwatch.methods import find_method
+from millwatch.methods.levels import LevelEstimator
 from millwatch.methods.method import Method, Settings, Stored, TrainingSet
 from millwatch.methods.windows import WindowFormat
 from millwatch.model.dataset import Dataset
-from millwatch.model.groups import validation_groups
+from millwatch.model.groups import level_kinds, validation_groups
+
+BASELINE = "loudness"
 
 
 def resolve_settings(methods: Sequence[str], given: Mapping[str, Any] | None) -> dict[str, Settings]:
@@ -33,7 +36,8 @@ def resolve_settings(methods: Sequence[str], given: Mapping[str, Any] | None) ->
     except ValidationError as error:
         first = error.errors()[0]
         where = f"{first['loc'][0]}={first['input']!r}" if first["loc"] else "given"
-        raise MillwatchError(f"The setting {where} is refused: {first['msg']}.") from error
+        cause = first["msg"].removeprefix("Value error, ").rstrip(".")
+        raise MillwatchError(f"The setting {where} is refused: {cause}.") from error
 
 
 @dataclass(frozen=True)
@@ -43,19 +47,21 @@ class Estimator:
     method: str
     settings: Settings
     labels: tuple[str, ...]
-    classifier: Method
+    classifier: Method | None
+    """None with fewer than two labels."""
+    levels: LevelEstimator | None
 
     @classmethod
     def fit(cls, data: Dataset, method: str, settings: Settings, seed: int) -> Self:
         labels = data.labels
-        if len(labels) < 2:
-            raise MillwatchError(f"There is only one class, {labels[0]}. Add recordings of another state.")
-        rows = data.wanted & data.table["label"].notna().to_numpy()
-        targets = pd.Index(labels).get_indexer(data.table["label"][rows])
-        groups = validation_groups(targets, pd.factorize(data.table["group"][rows])[0])
-        idle = data.windows.take(data.table["idle"]) if np.any(data.table["idle"]) else None
-        training = TrainingSet(data.windows.take(rows), labels, targets, groups, idle)
-        return cls(method, settings, labels, find_method(method).fit(training, settings, seed))
+        if len(labels) < 2 and method not in ("auto", BASELINE):
+            found = f"there is only one class, {labels[0]}" if labels else "the data has levels and no labels"
+            raise MillwatchError(
+                f"{method} tells two classes or more apart, but {found}. "
+                "Add recordings of other classes, or use --method auto, which needs none."
+            )
+        classifier = find_method(method).fit(_training_set(data), settings, seed) if len(labels) > 1 else None
+        return cls(method, settings, labels, classifier, _fit_levels(data, method == BASELINE, seed))
 
     def describe(self) -> dict[str, Any]:
         return {
@@ -65,13 +71,43 @@ class Estimator:
         }
 
     def parts(self, prefix: str) -> dict[str, Stored]:
-        return {f"{prefix}classifier": self.classifier.store()}
+        parts = {"classifier": self.classifier, "levels": self.levels}
+        return {prefix + name: part.store() for name, part in parts.items() if part is not None}
 
     @classmethod
     def restore(
         cls, description: dict[str, Any], parts: dict[str, Stored], prefix: str, window: WindowFormat
     ) -> Self:
-        kind = find_method(description["method"])
+        kind, labels = find_method(description["method"]), tuple(description["labels"])
         settings = kind.settings_type(**description["settings"])
-        classifier = kind.restore(parts[f"{prefix}classifier"], settings, window)
-        return cls(description["method"], settings, tuple(description["labels"]), classifier)
+        classifier = kind.restore(parts[f"{prefix}classifier"], settings, window) if len(labels) > 1 else None
+        levels = LevelEstimator.restore(parts[f"{prefix}levels"]) if f"{prefix}levels" in parts else None
+        return cls(description["method"], settings, labels, classifier, levels)
+
+
+def _training_set(data: Dataset) -> TrainingSet:
+    rows = data.wanted & data.table["label"].notna().to_numpy()
+    targets = pd.Index(data.labels).get_indexer(data.table["label"][rows])
+    groups = validation_groups(targets, pd.factorize(data.table["group"][rows])[0])
+    idle = data.windows.take(data.table["idle"]) if np.any(data.table["idle"]) else None
+    return TrainingSet(data.windows.take(rows), data.labels, targets, groups, idle)
+
+
+def _fit_levels(data: Dataset, loudness_only: bool, seed: int) -> LevelEstimator | None:
+    rows = data.wanted & data.table["level"].notna().to_numpy()
+    levels, groups = data.table["level"].to_numpy()[rows], pd.factorize(data.table["group"][rows])[0]
+    if len(np.unique(levels)) < 2:
+        if not data.labels:
+            raise MillwatchError(
+                "All the recordings have one level. Add a recording at another, such as empty or full."
+            )
+        return None
+    kinds = level_kinds(levels, groups)
+    return LevelEstimator.fit(
+        data.windows.take(rows),
+        levels,
+        validation_groups(kinds, groups),
+        split_in_time=bool(kinds.any()),
+        loudness_only=loudness_only,
+        seed=seed,
+    )

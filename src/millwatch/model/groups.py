@@ -25,6 +25,10 @@ def validation_groups(
     return np.unique(np.where(stretches < 0, groups, groups.max() + 1 + stretches), return_inverse=True)[1]
 
 
-def level_kinds(groups: NDArray[np.intp]) -> NDArray[np.intp]:
-    """A line cannot be learnt from one level, so with fewer than three groups each is a lone kind."""
-    return groups if len(np.unique(groups)) < 3 else np.zeros_like(groups)
+def level_kinds(levels: NDArray[np.float64], groups: NDArray[np.intp]) -> NDArray[np.intp]:
+    """One kind for all, if two levels remain whichever group is held out. Otherwise each level is a kind."""
+    kinds = np.unique(levels, return_inverse=True)[1]
+    pairs = np.unique(np.column_stack([kinds, groups]), axis=0)
+    only_here = pairs[np.bincount(pairs[:, 0])[pairs[:, 0]] == 1, 1]
+    remaining = kinds.max() + 1 - np.bincount(only_here, minlength=1).max()
+    return np.zeros_like(kinds) if remaining >= 2 else kinds

@@ -27,7 +27,7 @@ class Source:
     name: str
     rate_hz: float
     channels: Channels
-    blocks: Iterable[NDArray[np.floating]]
+    blocks: Iterable[NDArray[np.floating]] = ()
     start_s: float = 0.0
     duration_s: float | None = None
     chosen: bool = False
@@ -89,6 +89,9 @@ class Intake:
         for block in self._source.blocks:
             yield from self.push(block)
         yield from self.finish()
+        self.check_length()
+
+    def check_length(self) -> None:
         if not self._windower.n_windows:
             since = f" from {self._source.start_s:g} s on" if self._source.start_s else ""
             raise TooShort(

@@ -1,8 +1,8 @@
 """A trained model: windows in, readings out."""
 
 import os
-from collections.abc import Iterator
-from dataclasses import asdict, dataclass, field
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict, dataclass, field, replace
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -16,9 +16,12 @@ from millwatch.errors import MillwatchError
 from millwatch.methods.windows import WindowFormat, Windows
 from millwatch.model.archive import read_archive, write_archive
 from millwatch.model.estimator import Estimator
+from millwatch.model.events import EventRule, events_frame, find_events
+from millwatch.model.familiarity import Familiarity
 from millwatch.model.health import HealthLimits, examine
 from millwatch.model.intake import ChannelChoice, Intake, Source
-from millwatch.model.readings import Readings
+from millwatch.model.readings import UNFAMILIAR, Readings
+from millwatch.model.states import Bounds, LoadStates, Names
 from millwatch.recordings import Recording, find_inputs
 from millwatch.recordings.channels import Channels
 from millwatch.recordings.windowing import Cut
@@ -34,9 +37,14 @@ class Model:
     baseline: Estimator = field(repr=False)
     """Loudness alone, trained on the same windows, so that any later score can be set beside it."""
     health: HealthLimits = field(repr=False)
+    familiarity: Familiarity = field(repr=False)
+    states: LoadStates | None
+    """Where set, the label is the state that the level lies in."""
     seed: int
     trained_on: list[dict[str, Any]] = field(repr=False)
     """A row for each stretch of recording: its file, label, level, group, fingerprint and number of windows."""
+    event_rules: dict[str, EventRule] = field(default_factory=dict)
+    """By target, those that `millwatch.calibrate` has set."""
 
     @property
     def method(self) -> str:
@@ -44,7 +52,11 @@ class Model:
 
     @property
     def labels(self) -> tuple[str, ...]:
-        return self.estimator.labels
+        return self.states.names if self.states else self.estimator.labels
+
+    @property
+    def has_levels(self) -> bool:
+        return self.estimator.levels is not None
 
     @property
     def rate_hz(self) -> float:
@@ -76,30 +88,63 @@ class Model:
             [self.read(source, hop_s).to_frame(source.name) for source in sources], ignore_index=True
         )
 
-    def read(self, source: Source, hop_s: float | None = None) -> Readings:
-        """The readings of one whole source."""
-        parts, done_s = [self.no_readings()], 0.0
-        with progress.task(source.name, source.duration_s) as advance:
-            for cut in self.intake(source, hop_s):
-                parts.append(self.read_cut(cut, source.start_s))
-                advance(cut.end_s[-1] - done_s)
-                done_s = cut.end_s[-1]
-        return Readings.join(parts)
+    def events(
+        self,
+        recording: Recording | str | os.PathLike[str],
+        target: str,
+        *,
+        rate_hz: float | None = None,
+        channels: ChannelChoice = None,
+    ) -> pd.DataFrame:
+        """One row an event of `target`, which is a label or `"unfamiliar"`. The input is as in `predict`."""
+        rule = self.event_rule(target)
+        sources = _sources(recording, rate_hz, channels)
+        tables = [events_frame(s.name, find_events(rule, self.read(s, rule.hop_s))) for s in sources]
+        return pd.concat(tables, ignore_index=True)
 
-    def intake(self, source: Source, hop_s: float | None) -> Intake:
+    def event_rule(self, target: str) -> EventRule:
+        """The calibrated rule for `target`, or else the default one."""
+        targets = [*(self.labels if len(self.labels) > 1 else ()), UNFAMILIAR]
+        for name in targets:
+            if name.casefold() == target.strip().casefold():
+                return self.event_rules.get(name) or EventRule.default(name, self.window_s)
+        raise MillwatchError(
+            f"The model cannot tell events of {target!r}. Choose from: {', '.join(targets)}."
+        )
+
+    def is_event(self, label: str | None, target: str) -> bool:
+        """Whether a stretch with this label should raise an event of `target`."""
+        if label is None:
+            return False
+        if target == UNFAMILIAR:
+            return label.casefold() not in {known.casefold() for known in self.labels}
+        return label.casefold() == target.casefold()
+
+    def with_states(self, bounds: Bounds, names: Names = None) -> "Model":
+        """This model, with its label derived from the level, as by the bounds `(20, 40)`."""
+        if not self.has_levels:
+            raise MillwatchError("Bounds divide a level, and this model was trained without a level column.")
+        return replace(self, states=LoadStates.of(bounds, names))
+
+    def stream(self, source: Source, hop_s: float | None = None) -> "Stream":
+        """Readings of blocks that the caller pushes. Only the description of `source` is used, not its blocks."""
         if hop_s is not None and not self.window_s / 100 <= hop_s < np.inf:
             raise MillwatchError(f"The hop must be at least {self.window_s / 100:.3g} s, not {hop_s!r}.")
         hop = self.window.n_times if hop_s is None else max(1, round(hop_s * self.rate_hz))
-        return Intake(source, self.window, self.channels, hop, owner="the model")
-
-    def read_cut(self, cut: Cut, offset_s: float = 0.0) -> Readings:
-        samples, vitals = examine(cut)
-        return self.read_windows(
-            Windows.of(samples, self.window), vitals, offset_s + cut.start_s, offset_s + cut.end_s
+        return Stream(
+            self, Intake(source, self.window, self.channels, hop, owner="the model"), source.start_s
         )
 
-    def no_readings(self) -> Readings:
-        return Readings.faulty(np.empty(0), np.empty(0), self.labels)
+    def read(self, source: Source, hop_s: float | None = None) -> Readings:
+        """The readings of one whole source."""
+        stream, parts = self.stream(source, hop_s), []
+        with progress.task(source.name, source.duration_s) as advance:
+            for block in source.blocks:
+                parts.append(stream.push(block))
+                advance(block.shape[1] / source.rate_hz)
+        parts.append(stream.finish())
+        stream.intake.check_length()
+        return Readings.join(parts)
 
     def read_windows(
         self,
@@ -109,14 +154,22 @@ class Model:
         end_s: NDArray[np.float64],
     ) -> Readings:
         """The one path from windows to readings, for files, streams and evaluation alike."""
-        readings = Readings.faulty(start_s, end_s, self.labels)
+        readings = Readings.faulty(start_s, end_s, self.labels, self.has_levels)
         healthy = self.health.healthy(vitals)
-        if healthy.any():
-            windows = windows.take(healthy)
-            classifier = self.estimator.classifier
-            readings.novelty[healthy] = 0
+        if not healthy.any():
+            return readings
+        windows, classifier = windows.take(healthy), self.estimator.classifier
+        readings.novelty[healthy] = self.familiarity.novelty(windows)
+        if self.estimator.levels:
+            readings.levels[healthy] = levels = self.estimator.levels.predict(windows)
+        if self.states:
+            readings.probabilities[healthy] = self.states.probabilities(levels)
+            readings.choice[healthy] = self.states.index(levels[:, 0])
+        elif classifier:
             readings.probabilities[healthy] = probabilities = classifier.probabilities(windows)
             readings.choice[healthy] = classifier.decide(probabilities)
+        elif self.labels:
+            readings.probabilities[healthy], readings.choice[healthy] = 1, 0
         return readings
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -126,6 +179,8 @@ class Model:
             **self.estimator.describe(),
             "window": asdict(self.window),
             "channel_names": self.channels.names,
+            "states": self.states and asdict(self.states),
+            "event_rules": [asdict(rule) for rule in self.event_rules.values()],
             "seed": self.seed,
             "baseline": self.baseline.describe(),
             "trained_on": self.trained_on,
@@ -134,8 +189,37 @@ class Model:
             **self.estimator.parts(""),
             **self.baseline.parts("baseline_"),
             "health": self.health.store(),
+            "familiarity": self.familiarity.store(),
         }
         write_archive(path, description, parts)
+
+
+@dataclass(frozen=True)
+class Stream:
+    """Takes blocks of shape (n_channels, any length), and gives each window's reading once it is complete."""
+
+    model: Model
+    intake: Intake
+    start_s: float
+
+    def push(self, block: NDArray[np.floating]) -> Readings:
+        return self._read(self.intake.push(block))
+
+    def finish(self) -> Readings:
+        """The last readings, at the end of the signal."""
+        return self._read(self.intake.finish())
+
+    def _read(self, cuts: Iterable[Cut]) -> Readings:
+        model, parts = self.model, []
+        for cut in cuts:
+            samples, vitals = examine(cut)
+            times = self.start_s + cut.start_s, self.start_s + cut.end_s
+            parts.append(model.read_windows(Windows.of(samples, model.window), vitals, *times))
+        return (
+            Readings.join(parts)
+            if parts
+            else Readings.faulty(np.empty(0), np.empty(0), model.labels, model.has_levels)
+        )
 
 
 def load_model(path: str | os.PathLike[str]) -> Model:
@@ -149,6 +233,9 @@ def load_model(path: str | os.PathLike[str]) -> Model:
             estimator=Estimator.restore(description, parts, "", window),
             baseline=Estimator.restore(description["baseline"], parts, "baseline_", window),
             health=HealthLimits.restore(parts["health"]),
+            familiarity=Familiarity.restore(parts["familiarity"]),
+            states=description["states"] and LoadStates.of(**description["states"]),
+            event_rules={rule["target"]: EventRule(**rule) for rule in description["event_rules"]},
             seed=description["seed"],
             trained_on=description["trained_on"],
         )

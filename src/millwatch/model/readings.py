@@ -24,16 +24,23 @@ class Readings:
     """Shape (n_windows, n_labels)."""
     choice: NDArray[np.intp]
     """The index of the label, or -1."""
+    levels: NDArray[np.float64]
+    """Rows of (level, low, high), where the ends are those of a 90 % interval. No columns without levels."""
 
     @classmethod
     def faulty(
-        cls, start_s: NDArray[np.float64], end_s: NDArray[np.float64], labels: tuple[str, ...]
+        cls,
+        start_s: NDArray[np.float64],
+        end_s: NDArray[np.float64],
+        labels: tuple[str, ...],
+        has_levels: bool,
     ) -> Self:
         """Readings without answers, for the model to fill in where the sensors are healthy."""
         n = len(start_s)
-        return cls(
-            labels, start_s, end_s, np.full(n, np.nan), np.full((n, len(labels)), np.nan), np.full(n, -1)
+        novelty, probabilities, levels = (
+            np.full(shape, np.nan) for shape in (n, (n, len(labels)), (n, 3 * has_levels))
         )
+        return cls(labels, start_s, end_s, novelty, probabilities, np.full(n, -1), levels)
 
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
@@ -58,5 +65,6 @@ class Readings:
             "label": pd.array(np.array([*self.labels, None], object)[self.choice], dtype="str"),
             "confidence": padded[np.arange(len(self)), self.choice],
             **{f"p_{label}": p for label, p in zip(self.labels, self.probabilities.T, strict=True)},
+            **dict(zip(("level", "level_low", "level_high"), self.levels.T, strict=False)),
         }
         return pd.DataFrame(columns)

@@ -5,18 +5,21 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from millwatch.methods.method import Settings
-from millwatch.model.dataset import Data, Dataset, list_stretches, load_dataset
-from millwatch.model.estimator import Estimator, resolve_settings
+from millwatch.model.dataset import Data, Dataset, Stretch, list_stretches, load_dataset
+from millwatch.model.estimator import BASELINE, Estimator, resolve_settings
+from millwatch.model.familiarity import Familiarity
+from millwatch.model.groups import validation_groups
 from millwatch.model.health import HealthLimits
 from millwatch.model.intake import ChannelChoice
 from millwatch.model.model import Model
+from millwatch.model.states import Bounds, LoadStates, Names
 
 log = logging.getLogger("millwatch")
-
-BASELINE = "loudness"
 
 
 def train(
@@ -27,6 +30,8 @@ def train(
     *,
     settings: Mapping[str, Any] | None = None,
     labels: str | Sequence[str] | None = None,
+    bounds: Bounds | None = None,
+    states: Names = None,
     idle: str | os.PathLike[str] | None = None,
     rate_hz: float | None = None,
     channels: ChannelChoice = None,
@@ -41,6 +46,8 @@ def train(
         The method's settings, by name.
     labels
         Train on these labels only.
+    bounds, states
+        Derive the label from the level: the levels between load states, and the states' names.
     idle
         A recording of the machine running empty, for methods that subtract it. By default, the recordings
         labelled `idle`.
@@ -49,22 +56,51 @@ def train(
     """
     resolved = resolve_settings([method], settings)[method]
     stretches = list_stretches(data, labels=labels, idle=idle)
+    load_states = choose_states(bounds, states, stretches)
     dataset = load_dataset(stretches, window_s=window_s, rate_hz=rate_hz, channels=channels)
     health, healthy = screen(dataset)
     if n_faulty := len(dataset.table) - len(healthy.table):
         log.warning("%d windows are left out, as clipped or stuck far more than the others.", n_faulty)
-    return fit_model(healthy, health, method, resolved, seed)
+    model = fit_model(healthy, health, method, resolved, seed, load_states)
+    if len(model.labels) == 1 and not model.has_levels:
+        log.warning(
+            "There is only one class, %s: the model can only say whether a window is unfamiliar.",
+            *model.labels,
+        )
+    return model
+
+
+def choose_states(bounds: Bounds | None, names: Names, stretches: Sequence[Stretch]) -> LoadStates | None:
+    if bounds is None:
+        if names is not None:
+            raise MillwatchError("The names of load states need their bounds, such as --bounds 20,40.")
+        return None
+    if len({stretch.entry.level for stretch in stretches if stretch.wanted} - {None}) < 2:
+        raise MillwatchError(
+            "Bounds divide a level, so the manifest needs a level column with two values or more."
+        )
+    return LoadStates.of(bounds, names)
 
 
 def screen(data: Dataset) -> tuple[HealthLimits, Dataset]:
     """The limits of a healthy sensor, and the windows within them."""
-    kinds = data.table["label"].fillna(data.table["level"].astype(str))
-    health = HealthLimits.fit(data.vitals, pd.factorize(kinds)[0])
+    health = HealthLimits.fit(data.vitals, _kinds(data.table))
     return health, data.take(health.healthy(data.vitals))
 
 
-def fit_model(data: Dataset, health: HealthLimits, method: str, settings: Settings, seed: int) -> Model:
+def _kinds(table: pd.DataFrame) -> NDArray[np.intp]:
+    """Windows that should look alike: those of one label, or else of one third of the range of levels."""
+    level = table["level"]
+    third = (3 * (level - level.min()) / (level.max() - level.min())).fillna(0).clip(upper=2).astype(int)
+    return pd.factorize(np.where(table["label"].notna(), 3 + pd.factorize(table["label"])[0], third))[0]
+
+
+def fit_model(
+    data: Dataset, health: HealthLimits, method: str, settings: Settings, seed: int, states: LoadStates | None
+) -> Model:
     """Train on windows that `screen` has passed."""
+    kinds = _kinds(data.table[data.wanted])
+    groups = validation_groups(kinds, pd.factorize(data.table["group"][data.wanted])[0])
     about = ["file", "label", "level", "group", "fingerprint"]
     stretches = (
         data.table[data.wanted].groupby(about, dropna=False, sort=False).size().reset_index(name="n_windows")
@@ -75,6 +111,8 @@ def fit_model(data: Dataset, health: HealthLimits, method: str, settings: Settin
         estimator=Estimator.fit(data, method, settings, seed),
         baseline=Estimator.fit(data, BASELINE, Settings(), seed),
         health=health,
+        familiarity=Familiarity.fit(data.windows.take(data.wanted), kinds, groups),
+        states=states,
         seed=seed,
         trained_on=stretches.astype(object).where(stretches.notna(), None).to_dict("records"),
     )

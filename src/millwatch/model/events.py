@@ -1,0 +1,120 @@
+"""From readings to events, by smoothing and hysteresis. Files and live streams use the same detector."""
+
+import math
+from collections import deque
+from collections.abc import Iterable
+from dataclasses import astuple, dataclass, fields, replace
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy.special import expit
+
+from millwatch.model.readings import UNFAMILIAR, Readings
+
+OVERLAP = 4
+"""Windows start four times a window's length, so a short blow lies well inside one of them."""
+
+
+@dataclass(frozen=True)
+class EventRule:
+    """An event opens when the mean evidence of the last few windows reaches `on`, and closes under `off`.
+
+    The evidence is the log odds of the label `target`, or, for the target `"unfamiliar"`, the logarithm of the
+    novelty. It is 0 where the answer is in the balance.
+    """
+
+    target: str
+    hop_s: float
+    on: float
+    n_smoothed: int = OVERLAP
+
+    @classmethod
+    def default(cls, target: str, window_s: float) -> "EventRule":
+        return cls(target, window_s / OVERLAP, on=0.0 if target == UNFAMILIAR else math.log(4))
+
+    @property
+    def off(self) -> float:
+        return self.on - 0.15 if self.target == UNFAMILIAR else min(self.on - math.log(4), 0.0)
+
+    def evidence(self, readings: Readings) -> NDArray[np.float64]:
+        """By window; NaN at a sensor fault."""
+        if self.target == UNFAMILIAR:
+            return np.log(np.maximum(readings.novelty, 1e-3))
+        p = np.maximum(readings.probabilities, 1e-12)
+        column = readings.labels.index(self.target)
+        return np.log(p[:, column] / np.delete(p, column, axis=1).sum(axis=1))
+
+    def shown(self, evidence: float) -> float:
+        """Evidence as users see it: a probability, or a novelty."""
+        return math.exp(evidence) if self.target == UNFAMILIAR else float(expit(evidence))
+
+
+@dataclass(frozen=True)
+class Event:
+    label: str
+    start_s: float
+    """The start of the window that raised it."""
+    raised_s: float
+    """The end of that window: when a live monitor can know."""
+    end_s: float
+    peak_s: float
+    peak: float
+    """The highest smoothed probability, or novelty."""
+
+
+class EventDetector:
+    """Takes consecutive readings in blocks of any size. `open` is the event in progress, if any."""
+
+    def __init__(self, rule: EventRule) -> None:
+        self.rule = rule
+        self.open: Event | None = None
+        self._recent: deque[float] = deque(maxlen=rule.n_smoothed)
+        self._peak = -math.inf
+
+    def push(self, readings: Readings) -> list[Event]:
+        """The events that these readings end. A sensor fault ends an event, and starts the smoothing afresh."""
+        rule, ended = self.rule, []
+        off = rule.off
+        for start_s, end_s, evidence in zip(
+            readings.start_s.tolist(), readings.end_s.tolist(), rule.evidence(readings).tolist(), strict=True
+        ):
+            if math.isnan(evidence):
+                ended += self.finish()
+                continue
+            self._recent.append(evidence)
+            # Until there are enough windows, the missing ones count as just too weak to hold an event open.
+            mean = (sum(self._recent) + off * (rule.n_smoothed - len(self._recent))) / rule.n_smoothed
+            if self.open is None and mean >= rule.on:
+                self.open, self._peak = Event(rule.target, start_s, end_s, end_s, start_s, 0.0), -math.inf
+            if self.open is None:
+                continue
+            if mean < off:
+                ended.append(self.open)
+                self.open = None
+            elif mean > self._peak:
+                self._peak = mean
+                self.open = replace(
+                    self.open, end_s=end_s, peak_s=(start_s + end_s) / 2, peak=rule.shown(mean)
+                )
+            else:
+                self.open = replace(self.open, end_s=end_s)
+        return ended
+
+    def finish(self) -> list[Event]:
+        """End the event in progress, at the end of the signal or at a gap in it."""
+        ended, self.open = self.open, None
+        self._recent.clear()
+        return [ended] if ended else []
+
+
+def find_events(rule: EventRule, readings: Readings) -> list[Event]:
+    """All the events in one unbroken run of readings."""
+    detector = EventDetector(rule)
+    return detector.push(readings) + detector.finish()
+
+
+def events_frame(file: str, events: Iterable[Event]) -> pd.DataFrame:
+    table = pd.DataFrame(map(astuple, events), columns=[field.name for field in fields(Event)])
+    table.insert(0, "file", file)
+    return table.astype(dict.fromkeys(table.columns[2:], float))

@@ -1,0 +1,121 @@
+"""Whether a window resembles anything in the training data, whatever the method."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import linalg
+from threadpoolctl import threadpool_limits
+
+from millwatch.compiled import parallel_map
+from millwatch.learn.moments import deal, fold_moments
+from millwatch.methods.auto import view_features, views_of
+from millwatch.methods.loudness import log_rms
+from millwatch.methods.method import Stored
+from millwatch.methods.windows import WindowFormat, Windows
+
+Array = NDArray[np.float64]
+
+_DB = np.log(10) / 10  # One decibel, in the natural logarithm of power.
+_LOUDNESS_MARGIN_DB = 10.0
+_QUANTILE, _MARGIN = 0.98, 1.3
+
+
+@dataclass(frozen=True)
+class _Aspect:
+    """Some features of a window, judged by their Mahalanobis distance to the nearest kind of window."""
+
+    columns: NDArray[np.intp]
+    centre: bool
+    """Subtract the features' own mean, which is the channel's gain."""
+    slack_db: float
+    """Each feature may differ by about this much even where training saw no change, as from a single recording."""
+
+    def of(self, features: NDArray[np.float32]) -> Array:
+        x = features[:, self.columns].astype(np.float64)
+        return x - x.mean(axis=1, keepdims=True) if self.centre else x
+
+
+def _aspects(window: WindowFormat) -> list[_Aspect]:
+    """The shape of each channel's spectrum, its lines, and the blows that all channels hear."""
+    layout = views_of(window).layout
+    channels = range(window.n_channels)
+    return [
+        *(_Aspect(layout["bands"].of_channel(channel), True, 2.0) for channel in channels),
+        *(_Aspect(layout["broad_lines"].of_channel(channel), False, 1.0) for channel in channels),
+        _Aspect(np.r_[layout["blows"].columns], False, 0.5),
+    ]
+
+
+@dataclass(frozen=True)
+class Familiarity:
+    """Each distance is scaled so that 1 lies well beyond those of groups that were held out."""
+
+    loudness_range: Array
+    """Shape (2, n_channels), as the logarithm of the RMS."""
+    whitening: list[Array]
+    means: list[Array]
+    """By aspect, each kind's mean after whitening."""
+    limits: Array
+    """Shape (n_aspects, n_kinds)."""
+
+    @classmethod
+    def fit(cls, windows: Windows, kinds: NDArray[np.intp], groups: NDArray[np.intp]) -> Self:
+        features, folds, loudness = view_features(windows), deal(kinds, groups), windows.features(log_rms)
+
+        def fit_aspect(aspect: _Aspect) -> tuple[Array, Array, Array]:
+            x = aspect.of(features)
+            distances = np.full(len(x), np.nan)
+            for moments in fold_moments(x, kinds, folds):
+                covariance = moments.covariance + (aspect.slack_db * _DB) ** 2 * np.eye(x.shape[1])
+                whitening = linalg.solve_triangular(
+                    np.linalg.cholesky(covariance), np.eye(x.shape[1]), lower=True
+                ).T
+                means, rows = moments.means @ whitening, moments.held_out
+                distances[rows] = _distances(x[rows] @ whitening, means)[np.arange(rows.sum()), kinds[rows]]
+            seen = [distances[(kinds == kind) & ~np.isnan(distances)] for kind in range(len(means))]
+            limits = [_MARGIN * np.quantile(d, _QUANTILE) if len(d) else 0 for d in seen]
+            return whitening, means, np.maximum(limits, 1)
+
+        with threadpool_limits(1, "blas"):
+            whitening, means, limits = zip(*parallel_map(fit_aspect, _aspects(windows.format)), strict=True)
+        return cls(
+            np.array([loudness.min(axis=0), loudness.max(axis=0)]),
+            list(whitening),
+            list(means),
+            np.array(limits),
+        )
+
+    def novelty(self, windows: Windows) -> Array:
+        """By window, the largest of the scaled distances."""
+        features, loudness = view_features(windows), windows.features(log_rms)
+        beyond = np.maximum(self.loudness_range[0] - loudness, loudness - self.loudness_range[1]).max(axis=1)
+        novelty = np.maximum(2 * beyond / (_LOUDNESS_MARGIN_DB * _DB), 0)
+        for aspect, whitening, means, limits in zip(
+            _aspects(windows.format), self.whitening, self.means, self.limits, strict=True
+        ):
+            novelty = np.maximum(
+                novelty, (_distances(aspect.of(features) @ whitening, means) / limits).min(axis=1)
+            )
+        return novelty
+
+    def store(self) -> Stored:
+        arrays = {"loudness_range": self.loudness_range, "limits": self.limits}
+        for index, (whitening, means) in enumerate(zip(self.whitening, self.means, strict=True)):
+            arrays |= {f"{index}_whitening": whitening, f"{index}_means": means}
+        return Stored(arrays=arrays)
+
+    @classmethod
+    def restore(cls, stored: Stored) -> Self:
+        arrays = stored.arrays
+        whitening, means = (
+            [arrays[f"{i}_{name}"] for i in range(len(arrays["limits"]))] for name in ("whitening", "means")
+        )
+        return cls(arrays["loudness_range"], whitening, means, arrays["limits"])
+
+
+def _distances(x: Array, means: Array) -> Array:
+    """Root mean square, of shape (n_windows, n_kinds)."""
+    squares = np.square(x).sum(axis=1)[:, None] + np.square(means).sum(axis=1) - 2 * x @ means.T
+    return np.sqrt(np.maximum(squares, 0) / x.shape[1])

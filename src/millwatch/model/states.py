@@ -1,0 +1,52 @@
+"""Load states as ranges of the level."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import ndtr, ndtri
+
+from millwatch.errors import MillwatchError
+from millwatch.methods.levels import COVERAGE
+
+Bounds = str | Sequence[float]
+Names = str | Sequence[str] | None
+
+
+@dataclass(frozen=True)
+class LoadStates:
+    """A level on a bound belongs to the state above it."""
+
+    bounds: tuple[float, ...]
+    names: tuple[str, ...]
+
+    @classmethod
+    def of(cls, bounds: Bounds, names: Names = None) -> Self:
+        """Either may be text with commas. Two bounds give `underload`, `normal` and `overload` by default."""
+        try:
+            values = tuple(map(float, bounds.split(",") if isinstance(bounds, str) else bounds))
+        except (TypeError, ValueError):
+            values = ()
+        if not (values and np.isfinite(values).all() and (np.diff(values) > 0).all()):
+            raise MillwatchError(f"The bounds must be rising numbers, such as 20,40, not {bounds!r}.")
+        if names is None:
+            between = (f"{low:g} to {high:g}" for low, high in pairwise(values))
+            names = (f"under {values[0]:g}", *between, f"{values[-1]:g} and over")
+            names = ("underload", "normal", "overload") if len(values) == 2 else names
+        given = tuple(name.strip() for name in (names.split(",") if isinstance(names, str) else names))
+        if len(set(given) - {""}) != len(given) or len(given) != len(values) + 1:
+            raise MillwatchError(
+                f"These bounds make {len(values) + 1} states, which need a name each, not {names!r}."
+            )
+        return cls(values, given)
+
+    def index(self, levels: NDArray[np.float64]) -> NDArray[np.intp]:
+        return np.searchsorted(self.bounds, levels, side="right")
+
+    def probabilities(self, intervals: NDArray[np.float64]) -> NDArray[np.float64]:
+        """Of each state, from rows (level, low, high), taking the error as normal."""
+        sd = (intervals[:, 2:] - intervals[:, :1]) / ndtri(0.5 + COVERAGE / 2) + 1e-300
+        return np.diff(ndtr((np.array(self.bounds) - intervals[:, :1]) / sd), prepend=0, append=1, axis=1)
