@@ -1,6 +1,7 @@
 """How good a method or a model is on recordings that it was not trained on."""
 
+from millwatch.evaluation.explanation import explain
 from millwatch.evaluation.results import Evaluation, Scores
 from millwatch.evaluation.validation import evaluate
 
-__all__ = ["Evaluation", "Scores", "evaluate"]
+__all__ = ["Evaluation", "Scores", "evaluate", "explain"]

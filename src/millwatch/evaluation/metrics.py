@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from scipy.special import stdtrit
 
 _DRAWS = 4000
 
@@ -56,6 +57,39 @@ class ClassScores:
             float(by_class["sensitivity"].mean()),
             share_interval(hits, tries),
             by_class,
+        )
+
+
+@dataclass(frozen=True)
+class LevelScores:
+    """In the units of the level."""
+
+    mean_absolute_error: float
+    mean_absolute_error_interval: tuple[float, float]
+    bias: float
+    coverage: float
+    """The share of true levels that lay inside their 90 % interval."""
+    mean_interval_width: float
+
+    @classmethod
+    def of(cls, rows: pd.DataFrame) -> Self:
+        """From prediction rows with `true_level` and `unit`."""
+        errors = rows["level"] - rows["true_level"]
+        sums, counts = errors.abs().groupby(rows["unit"]).agg(["sum", "size"]).to_numpy().T
+        mean, n = float(sums.sum() / counts.sum()), len(sums)
+        # Student's interval for a ratio, with the groups as the cases.
+        with np.errstate(invalid="ignore"):
+            reach = (
+                stdtrit(n - 1, 0.975)
+                * np.sqrt(n * np.square(sums - mean * counts).sum() / (n - 1))
+                / counts.sum()
+            )
+        return cls(
+            mean,
+            (float(np.maximum(mean - reach, 0)), float(mean + reach)),
+            float(errors.mean()),
+            float(rows["true_level"].between(rows["level_low"], rows["level_high"]).mean()),
+            float((rows["level_high"] - rows["level_low"]).mean()),
         )
 
 

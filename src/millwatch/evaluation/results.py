@@ -6,8 +6,9 @@ from typing import Any, Self
 
 import pandas as pd
 
-from millwatch.evaluation.metrics import ClassScores
-from millwatch.model.training import BASELINE
+from millwatch.evaluation.events import EventScores
+from millwatch.evaluation.metrics import ClassScores, LevelScores
+from millwatch.model.estimator import BASELINE
 
 
 @dataclass(frozen=True)
@@ -17,6 +18,8 @@ class Scores:
     predictions: pd.DataFrame
     """The prediction rows, with `true_label`, `true_level`, `group` and `unit`."""
     classes: ClassScores | None
+    levels: LevelScores | None
+    events: EventScores | None = None
 
     @classmethod
     def of(cls, predictions: pd.DataFrame) -> Self:
@@ -24,7 +27,10 @@ class Scores:
         classes = (
             None if rows.empty else ClassScores.of(rows["true_label"], rows["label"], rows["unit"].to_numpy())
         )
-        return cls(predictions, classes)
+        rows = (
+            predictions.dropna(subset=["level", "true_level"]) if "level" in predictions else predictions[:0]
+        )
+        return cls(predictions, classes, None if rows.empty else LevelScores.of(rows))
 
     @property
     def statuses(self) -> dict[str, int]:
@@ -37,9 +43,14 @@ class Scores:
                 **vars(classes),
                 "labels": list(classes.confusion.index),
                 "confusion": classes.confusion.to_numpy().tolist(),
-                "by_class": json.loads(classes.by_class.to_json(orient="index")),
+                "by_class": classes.by_class.to_dict("index"),
             }
-        return plain
+        if self.levels:
+            plain["level"] = vars(self.levels)
+        if self.events:
+            plain["events"] = self.events.to_dict()
+        # JSON has no NaN.
+        return json.loads(json.dumps(plain), parse_constant=lambda _: None)
 
 
 @dataclass(frozen=True, repr=False)
@@ -68,6 +79,14 @@ class Evaluation:
     @property
     def classes(self) -> ClassScores | None:
         return self.scores[self.method].classes
+
+    @property
+    def levels(self) -> LevelScores | None:
+        return self.scores[self.method].levels
+
+    @property
+    def events(self) -> EventScores | None:
+        return self.scores[self.method].events
 
     @property
     def accuracy(self) -> float | None:

@@ -38,7 +38,11 @@ def split(table: pd.DataFrame, n_folds: int | None = None) -> Split:
         raise MillwatchError(f"There must be at least 2 folds, not {n_folds}.")
     groups = pd.factorize(table["group"])[0]
     by_label = table["label"].notna().any()
-    kinds = pd.factorize(table["label"], use_na_sentinel=False)[0] if by_label else level_kinds(groups)
+    kinds = (
+        pd.factorize(table["label"], use_na_sentinel=False)[0]
+        if by_label
+        else level_kinds(table["level"].to_numpy(), groups)
+    )
     lone = lone_stretches(kinds, groups, 1) == 0
     fold = np.empty(len(table), np.intp)
     description = "split in time"
@@ -54,7 +58,7 @@ def split(table: pd.DataFrame, n_folds: int | None = None) -> Split:
         n_folds = int(fold[~lone].max()) + 1
     fold[lone] = lone_stretches(kinds, groups, n_folds)[lone]
 
-    names = table["label" if by_label else "group"][lone]
+    names = table["label" if by_label else "file"][lone]
     for name, n_windows in names.value_counts().items():
         if n_windows < _FEWEST_TO_SPLIT:
             raise MillwatchError(

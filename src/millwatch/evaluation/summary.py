@@ -1,13 +1,15 @@
 """An evaluation as plain text."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
 
 import pandas as pd
 from rich.cells import cell_len
 
+from millwatch.evaluation.metrics import LevelScores
 from millwatch.evaluation.results import Evaluation, Scores
-from millwatch.model.readings import SENSOR_FAULT
-from millwatch.model.training import BASELINE
+from millwatch.model.estimator import BASELINE
+from millwatch.model.readings import SENSOR_FAULT, UNFAMILIAR
 
 _WORST_FILES = 3
 
@@ -23,6 +25,8 @@ def _paragraphs(evaluation: Evaluation) -> Iterator[str]:
         yield evaluation.caveat
     if n_faults := (rows["status"] == SENSOR_FAULT).sum():
         yield f"{n_faults} windows had a sensor fault, and are not scored."
+    if n_unfamiliar := (rows["status"] == UNFAMILIAR).sum():
+        yield f"{n_unfamiliar} windows were unfamiliar, and are scored by their best guess."
     named = {
         "loudness alone" if name == BASELINE else name: scores for name, scores in evaluation.scores.items()
     }
@@ -41,9 +45,61 @@ def _paragraphs(evaluation: Evaluation) -> Iterator[str]:
                 if (c := scores.classes)
             ),
         )
+    if evaluation.levels:
+        # Whatever the method for labels, the level comes from the views of auto.
+        levels = {"auto": evaluation.levels} if evaluation.method != BASELINE else {}
+        yield _level_table(levels | {"loudness alone": evaluation.baseline.levels})
+    if evaluation.events:
+        yield from _event_table(
+            {name: scores.events.to_dict() for name, scores in named.items() if scores.events}
+        )
     for name, scores in evaluation.scores.items():
         if name != BASELINE or len(named) == 1:
             yield from _details(name, scores)
+
+
+def _level_table(levels: dict[str, LevelScores | None]) -> str:
+    return _table(
+        ["level", "mean error", "95 % interval", "bias", "inside their 90 % interval", "its mean width"],
+        (
+            [
+                name,
+                _number(scores.mean_absolute_error),
+                " to ".join(map(_number, scores.mean_absolute_error_interval)),
+                _number(scores.bias),
+                _share(scores.coverage),
+                _number(scores.mean_interval_width),
+            ]
+            for name, scores in levels.items()
+            if scores
+        ),
+    )
+
+
+def _event_table(events: dict[str, dict[str, Any]]) -> Iterator[str]:
+    first = next(iter(events.values()))
+    yield f"{first['n_events']} events of {first['target']}, and {first['normal_hours']:.3g} h of normal running."
+    yield _table(
+        [
+            "",
+            "caught",
+            f"within {first['prompt_s']} s",
+            "median delay, s",
+            "false alarms",
+            "an hour",
+            "at most (95 %)",
+        ],
+        (
+            [
+                name,
+                *(_share(figures[key]) for key in ("caught", "caught_promptly")),
+                _number(figures["median_delay_s"]),
+                str(figures["false_alarms"]),
+                *(_number(figures[key]) for key in ("false_alarms_per_hour", "false_alarms_per_hour_upper")),
+            ]
+            for name, figures in events.items()
+        ),
+    )
 
 
 def _details(name: str, scores: Scores) -> Iterator[str]:
@@ -66,6 +122,10 @@ def _details(name: str, scores: Scores) -> Iterator[str]:
 
 def _share(value: float) -> str:
     return "-" if pd.isna(value) else f"{100 * value:.1f} %"
+
+
+def _number(value: float) -> str:
+    return "-" if pd.isna(value) else f"{value:.3g}"
 
 
 def _span(interval: tuple[float, float]) -> str:

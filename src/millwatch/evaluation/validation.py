@@ -1,7 +1,7 @@
 """Scoring methods by grouped cross-validation, or a trained model on new recordings."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -11,14 +11,19 @@ from numpy.typing import NDArray
 
 from millwatch import progress
 from millwatch.errors import MillwatchError
+from millwatch.evaluation.events import EventScores, score_events
 from millwatch.evaluation.results import Evaluation, Scores
-from millwatch.evaluation.splits import split
+from millwatch.evaluation.splits import Split, split
 from millwatch.methods.method import Settings
 from millwatch.model.dataset import Data, Dataset, cut_dataset, list_stretches, load_dataset
 from millwatch.model.estimator import Estimator, resolve_settings
 from millwatch.model.intake import ChannelChoice, Source
 from millwatch.model.model import Model, load_model
-from millwatch.model.training import BASELINE, fit_model, screen
+from millwatch.model.states import Bounds, LoadStates, Names
+from millwatch.model.training import choose_states, fit_model, screen
+
+Trial = tuple[Model, NDArray[np.bool_]]
+"""A model, and the windows to test it on."""
 
 
 def evaluate(
@@ -27,43 +32,80 @@ def evaluate(
     window_s: float = 1.0,
     *,
     model: Model | str | os.PathLike[str] | None = None,
+    event: str | None = None,
     folds: int | None = None,
     seed: int = 0,
     settings: Mapping[str, Any] | None = None,
     labels: str | Sequence[str] | None = None,
+    bounds: Bounds | None = None,
+    states: Names = None,
     idle: str | os.PathLike[str] | None = None,
     rate_hz: float | None = None,
     channels: ChannelChoice = None,
 ) -> Evaluation:
     """Score one method or several on the same grouped splits, beside loudness alone.
 
-    With `model`, score that model on `data` instead; it brings its own method and window. `folds` sets the
-    number of folds. The other parameters are those of `millwatch.train`.
+    Parameters
+    ----------
+    model
+        Score this model on `data` instead. It brings its own method and window.
+    event
+        Also score this label as events, by listening to each held-out file whole. `"unfamiliar"` scores the
+        stretches whose label the model does not know.
+    folds
+        The number of folds. By default one a group up to 10 groups, and 5 beyond that.
+
+    The other parameters are those of `millwatch.train`.
     """
-    if model is not None:
-        model = model if isinstance(model, Model) else load_model(model)
-        stretches = [stretch for stretch in list_stretches(data, labels=labels) if stretch.wanted]
-        sources = (Source.open(stretch.entry, rate_hz, channels) for stretch in stretches)
-        return _score_model(
-            model, cut_dataset(stretches, sources, model.window, model.channels, owner="the model")
-        )
-    resolved = resolve_settings([method] if isinstance(method, str) else method, settings)
     stretches = list_stretches(data, labels=labels, idle=idle)
-    dataset = load_dataset(stretches, window_s=window_s, rate_hz=rate_hz, channels=channels)
-    return cross_validate(dataset, resolved, folds, seed)
-
-
-def cross_validate(data: Dataset, methods: dict[str, Settings], n_folds: int | None, seed: int) -> Evaluation:
-    """Train on each fold's other groups, and score all the held-out windows together."""
-    if len(data.labels) == 1:
-        raise MillwatchError(
-            f"There is only one class, {data.labels[0]}, so nothing can be told apart. Add recordings of another state."
+    if model is None:
+        methods = resolve_settings([method] if isinstance(method, str) else method, settings)
+        load_states = choose_states(bounds, states, stretches)
+        dataset = load_dataset(stretches, window_s=window_s, rate_hz=rate_hz, channels=channels)
+        dataset.require_contrast()
+        plan = split(dataset.table[dataset.wanted], folds)
+        trials: Iterable[Trial] = fold_trials(dataset, plan, methods, seed, load_states)
+    else:
+        model = model if isinstance(model, Model) else load_model(model)
+        model = model if bounds is None else model.with_states(bounds, states)
+        stretches = [stretch for stretch in stretches if stretch.wanted]
+        sources = (Source.open(stretch.entry, rate_hz, channels) for stretch in stretches)
+        dataset = cut_dataset(stretches, sources, model.window, model.channels, owner="the model")
+        plan = Split(
+            [], pd.factorize(dataset.table["group"])[0], "scored by the trained model", _seen(model, dataset)
         )
+        trials = [(replace(model, estimator=e), dataset.wanted) for e in (model.estimator, model.baseline)]
+    if event is None:
+        return score_trials(dataset, plan, trials)
+
+    heard: dict[str, list[EventScores]] = {}
+
+    def listening() -> Iterator[Trial]:
+        files = dataset.table["file"]
+        for trained, test in trials:
+            if shared := set(files[test]) & set(files[dataset.wanted & ~test]):
+                raise MillwatchError(
+                    f"{min(shared)}: events are scored on whole files, but this one would be partly trained on. "
+                    "Give each file one group, with the event in two groups or more, or score a trained --model."
+                )
+            entries = [
+                stretch.entry for stretch in stretches if stretch.entry.file in set(files[test].unique())
+            ]
+            heard.setdefault(trained.method, []).extend(
+                score_events(trained, event, entries, rate_hz, channels)
+            )
+            yield trained, test
+
+    evaluation = score_trials(dataset, plan, listening())
+    scores = {name: replace(s, events=EventScores.join(heard[name])) for name, s in evaluation.scores.items()}
+    return replace(evaluation, scores=scores)
+
+
+def fold_trials(
+    data: Dataset, plan: Split, methods: dict[str, Settings], seed: int, states: LoadStates | None = None
+) -> Iterator[Trial]:
+    """For each fold, a model of each method and of loudness alone, trained on the fold's other windows."""
     wanted, groups = data.wanted, data.table["group"]
-    plan = split(data.table[wanted], n_folds)
-    units = np.zeros(len(wanted), np.intp)
-    units[wanted] = plan.units
-    rows: dict[str, list[pd.DataFrame]] = {name: [] for name in [*methods, BASELINE]}
     for train_mask, test_mask in progress.track(plan.folds, "Cross-validating"):
         train, test = np.zeros((2, len(wanted)), bool)
         train[wanted], test[wanted] = train_mask, test_mask
@@ -71,49 +113,54 @@ def cross_validate(data: Dataset, methods: dict[str, Settings], n_folds: int | N
         noise = ~wanted & ~groups.isin(set(groups[test]) - set(groups[train])).to_numpy()
         health, healthy = screen(data.take(train | (noise if noise.any() else ~wanted)))
         (first, settings), *others = methods.items()
-        model = fit_model(healthy, health, first, settings, seed)
+        model = fit_model(healthy, health, first, settings, seed, states)
         estimators = [
             model.estimator,
             *(Estimator.fit(healthy, *other, seed) for other in others),
             model.baseline,
         ]
-        for name, estimator in {estimator.method: estimator for estimator in estimators}.items():
-            rows[name].append(_held_out_rows(replace(model, estimator=estimator), data, test, units))
+        for estimator in {estimator.method: estimator for estimator in estimators}.values():
+            yield replace(model, estimator=estimator), test
+
+
+def score_trials(data: Dataset, plan: Split, trials: Iterable[Trial]) -> Evaluation:
+    """Score each method on all its held-out windows together."""
+    table = data.table.assign(unit=0)
+    table.loc[data.wanted, "unit"] = plan.units
+    rows: dict[str, list[pd.DataFrame]] = {}
+    for model, test in trials:
+        tested = table[test]
+        times = tested["start_s"].to_numpy(), tested["end_s"].to_numpy()
+        frame = model.read_windows(data.windows.take(test), data.vitals[test], *times).to_frame(
+            tested["file"].array
+        )
+        frame.index = tested.index
+        truth = {"true_label": _true_labels(model, tested), "true_level": tested["level"]}
+        rows.setdefault(model.method, []).append(
+            frame.assign(**truth, group=tested["group"], unit=tested["unit"])
+        )
     scores = {
         name: Scores.of(pd.concat(parts).sort_index().reset_index(drop=True)) for name, parts in rows.items()
     }
     return Evaluation(scores, plan.description, plan.caveat)
 
 
-def _score_model(model: Model, data: Dataset) -> Evaluation:
-    everything, units = data.wanted, pd.factorize(data.table["group"])[0]
-    scores = {
-        estimator.method: Scores.of(
-            _held_out_rows(replace(model, estimator=estimator), data, everything, units)
-        )
-        for estimator in (model.estimator, model.baseline)
-    }
-    seen = data.table["file"][
-        data.table["fingerprint"].isin({row["fingerprint"] for row in model.trained_on})
-    ].unique()
-    caveat = None
-    if len(seen):
-        caveat = (
-            f"The score is optimistic: the model was trained on {len(seen)} of these recordings, such as {seen[0]}. "
-            "Score it on new recordings, or leave out --model to cross-validate."
-        )
-    return Evaluation(scores, "scored by the trained model", caveat)
+def _true_labels(model: Model, table: pd.DataFrame) -> pd.Series:
+    """In the model's spelling, or from the true level where the model's labels are load states."""
+    spelling = {label.casefold(): label for label in model.labels}
+    labels = table["label"].map(lambda label: spelling.get(label.casefold(), label), na_action="ignore")
+    if model.states:
+        derived = np.array(model.states.names, object)[model.states.index(table["level"].to_numpy())]
+        labels = labels.astype(object).where(table["level"].isna(), derived)
+    return labels.astype("str")
 
 
-def _held_out_rows(
-    model: Model, data: Dataset, test: NDArray[np.bool_], units: NDArray[np.intp]
-) -> pd.DataFrame:
-    table = data.table[test]
-    times = table["start_s"].to_numpy(), table["end_s"].to_numpy()
-    rows = model.read_windows(data.windows.take(test), data.vitals[test], *times).to_frame(
-        table["file"].array
-    )
-    rows.index = table.index
-    return rows.assign(
-        true_label=table["label"], true_level=table["level"], group=table["group"], unit=units[test]
+def _seen(model: Model, data: Dataset) -> str | None:
+    trained_on = {row["fingerprint"] for row in model.trained_on}
+    seen = data.table["file"][data.table["fingerprint"].isin(trained_on)].unique()
+    if not len(seen):
+        return None
+    return (
+        f"The score is optimistic: the model was trained on {len(seen)} of these recordings, such as {seen[0]}. "
+        "Score it on new recordings, or leave out --model to cross-validate."
     )

@@ -1,0 +1,113 @@
+"""Scoring events: how many are caught, how soon, and how often the alarm is false."""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from millwatch import progress
+from millwatch.model.calibration import most_events, watched_hours
+from millwatch.model.events import events_frame, find_events
+from millwatch.model.intake import ChannelChoice, Source
+from millwatch.model.model import Model
+from millwatch.model.readings import Readings
+from millwatch.recordings import Entry
+
+PROMPT_S = 1.5
+"""A delay that still lets a plant stop the feed."""
+
+Span = tuple[float, float]
+
+
+@dataclass(frozen=True)
+class EventScores:
+    """An alarm catches an event if it is raised after the event's start, and while a window still holds part of it.
+
+    Any other alarm is false, even one that happens to be open when an event comes.
+    """
+
+    target: str
+    truth: pd.DataFrame
+    """A row a true event: `file`, `start_s`, `end_s` and `delay_s`, which is NaN where it was missed."""
+    alarms: pd.DataFrame
+    """A row an alarm, as from `Model.events`, with the column `false`."""
+    normal_hours: float
+
+    @classmethod
+    def of(cls, model: Model, target: str, file: str, readings: Readings, spans: Iterable[Span]) -> Self:
+        """Of one unbroken recording, with the true events at `spans`."""
+        rule = model.event_rule(target)
+        alarms = events_frame(file, find_events(rule, readings))
+        starts, ends = np.array(list(_merged(spans))).reshape(-1, 2).T
+        ends = np.minimum(ends, readings.end_s[-1])
+        raised = alarms["raised_s"].to_numpy()
+        latest = np.searchsorted(starts, raised) - 1
+        true = raised <= np.append(ends, -np.inf)[latest] + model.window_s + rule.hop_s * (
+            rule.n_smoothed - 1
+        )
+        delays = np.full(len(starts), np.nan)
+        np.fmin.at(delays, latest[true], raised[true] - starts[latest[true]])
+        truth = pd.DataFrame({"file": file, "start_s": starts, "end_s": ends, "delay_s": delays})
+        normal_hours = max(0.0, watched_hours(readings, rule) - np.maximum(ends - starts, 0).sum() / 3600)
+        return cls(rule.target, truth, alarms.assign(false=~true), normal_hours)
+
+    @classmethod
+    def join(cls, parts: Sequence[Self]) -> Self:
+        truth = pd.concat([part.truth for part in parts], ignore_index=True)
+        alarms = pd.concat([part.alarms for part in parts], ignore_index=True)
+        return cls(parts[0].target, truth, alarms, sum(part.normal_hours for part in parts))
+
+    def to_dict(self) -> dict[str, str | float | None]:
+        """The figures. Shares and delays are None without true events, and rates without normal running."""
+        delays, n_false, hours = (
+            self.truth["delay_s"],
+            int(self.alarms["false"].sum()),
+            self.normal_hours or math.nan,
+        )
+        figures = {
+            "n_events": len(delays),
+            "caught": delays.notna().mean(),
+            "caught_promptly": (delays <= PROMPT_S + 1e-9).mean(),
+            "prompt_s": PROMPT_S,
+            "median_delay_s": delays.median(),
+            "longest_delay_s": delays.max(),
+            "normal_hours": self.normal_hours,
+            "false_alarms": n_false,
+            "false_alarms_per_hour": n_false / hours,
+            "false_alarms_per_hour_upper": most_events(n_false) / hours,
+        }
+        return {"target": self.target, **{name: None if pd.isna(x) else x for name, x in figures.items()}}
+
+
+def score_events(
+    model: Model, target: str, entries: Iterable[Entry], rate_hz: float | None, channels: ChannelChoice
+) -> list[EventScores]:
+    """Listen to each listed file whole. All that is not labelled as the event counts as normal running."""
+    rule = model.event_rule(target)
+    by_file: dict[tuple[object, ...], list[Entry]] = {}
+    for entry in entries:
+        by_file.setdefault((entry.path.resolve(), str(entry.channels)), []).append(entry)
+    scores = []
+    for rows in progress.track(by_file.values(), "Listening for events"):
+        source = Source.open(replace(rows[0], start_s=None, end_s=None), rate_hz, channels)
+        spans = [
+            (row.start_s or 0.0, row.end_s or math.inf)
+            for row in rows
+            if model.is_event(row.label, rule.target)
+        ]
+        scores.append(EventScores.of(model, target, source.name, model.read(source, rule.hop_s), spans))
+    return scores
+
+
+def _merged(spans: Iterable[Span]) -> Iterator[Span]:
+    current = None
+    for start, end in sorted(spans):
+        if current and start > current[1]:
+            yield current
+            current = None
+        current = (current[0], max(current[1], end)) if current else (start, end)
+    if current:
+        yield current
