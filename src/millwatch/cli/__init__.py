@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from millwatch.cli import evaluate, predict, simulate, train
+from millwatch.cli import calibrate, demo, evaluate, explain, inspect, methods, predict, simulate, train
 from millwatch.errors import MillwatchError
 
 app = typer.Typer(
@@ -17,7 +17,16 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.add_typer(simulate.app, name="simulate")
-for command in (train.train, evaluate.evaluate, predict.predict):
+for command in (
+    demo.demo,
+    inspect.inspect,
+    train.train,
+    evaluate.evaluate,
+    predict.predict,
+    calibrate.calibrate,
+    explain.explain,
+    methods.methods,
+):
     app.command()(command)
 
 

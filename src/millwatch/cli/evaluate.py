@@ -8,6 +8,7 @@ import typer
 
 import millwatch
 from millwatch.cli.options import (
+    Bounds,
     Channels,
     DataArgument,
     Idle,
@@ -15,6 +16,7 @@ from millwatch.cli.options import (
     Rate,
     Seed,
     SettingPairs,
+    States,
     parse_settings,
 )
 from millwatch.errors import MillwatchError
@@ -36,7 +38,12 @@ def evaluate(
         int | None,
         typer.Option(metavar="N", help="The number of folds.  [default: one a group up to 10, else 5]"),
     ] = None,
+    event: Annotated[
+        str | None, typer.Option(metavar="LABEL", help="Also score this label, or unfamiliar, as events.")
+    ] = None,
     labels: Labels = None,
+    bounds: Bounds = None,
+    states: States = None,
     idle: Idle = None,
     settings: SettingPairs = None,
     rate: Rate = None,
@@ -59,10 +66,13 @@ def evaluate(
         method or "auto",
         1.0 if window is None else window,
         model=trained,
+        event=event,
         folds=folds,
         seed=seed,
         settings=parse_settings(settings),
         labels=labels,
+        bounds=bounds,
+        states=states,
         idle=idle,
         rate_hz=rate,
         channels=channels,

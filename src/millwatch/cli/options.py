@@ -23,6 +23,14 @@ DataArgument = Annotated[
         metavar="DATA", help="A folder with one subfolder a label, or a manifest.", show_default=False
     ),
 ]
+ModelArgument = Annotated[Path, typer.Argument(metavar="MODEL", help="A model file.")]
+Window = Annotated[float, typer.Option("--window", metavar="SECONDS", help="The length of a window.")]
+Bounds = Annotated[
+    str | None, typer.Option("--bounds", metavar="LIST", help="Label by level, between bounds such as 20,40.")
+]
+States = Annotated[
+    str | None, typer.Option("--states", metavar="LIST", help="Names for the states between the bounds.")
+]
 Labels = Annotated[
     str | None, typer.Option("--labels", metavar="LIST", help="Use only these labels, separated by commas.")
 ]

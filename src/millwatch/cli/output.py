@@ -48,3 +48,10 @@ def write_table(rows: "pd.DataFrame", path: Path | None) -> None:
     with replacing(path) as file:
         # Excel takes a file for UTF-8 only with a byte-order mark, which other programs may trip over.
         file.write(text.encode("ascii" if text.isascii() else "utf-8-sig", "backslashreplace"))
+
+
+def write_label_track(events: "pd.DataFrame", path: Path) -> None:
+    """Audacity's label track: a line an event, with its start, end and label between tabs."""
+    lines = (f"{e.start_s:.6f}\t{e.end_s:.6f}\t{' '.join(e.label.split())}\n" for e in events.itertuples())
+    with replacing(path) as file:
+        file.write("".join(lines).encode())

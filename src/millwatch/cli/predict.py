@@ -7,13 +7,13 @@ from typing import Annotated
 import typer
 
 import millwatch
-from millwatch.cli.options import Channels, Rate
-from millwatch.cli.output import check_output, write_table
+from millwatch.cli.options import Bounds, Channels, ModelArgument, Rate, States
+from millwatch.cli.output import check_output, write_label_track, write_table
 from millwatch.errors import MillwatchError
 
 
 def predict(
-    model: Annotated[Path, typer.Argument(metavar="MODEL", help="A model file.")],
+    model: ModelArgument,
     inputs: Annotated[
         list[Path], typer.Argument(metavar="INPUT...", help="Recordings, folders or manifests.")
     ],
@@ -25,6 +25,16 @@ def predict(
         float | None,
         typer.Option(metavar="SECONDS", help="From one window's start to the next.  [default: a window]"),
     ] = None,
+    event: Annotated[
+        str | None,
+        typer.Option(metavar="LABEL", help="List the events of this label, or of unfamiliar, instead."),
+    ] = None,
+    audacity: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE.txt", help="Also write one recording's events as a label track."),
+    ] = None,
+    bounds: Bounds = None,
+    states: States = None,
     rate: Rate = None,
     channels: Channels = None,
 ) -> None:
@@ -32,18 +42,37 @@ def predict(
     import pandas as pd
 
     from millwatch.model.batch import read_all
+    from millwatch.model.events import events_frame, find_events
 
-    if output:
-        check_output(output, [model, *inputs])
+    if audacity and not event:
+        raise MillwatchError("A label track holds events. Say which with --event, such as --event iron.")
+    if event and hop:
+        raise MillwatchError("Events have their own hop, which their threshold rests on. Leave out --hop.")
+    if states and not bounds:
+        raise MillwatchError("--states names the states between bounds. Add those, such as --bounds 20,40.")
+    for path in filter(None, (output, audacity)):
+        check_output(path, [model, *inputs])
     trained = millwatch.load_model(model)
-    tables, failed = [], False
-    for outcome in read_all(trained, inputs, hop_s=hop, rate_hz=rate, channels=channels):
+    trained = trained.with_states(bounds, states) if bounds else trained
+    rule = trained.event_rule(event) if event else None
+    tables, names, failed = [], set(), False
+    for outcome in read_all(
+        trained, inputs, hop_s=rule.hop_s if rule else hop, rate_hz=rate, channels=channels
+    ):
         if isinstance(outcome, MillwatchError):
             print(f"Error: {outcome}", file=sys.stderr)
             failed = True
-        else:
-            name, readings = outcome
-            tables.append(readings.to_frame(name))
+            continue
+        name, readings = outcome
+        names.add(name)
+        if audacity and len(names) > 1:
+            raise MillwatchError(
+                "A label track belongs to one recording. Give --audacity one file at a time."
+            )
+        tables.append(events_frame(name, find_events(rule, readings)) if rule else readings.to_frame(name))
     if tables:
-        write_table(pd.concat(tables), output)
+        rows = pd.concat(tables)
+        write_table(rows, output)
+        if audacity:
+            write_label_track(rows, audacity)
     raise typer.Exit(int(failed))

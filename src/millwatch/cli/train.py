@@ -8,6 +8,7 @@ import typer
 
 import millwatch
 from millwatch.cli.options import (
+    Bounds,
     Channels,
     DataArgument,
     Idle,
@@ -15,6 +16,8 @@ from millwatch.cli.options import (
     Rate,
     Seed,
     SettingPairs,
+    States,
+    Window,
     parse_settings,
 )
 from millwatch.cli.output import check_output
@@ -24,8 +27,10 @@ def train(
     data: DataArgument,
     output: Annotated[Path, typer.Option("-o", "--output", metavar="MODEL", help="The model file to write.")],
     method: Annotated[str, typer.Option(metavar="M", help="auto, ewt-mfe-pnn or cwt-resnet.")] = "auto",
-    window: Annotated[float, typer.Option(metavar="SECONDS", help="The length of a window.")] = 1.0,
+    window: Window = 1.0,
     labels: Labels = None,
+    bounds: Bounds = None,
+    states: States = None,
     idle: Idle = None,
     settings: SettingPairs = None,
     rate: Rate = None,
@@ -41,6 +46,8 @@ def train(
         seed,
         settings=parse_settings(settings),
         labels=labels,
+        bounds=bounds,
+        states=states,
         idle=idle,
         rate_hz=rate,
         channels=channels,

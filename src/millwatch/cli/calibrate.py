@@ -1,0 +1,42 @@
+"""`millwatch calibrate`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import millwatch
+from millwatch.cli.options import Channels, ModelArgument, Rate
+from millwatch.cli.output import check_output
+
+
+def calibrate(
+    model: ModelArgument,
+    normal: Annotated[
+        list[Path],
+        typer.Argument(metavar="INPUT...", help="Normal running that the model was not trained on."),
+    ],
+    event: Annotated[
+        str, typer.Option(metavar="LABEL", help="The label that raises an alarm, or unfamiliar.")
+    ],
+    false_alarms: Annotated[float, typer.Option(metavar="N", help="The most false alarms a shift.")] = 1.0,
+    shift_hours: Annotated[float, typer.Option(metavar="H", help="The length of a shift.")] = 8.0,
+    output: Annotated[
+        Path | None, typer.Option("-o", "--output", metavar="MODEL", help="Write here, not over MODEL.")
+    ] = None,
+    rate: Rate = None,
+    channels: Channels = None,
+) -> None:
+    """Set a model's event threshold from the false alarms that you can bear in a shift."""
+    check_output(output or model, normal)
+    calibration = millwatch.calibrate(
+        millwatch.load_model(model),
+        normal,
+        event,
+        false_alarms,
+        shift_h=shift_hours,
+        rate_hz=rate,
+        channels=channels,
+    )
+    calibration.model.save(output or model)
+    print(calibration)

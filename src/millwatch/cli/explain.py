@@ -1,0 +1,30 @@
+"""`millwatch explain`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import millwatch
+from millwatch.cli.options import Channels, DataArgument, Labels, Rate, Window
+from millwatch.cli.output import check_output, write_table
+
+
+def explain(
+    data: DataArgument,
+    output: Annotated[
+        Path | None, typer.Option("-o", "--output", metavar="FILE.csv", help="Write CSV here.")
+    ] = None,
+    window: Window = 1.0,
+    labels: Labels = None,
+    rate: Rate = None,
+    channels: Channels = None,
+) -> None:
+    """Rank the sensors and frequency bands by how well each alone tells the classes, or levels, apart."""
+    if output:
+        check_output(output, [data])
+    table = millwatch.explain(data, window, labels=labels, rate_hz=rate, channels=channels)
+    if output:
+        write_table(table, output)
+    else:
+        print(table.round({"low_hz": 0, "high_hz": 0}).to_string(index=False, float_format="{:.4g}".format))
