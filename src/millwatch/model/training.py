@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from millwatch.errors import MillwatchError
 from millwatch.methods.method import Settings
 from millwatch.model.dataset import Data, Dataset, Stretch, list_stretches, load_dataset
 from millwatch.model.estimator import BASELINE, Estimator, resolve_settings
