@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import TextIO
+from typing import IO, TextIO
 
 from millwatch.errors import MillwatchError
 from millwatch.recordings.characters import open_text
@@ -29,6 +29,9 @@ def table_in(reopen: Callable[[], TextIO], size: int, name: str, shown_as: str) 
     """The table in a text of about `size` characters, which `reopen` gives from its start."""
     with reopen() as file:
         head = file.read(HEAD_CHARACTERS) + file.readline(HEAD_CHARACTERS)
+        # Decoding such a file, only to encode it again for Polars, would add a third to the time.
+        is_utf8 = file.encoding == "utf_8" and file.newlines in ("\n", "\r\n")
+        reopen_rows: Callable[[], IO] = partial(open, file.name, "rb") if is_utf8 else reopen
     if len(re.findall(r"[\x00-\x08\x0e-\x19]", head[:4096])) > 0.02 * len(head[:4096]):
         raise MillwatchError("it holds binary data in no known format: it is damaged or wrongly named.")
     lines = head.removesuffix("\n").split("\n")
@@ -42,5 +45,5 @@ def table_in(reopen: Callable[[], TextIO], size: int, name: str, shown_as: str) 
     check_readable(lines, layout)
     header = Header(lines, layout)
     columns = header.columns()
-    body = Body(reopen, layout, header.repeatable, shown_as)
+    body = Body(reopen_rows, layout, header.repeatable, shown_as)
     return Table(name, columns, None, body.blocks, n_rows_guess=int(1.1 * size * len(lines) / len(head)))

@@ -11,7 +11,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import TextIO
+from typing import IO
 
 import numpy as np
 from numpy.typing import NDArray
@@ -40,7 +40,7 @@ class Body:
     """The rows of a table. It remembers where each chunk began, so that a later reading can seek."""
 
     def __init__(
-        self, reopen: Callable[[], TextIO], layout: Layout, names_line: str | None, shown_as: str
+        self, reopen: Callable[[], IO], layout: Layout, names_line: str | None, shown_as: str
     ) -> None:
         self._reopen, self._layout, self._names_line, self._shown_as = reopen, layout, names_line, shown_as
         self._dialect = layout.dialect
@@ -62,11 +62,11 @@ class Body:
             for piece in within(self._pieces(file, row, _Place(line)), start, stop, row):
                 yield picked(piece, rows)
 
-    def _pieces(self, file: TextIO, row: int, place: _Place) -> Iterator[NDArray]:
+    def _pieces(self, file: IO, row: int, place: _Place) -> Iterator[NDArray]:
         for text, position, parsed in self._chunks(file):
             pieces = list(self._values(text, parsed, place))
-            if not text.endswith("\n"):
-                self._check_last(text.rpartition("\n")[2], place.line)
+            if not text.endswith(b"\n"):
+                self._check_last(text.rpartition(b"\n")[2].decode(errors="replace"), place.line)
             if pieces:
                 piece = pieces[0] if len(pieces) == 1 else np.hstack(pieces)
                 row += piece.shape[1]
@@ -74,11 +74,11 @@ class Body:
                     self._marks.append((row, position, place.line))
                 yield piece
 
-    def _chunks(self, file: TextIO) -> Iterator[tuple[str, int, Parsed | None]]:
+    def _chunks(self, file: IO) -> Iterator[tuple[bytes, int, Parsed | None]]:
         """Each chunk, the position after it, and its values. After the first, threads parse a few ahead."""
         if text := _next_chunk(file):
             yield text, file.tell(), self._parse(text)
-        waiting: deque[tuple[str, int, Future[Parsed | None]]] = deque()
+        waiting: deque[tuple[bytes, int, Future[Parsed | None]]] = deque()
         with ThreadPoolExecutor(_CHUNKS_AHEAD) as pool:
             while True:
                 while len(waiting) <= _CHUNKS_AHEAD and (text := _next_chunk(file)):
@@ -88,20 +88,20 @@ class Body:
                 text, position, future = waiting.popleft()
                 yield text, position, future.result()
 
-    def _parse(self, text: str) -> Parsed | None:
+    def _parse(self, text: bytes) -> Parsed | None:
         return self._parsers[0].parse(text) or self._parsers[1].parse(text)
 
-    def _values(self, text: str, parsed: Parsed | None, place: _Place) -> Iterator[NDArray]:
+    def _values(self, text: bytes, parsed: Parsed | None, place: _Place) -> Iterator[NDArray]:
         if parsed:
             place.line += parsed.n_lines
             if parsed.values.size:
                 self._resume(place)
                 yield parsed.values
-        elif len(text) > _LINE_BY_LINE and (middle := text.find("\n", len(text) // 2, -1) + 1):
+        elif len(text) > _LINE_BY_LINE and (middle := text.find(b"\n", len(text) // 2, -1) + 1):
             for half in (text[:middle], text[middle:]):
                 yield from self._values(half, self._parse(half), place)
         else:
-            rows = [self._row(line, place) for line in text.removesuffix("\n").split("\n")]
+            rows = [self._row(line.decode(errors="replace"), place) for line in text.splitlines()]
             if any(rows):
                 yield np.array([row for row in rows if row]).T
 
@@ -162,11 +162,12 @@ class Body:
             raise MillwatchError(f"the file is cut off in line {number}. Remove that line to read the rest.")
 
 
-def _next_chunk(file: TextIO) -> str:
+def _next_chunk(file: IO) -> bytes:
+    """Whole lines as UTF-8, from a file of characters or one that holds UTF-8 already."""
     text, rest = file.read(_CHUNK_CHARACTERS), file.readline(HEAD_CHARACTERS)
     if len(rest) == HEAD_CHARACTERS:
         raise MillwatchError("it has a line that is far too long to be a row: the file is damaged.")
-    return text + rest
+    return text + rest if isinstance(text, bytes) else (text + rest).encode()
 
 
 def _quoted(text: str) -> str:

@@ -45,14 +45,20 @@ class ChunkParser:
             if kind != TEXT
         ]
 
-    def parse(self, text: str) -> Parsed | None:
-        """The values in whole lines of text, or None if any line needs a closer look."""
-        separator, has_commas, has_quotes = self._dialect.separator, self._dialect.decimal == ",", '"' in text
-        if has_commas and not self._is_tolerant and "." in text:  # Polars would take 1.234 for a fraction.
+    def parse(self, text: bytes) -> Parsed | None:
+        """The values in whole lines of UTF-8, or None if any line needs a closer look."""
+        separator, has_commas, has_quotes = (
+            self._dialect.separator,
+            self._dialect.decimal == ",",
+            b'"' in text,
+        )
+        if has_commas and not self._is_tolerant and b"." in text:  # Polars would take 1.234 for a fraction.
             return None
         if has_quotes and len(self._layout.kinds) == 1:
-            text = text.replace('""', "NaN")  # pandas writes this for a missing value, not for an empty row.
-        data = (self._names + text).encode()
+            text = text.replace(
+                b'""', b"NaN"
+            )  # pandas writes this for a missing value, not for an empty row.
+        data = self._names.encode() + text
         try:
             frame = pl.read_csv(
                 _squeezed(data) if separator == " " else data,
@@ -67,7 +73,7 @@ class ChunkParser:
         n_lines, n_empty = frame.height, [column.null_count() for column in frame]
         if min(n_empty[-self._n_spare :]) < n_lines:
             return None
-        if has_quotes and n_lines != text.count("\n", 0, -1) + 1:  # A stray quote has joined lines.
+        if has_quotes and n_lines != text.count(b"\n", 0, -1) + 1:  # A stray quote has joined lines.
             return None
         if all(n_empty):
             frame = frame.filter(~pl.all_horizontal(pl.all().is_null()))
