@@ -1,0 +1,17 @@
+from .learning import plot_entropy_curves as plot_entropy_curves
+from .learning import plot_learning_curves as plot_learning_curves
+from .learning import plot_swarm as plot_swarm
+from .page import Page as Page
+from .page import Section as Section
+from .scores import plot_confusion as plot_confusion
+from .scores import plot_intervals as plot_intervals
+from .scores import plot_levels as plot_levels
+from .signal import plot_spectrum as plot_spectrum
+from .signal import plot_waveform as plot_waveform
+from .timeline import plot_level_trend as plot_level_trend
+from .timeline import plot_timeline as plot_timeline
+from .transforms import plot_ewt_bands as plot_ewt_bands
+from .transforms import plot_ewt_modes as plot_ewt_modes
+from .transforms import plot_mode_correlations as plot_mode_correlations
+from .transforms import plot_scalogram as plot_scalogram
+from .transforms import plot_subtraction as plot_subtraction

@@ -1,0 +1,63 @@
+"""What all plots share: colours, a light frame, and users' text kept as text."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from matplotlib.axes import Axes
+
+# Okabe and Ito's colours, which stay apart for colour-blind readers.
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999")
+BLUE, RED, GREEN, PURPLE, AMBER, SKY, BLACK, GREY = COLOURS
+INK = "#1c2530"
+
+
+def colour(index: int) -> str:
+    return COLOURS[index % len(COLOURS)]
+
+
+def marker(index: int) -> str:
+    """Shapes tell series apart in a grey print, and once the colours repeat."""
+    return "os^Dv<>PX"[index % 9]
+
+
+def plain(text: object, longest: int = 32) -> str:
+    """A user's text on one line, shortened in the middle, which Matplotlib will not take for a formula."""
+    line = " ".join(str(text).split())
+    if len(line) > longest:
+        line = f"{line[: longest // 2 - 1]}…{line[-(longest // 2) :]}"
+    return line.replace("$", r"\$")
+
+
+def titled(quantity: str, unit: str) -> str:
+    return f"{quantity} ({plain(unit)})" if unit else quantity
+
+
+def prepared(ax: Axes | None, *, size: tuple[float, float] = (8, 3.6), grid: str | None = "both") -> Axes:
+    """`ax`, or the axes of a new pyplot figure, with a light frame and a grid along `grid`."""
+    if ax is None:
+        from matplotlib import pyplot
+
+        ax = pyplot.subplots(figsize=size, layout="constrained")[1]
+    ax.spines[["top", "right"]].set_visible(False)
+    ax.spines[["left", "bottom"]].set_color("#8a939c")
+    ax.tick_params(which="both", color="#8a939c")
+    ax.set_axisbelow(True)
+    if grid:
+        ax.grid(axis=grid, color="#e4e8ec", linewidth=0.8)  # type: ignore[arg-type]
+    return ax
+
+
+def legend(ax: Axes, handles: Mapping[str, Any]) -> None:
+    """Above the axes, where it hides no data; inside them if it is long or they have a title."""
+    names = [plain(name) for name in handles]
+    room = 11 * ax.get_position().width * ax.figure.bbox.width / ax.figure.dpi
+    n_columns = len(names) if sum(len(name) + 4 for name in names) <= 1.3 * room else 2
+    above = len(names) <= 2 * n_columns and not (ax.get_title() or ax.get_title("left"))
+    place: dict[str, Any] = (
+        {"loc": "lower left", "bbox_to_anchor": (0, 1), "ncols": n_columns, "borderaxespad": 0.1}
+        if above
+        else {"loc": "best"}
+    )
+    ax.legend(
+        handles.values(), names, frameon=False, fontsize="small", handlelength=1.5, columnspacing=1.4, **place
+    )

@@ -1,0 +1,156 @@
+"""Readings and events along one recording. The picture's size does not grow with the recording's length."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from numpy.typing import NDArray
+
+from millwatch.errors import MillwatchError
+from millwatch.model.readings import SENSOR_FAULT, UNFAMILIAR
+from millwatch.report.style import AMBER, BLUE, INK, RED, colour, legend, plain, prepared, titled
+
+_CELLS = 400
+_MOST_LANES = 12
+_LANE_HEIGHT = 0.78
+_FLAGS = {UNFAMILIAR: ("unfamiliar", AMBER), SENSOR_FAULT: ("sensor fault", INK)}
+
+
+class _Cells:
+    """At most `_CELLS` stretches of time, which hold one window each, or several in a long recording."""
+
+    def __init__(self, rows: pd.DataFrame) -> None:
+        if rows.empty or rows["file"].nunique() > 1:
+            raise MillwatchError(
+                f"A timeline shows one recording, and these rows hold {rows['file'].nunique()}. "
+                "Pick one, as with rows[rows.file == name]."
+            )
+        self.rows = rows = rows.sort_values("start_s")
+        starts, ends = rows["start_s"].to_numpy(), rows["end_s"].to_numpy()
+        first, last = starts[0], ends.max()
+        self.unit, self.unit_s = (
+            ("h", 3600) if last - first > 10_800 else ("min", 60) if last - first > 900 else ("s", 1)
+        )
+        self.limits = first / self.unit_s, last / self.unit_s
+        self.keys = ((starts - first) * (_CELLS / (last - first))).astype(int)
+        begin, end = self.of(rows["start_s"], "min"), self.of(rows["end_s"], "max")
+        # Neighbours that overlap meet half-way, so each window's reading lies around its centre.
+        apart = begin[1:] > end[:-1] + 1e-6
+        meeting = (begin[1:] + end[:-1]) / 2
+        begin[1:], end[:-1] = np.where(apart, begin[1:], meeting), np.where(apart, end[:-1], meeting)
+        self._gaps = np.flatnonzero(apart) + 1
+        self._edges = np.insert(np.append(begin, end[-1]), self._gaps, end[self._gaps - 1]) / self.unit_s
+
+    def of(self, values: pd.Series, how: str) -> NDArray[np.float64]:
+        return values.groupby(self.keys).agg(how).to_numpy(np.float64, copy=True)
+
+    def stairs(self, values: NDArray[np.float64]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """Values and edges, with NaN in the gaps, and equal neighbours joined."""
+        values = np.insert(values, self._gaps, np.nan)
+        new = np.append(True, values[1:] != values[:-1])
+        return values[new], self._edges[np.append(new, True)]
+
+    def spans(self, mask: pd.Series) -> list[tuple[float, float]]:
+        """The start and width of each run of cells in which `mask` holds for some window."""
+        values, edges = self.stairs(self.of(mask, "max"))
+        return list(zip(edges[:-1][values == 1], np.diff(edges)[values == 1], strict=True))
+
+    def spans_of(self, events: pd.DataFrame) -> list[tuple[float, float]]:
+        """Events, widened to be seen, and joined where they then touch."""
+        least = (self.limits[1] - self.limits[0]) / _CELLS
+        spans: list[tuple[float, float]] = []
+        for start, end in sorted((events[["start_s", "end_s"]].to_numpy() / self.unit_s).tolist()):
+            end = max(end, start + least)
+            if spans and start <= sum(spans[-1]):
+                end, start = max(end, sum(spans[-1])), spans.pop()[0]
+            spans.append((start, end - start))
+        return spans
+
+    def label_axis(self, ax: Axes) -> None:
+        ax.set(xlabel=f"Time ({self.unit})", xlim=self.limits)
+
+
+def plot_timeline(
+    rows: pd.DataFrame,
+    *,
+    events: pd.DataFrame | None = None,
+    truth: pd.DataFrame | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """One recording's prediction rows: a lane for each label, filled to its probability, from 0 to 1.
+
+    Further lanes mark the `events`, the true events (`truth`; both have `start_s` and `end_s`), unfamiliar
+    windows and sensor faults. Where windows must share a column, the solid fill is their mean and the pale one
+    their highest. A model without labels gets `plot_level_trend`.
+    """
+    labels = [column[2:] for column in rows if column.startswith("p_")]
+    if not labels and "level" in rows and events is None and truth is None:
+        return plot_level_trend(rows, ax=ax)
+    cells = _Cells(rows)
+    rows = cells.rows
+    likeliest = sorted(labels, key=lambda label: -rows[f"p_{label}"].max())[:_MOST_LANES]
+    lanes = [label for label in labels if label in likeliest]
+    marks = [
+        (name, fill, cells.spans_of(table))
+        for name, fill, table in (("true events", INK, truth), ("events raised", RED, events))
+        if table is not None
+    ]
+    marks += [(*_FLAGS[s], spans) for s in _FLAGS if (spans := cells.spans(rows["status"] == s))]
+    n_lanes = len(lanes) + len(marks)
+    ax = prepared(ax, size=(9, 0.9 + 0.42 * n_lanes), grid="x")
+    for lane, label in enumerate(lanes):
+        floor, fill = lane + _LANE_HEIGHT / 2, colour(labels.index(label))
+        ax.axhspan(floor, floor - _LANE_HEIGHT, color="#f3f5f7", linewidth=0, zorder=0)
+        for how, alpha in ("max", 0.35), ("mean", 1):
+            values, edges = cells.stairs(np.nan_to_num(cells.of(rows[f"p_{label}"], how)).round(2))
+            heights = _LANE_HEIGHT * np.nan_to_num(values)
+            ax.stairs(floor - heights, edges, baseline=floor, fill=True, color=fill, alpha=alpha, linewidth=0)
+    for lane, (_, fill, spans) in enumerate(marks, len(lanes)):
+        ax.axhline(lane, color="#d5dae0", linewidth=0.8, zorder=0)
+        ax.broken_barh(spans, (lane - 0.22, 0.44), color=fill, linewidth=0)
+    ax.set_yticks(range(n_lanes), [*(plain(label, 24) for label in lanes), *(name for name, *_ in marks)])
+    ax.set(ylim=(max(n_lanes, 1) - 0.5, -0.5), ylabel="Probability (0 to 1)" if len(lanes) > 2 else "")
+    ax.spines["left"].set_visible(False)
+    ax.tick_params(axis="y", length=0)
+    cells.label_axis(ax)
+    return ax
+
+
+def plot_level_trend(rows: pd.DataFrame, *, unit: str = "", ax: Axes | None = None) -> Axes:
+    """One recording's level with its 90 % interval, its true level if known, and its doubtful stretches."""
+    if "level" not in rows:
+        raise MillwatchError("These rows have no level. Train on data that has a level column.")
+    cells = _Cells(rows)
+    rows = cells.rows
+    ax = prepared(ax, size=(9, 3))
+    handles: dict[str, Any] = {}
+    if rows["level"].notna().any():
+        handles["level"] = ax.stairs(
+            *cells.stairs(cells.of(rows["level"], "mean")), baseline=None, color=BLUE, linewidth=1.4, zorder=3
+        )
+        # The widest interval of a cell, so that a brief excursion still shows in a long recording.
+        (low, edges), (high, high_edges) = (
+            cells.stairs(cells.of(rows[name], how))
+            for name, how in (("level_low", "min"), ("level_high", "max"))
+        )
+        every = np.union1d(edges, high_edges)
+        low, high = (
+            v[np.searchsorted(e, every[:-1], "right") - 1] for v, e in ((low, edges), (high, high_edges))
+        )
+        band = ax.stairs(high, every, baseline=low, fill=True, color=BLUE, alpha=0.18, linewidth=0)
+        band.sticky_edges.y.clear()
+        handles["90 % interval"] = band
+    if "true_level" in rows and rows["true_level"].notna().any():
+        truth = cells.stairs(cells.of(rows["true_level"], "mean"))
+        handles["true"] = ax.stairs(*truth, baseline=None, color=INK, linestyle="--", zorder=4)
+    for status, (name, fill) in _FLAGS.items():
+        if spans := cells.spans(rows["status"] == status):
+            handles[name] = ax.broken_barh(
+                spans, (0, 0.05), transform=ax.get_xaxis_transform(), color=fill, linewidth=0, zorder=2
+            )
+    ax.margins(y=0.15)
+    ax.set_ylabel(titled("Level", unit or "as labelled"))
+    cells.label_axis(ax)
+    legend(ax, handles)
+    return ax
