@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 import millwatch
+import millwatch.report
 from millwatch.cli.options import (
     Bounds,
     Channels,
@@ -19,6 +20,7 @@ from millwatch.cli.options import (
     States,
     parse_settings,
 )
+from millwatch.cli.output import check_output
 from millwatch.errors import MillwatchError
 
 
@@ -50,12 +52,18 @@ def evaluate(
     channels: Channels = None,
     seed: Seed = 0,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    report: Annotated[
+        Path | None, typer.Option(metavar="FILE.html", help="Also write a report with the verdict and plots.")
+    ] = None,
 ) -> None:
     """Score methods on held-out groups, or a trained model on new recordings."""
     if model and (method or folds or idle or settings):
         raise MillwatchError(
             "A trained model is scored as it is. Leave out --method, --folds, --idle and --set, or --model."
         )
+    if report:
+        millwatch.report.check_report_name(report)
+        check_output(report, [data, model, idle])
     trained = millwatch.load_model(model) if model else None
     if trained and window is not None and abs(window - trained.window_s) * trained.rate_hz > 1:
         raise MillwatchError(
@@ -78,3 +86,5 @@ def evaluate(
         channels=channels,
     )
     print(json.dumps(evaluation.to_dict(), ensure_ascii=False, indent=2) if as_json else evaluation)
+    if report:
+        millwatch.report.evaluation_report(evaluation, data).write(report)

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 import millwatch
+import millwatch.report
 from millwatch.cli.options import Bounds, Channels, ModelArgument, Rate, States
 from millwatch.cli.output import check_output, write_label_track, write_table
 from millwatch.errors import MillwatchError
@@ -33,6 +34,9 @@ def predict(
         Path | None,
         typer.Option(metavar="FILE.txt", help="Also write one recording's events as a label track."),
     ] = None,
+    report: Annotated[
+        Path | None, typer.Option(metavar="FILE.html", help="Also write a report with timelines.")
+    ] = None,
     bounds: Bounds = None,
     states: States = None,
     rate: Rate = None,
@@ -50,18 +54,22 @@ def predict(
         raise MillwatchError("Events have their own hop, which their threshold rests on. Leave out --hop.")
     if states and not bounds:
         raise MillwatchError("--states names the states between bounds. Add those, such as --bounds 20,40.")
-    for path in filter(None, (output, audacity)):
+    if report:
+        millwatch.report.check_report_name(report)
+        if report.resolve() in [path.resolve() for path in (output, audacity) if path]:
+            raise MillwatchError(f"{report}: is named for two outputs. Give the report a name of its own.")
+    for path in filter(None, (output, audacity, report)):
         check_output(path, [model, *inputs])
     trained = millwatch.load_model(model)
     trained = trained.with_states(bounds, states) if bounds else trained
     rule = trained.event_rule(event) if event else None
-    tables, names, failed = [], set(), False
+    tables, windows, names, failures = [], [], set(), []
     for outcome in read_all(
         trained, inputs, hop_s=rule.hop_s if rule else hop, rate_hz=rate, channels=channels
     ):
         if isinstance(outcome, MillwatchError):
             print(f"Error: {outcome}", file=sys.stderr)
-            failed = True
+            failures.append(str(outcome))
             continue
         name, readings = outcome
         names.add(name)
@@ -70,9 +78,19 @@ def predict(
                 "A label track belongs to one recording. Give --audacity one file at a time."
             )
         tables.append(events_frame(name, find_events(rule, readings)) if rule else readings.to_frame(name))
-    if tables:
-        rows = pd.concat(tables)
+        if report:
+            windows.append(readings.to_frame(name) if rule else tables[-1])
+    rows = pd.concat(tables) if tables else None
+    if rows is not None:
         write_table(rows, output)
         if audacity:
             write_label_track(rows, audacity)
-    raise typer.Exit(int(failed))
+    if report:
+        millwatch.report.prediction_report(
+            pd.concat(windows) if windows else None,
+            inputs,
+            model=trained,
+            events=rows if rule else None,
+            failures=failures,
+        ).write(report)
+    raise typer.Exit(int(bool(failures)))

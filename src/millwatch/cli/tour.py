@@ -4,7 +4,7 @@ import shlex
 from pathlib import Path
 
 import millwatch
-from millwatch import simulate
+from millwatch import report, simulate
 from millwatch.cli.output import write_table
 
 
@@ -12,16 +12,16 @@ def tour(out: Path, seed: int) -> None:
     print(
         "Every recording and figure below is SIMULATED. It shows that the software works, not that it works on your mill."
     )
-    _mill(out, seed)
-    _crusher(out, seed)
-    print(f"\nThe recordings, models and predictions are in {out}.")
+    pages = _mill(out, seed), _crusher(out, seed)
+    print(f"\nThe recordings, models and predictions are in {out}. Open the reports in a browser:")
+    print(*pages, sep="\n")
 
 
 def _step(title: str, *command: object) -> None:
     print(f"\n{title}\n$ millwatch {shlex.join(map(str, command))}", flush=True)
 
 
-def _mill(out: Path, seed: int) -> None:
+def _mill(out: Path, seed: int) -> Path:
     data, later, model_file = out / "mill", out / "mill-later", out / "mill.mw"
     _step("Record a ball mill in three load states.", "simulate", "mill", data, "--seed", seed)
     simulate.write_mill(data, seed=seed)
@@ -33,8 +33,10 @@ def _mill(out: Path, seed: int) -> None:
         "auto",
         "--method",
         "ewt-mfe-pnn",
+        "--report",
+        out / "mill.html",
     )
-    print(millwatch.evaluate(data, ["auto", "ewt-mfe-pnn"]))
+    print(evaluation := millwatch.evaluate(data, ["auto", "ewt-mfe-pnn"]))
     _step("Train on all the runs.", "train", data, "-o", model_file)
     model = millwatch.train(data)
     model.save(model_file)
@@ -43,9 +45,10 @@ def _mill(out: Path, seed: int) -> None:
     rows = model.predict(later)
     write_table(rows, out / "mill.csv")
     print(rows.loc[:, ~rows.columns.str.startswith("p_")].round(2).to_string(index=False))
+    return report.evaluation_report(evaluation, data).write(out / "mill.html")
 
 
-def _crusher(out: Path, seed: int) -> None:
+def _crusher(out: Path, seed: int) -> Path:
     data, model_file = out / "crusher", out / "crusher.mw"
     _step(
         "Record a crusher on coal, wood and iron.", "simulate", "crusher", data, "--runs", 5, "--seed", seed
@@ -63,8 +66,10 @@ def _crusher(out: Path, seed: int) -> None:
         model_file,
         "--event",
         "iron",
+        "--report",
+        out / "crusher.html",
     )
-    print(millwatch.evaluate(runs, model=model, event="iron"))
+    print(evaluation := millwatch.evaluate(runs, model=model, event="iron"))
     run = data / "continuous" / "long01.wav"
     _step(
         "List the iron in one of them.", "predict", model_file, run, "--event", "iron", "-o", out / "iron.csv"
@@ -72,3 +77,4 @@ def _crusher(out: Path, seed: int) -> None:
     events = model.events(run, "iron")
     write_table(events, out / "iron.csv")
     print(events.drop(columns="file").round(2).to_string(index=False))
+    return report.evaluation_report(evaluation, runs).write(out / "crusher.html")

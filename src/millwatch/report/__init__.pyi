@@ -1,8 +1,11 @@
+from .evaluation_page import evaluation_report as evaluation_report
 from .learning import plot_entropy_curves as plot_entropy_curves
 from .learning import plot_learning_curves as plot_learning_curves
 from .learning import plot_swarm as plot_swarm
 from .page import Page as Page
 from .page import Section as Section
+from .page import check_report_name as check_report_name
+from .prediction_page import prediction_report as prediction_report
 from .scores import plot_confusion as plot_confusion
 from .scores import plot_intervals as plot_intervals
 from .scores import plot_levels as plot_levels

@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 
 from millwatch.errors import MillwatchError
 from millwatch.report.style import BLUE, GREY, INK, SKY, legend, plain, prepared, titled
+from millwatch.report.wording import number, share
 
 _MOST_ANNOTATED = 20
 
@@ -34,7 +35,7 @@ def plot_confusion(confusion: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
     for row, column in np.argwhere((counts > 0) & small):
         lines = [(f"{counts[row, column]:,.0f}", 0, "small" if n <= 10 else "xx-small")]
         if n <= 6:
-            lines = [(lines[0][0], -0.09, "medium"), (f"{100 * shares[row, column]:.3g} %", 0.17, "x-small")]
+            lines = [(lines[0][0], -0.09, "medium"), (share(shares[row, column]), 0.17, "x-small")]
         ink = "white" if shares[row, column] > 0.65 else INK
         for text, shift, size in lines:
             ax.text(column, row + shift, text, ha="center", va="center", color=ink, fontsize=size)
@@ -95,7 +96,7 @@ def plot_intervals(
         ax.plot([low, high], [row, row], color=stroke, linewidth=6, alpha=0.3, solid_capstyle="butt")
         ax.plot(value, row, "o", color=stroke, clip_on=False)
         ax.annotate(
-            f"{value:.3g}", (value, row), (0, 6), textcoords="offset points", ha="center", fontsize="small"
+            number(value), (value, row), (0, 6), textcoords="offset points", ha="center", fontsize="small"
         )
     ax.set_yticks(range(len(figures)), [plain(name) for name in figures])
     ax.set(xlabel=plain(quantity, 80), ylim=(len(figures) - 0.6, -0.7))

@@ -12,9 +12,8 @@ from millwatch.errors import MillwatchError
 from millwatch.recordings import Recording
 from millwatch.recordings.outline import Outline, outline_of
 from millwatch.recordings.vocabulary import split_unit
+from millwatch.report.style import colour, prepared
 
-# Okabe and Ito's colours, which stay apart for colour-blind readers.
-_COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999")
 _MAX_ROWS = 16
 _PICTURES = (".png", ".svg", ".pdf", ".jpg", ".jpeg")
 
@@ -22,13 +21,13 @@ _PICTURES = (".png", ".svg", ".pdf", ".jpg", ".jpeg")
 def plot_waveform(recording: Recording, ax: Axes | None = None) -> Axes:
     """Draw every channel against time. A long recording shows as its envelope, so that no peak is lost."""
     outline = outline_of(recording)
-    return _draw_waveform(outline, range(recording.n_channels), ax or _new_axes())
+    return _draw_waveform(outline, range(recording.n_channels), ax)
 
 
 def plot_spectrum(recording: Recording, ax: Axes | None = None) -> Axes:
     """Draw every channel's power spectral density, by Welch's method."""
     outline = outline_of(recording)
-    return _draw_spectrum(outline, range(recording.n_channels), ax or _new_axes())
+    return _draw_spectrum(outline, range(recording.n_channels), ax)
 
 
 def save_overview(outline: Outline, title: str, path: str | PathLike[str]) -> None:
@@ -58,12 +57,6 @@ def check_picture_name(path: str | PathLike[str]) -> str:
     return suffix
 
 
-def _new_axes() -> Axes:
-    from matplotlib import pyplot
-
-    return pyplot.subplots(figsize=(9, 3.5), layout="constrained")[1]
-
-
 def _name(outline: Outline, channel: int) -> str:
     return outline.channel_names[channel] if outline.channel_names else f"Channel {channel + 1}"
 
@@ -73,7 +66,8 @@ def _shared_unit(outline: Outline, channels: range) -> str:
     return units.pop() if len(units) == 1 else ""
 
 
-def _draw_waveform(outline: Outline, channels: range, ax: Axes) -> Axes:
+def _draw_waveform(outline: Outline, channels: range, ax: Axes | None) -> Axes:
+    ax = prepared(ax)
     # Going down and up through each stretch draws its envelope, or the samples themselves if it has one.
     times = np.repeat(outline.times, 2)
     traces = [np.column_stack([outline.low[i], outline.high[i]]).ravel() for i in channels]
@@ -83,7 +77,8 @@ def _draw_waveform(outline: Outline, channels: range, ax: Axes) -> Axes:
     return _draw(outline, channels, times, traces, ax)
 
 
-def _draw_spectrum(outline: Outline, channels: range, ax: Axes) -> Axes:
+def _draw_spectrum(outline: Outline, channels: range, ax: Axes | None) -> Axes:
+    ax = prepared(ax)
     density = outline.density[channels, 1:]
     unit = _shared_unit(outline, channels)
     squared = (f"{unit}²" if unit.isalpha() else f"({unit})²") if unit else "unit²"
@@ -97,11 +92,10 @@ def _draw_spectrum(outline: Outline, channels: range, ax: Axes) -> Axes:
 def _draw(outline: Outline, channels: range, x: np.ndarray, traces: list[np.ndarray], ax: Axes) -> Axes:
     alpha = 1 if len(channels) == 1 else 0.7
     lines = [
-        ax.plot(x, trace, color=_COLOURS[i % len(_COLOURS)], linewidth=0.7, alpha=alpha)[0]
+        ax.plot(x, trace, color=colour(i), linewidth=0.7, alpha=alpha)[0]
         for i, trace in zip(channels, traces, strict=True)
     ]
     ax.margins(x=0)
-    ax.grid(alpha=0.3)
     if len(channels) > 1:
         names = [_name(outline, i) for i in channels]
         if not _shared_unit(outline, channels):

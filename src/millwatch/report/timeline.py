@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from millwatch.errors import MillwatchError
 from millwatch.model.readings import SENSOR_FAULT, UNFAMILIAR
 from millwatch.report.style import AMBER, BLUE, INK, RED, colour, legend, plain, prepared, titled
+from millwatch.report.wording import time_unit
 
 _CELLS = 400
 _MOST_LANES = 12
@@ -20,7 +21,7 @@ _FLAGS = {UNFAMILIAR: ("unfamiliar", AMBER), SENSOR_FAULT: ("sensor fault", INK)
 class _Cells:
     """At most `_CELLS` stretches of time, which hold one window each, or several in a long recording."""
 
-    def __init__(self, rows: pd.DataFrame) -> None:
+    def __init__(self, rows: pd.DataFrame, *events: pd.DataFrame | None) -> None:
         if rows.empty or rows["file"].nunique() > 1:
             raise MillwatchError(
                 f"A timeline shows one recording, and these rows hold {rows['file'].nunique()}. "
@@ -28,10 +29,9 @@ class _Cells:
             )
         self.rows = rows = rows.sort_values("start_s")
         starts, ends = rows["start_s"].to_numpy(), rows["end_s"].to_numpy()
-        first, last = starts[0], ends.max()
-        self.unit, self.unit_s = (
-            ("h", 3600) if last - first > 10_800 else ("min", 60) if last - first > 900 else ("s", 1)
-        )
+        tables = [table for table in (rows, *events) if table is not None and len(table)]
+        first, last = min(t["start_s"].min() for t in tables), max(t["end_s"].max() for t in tables)
+        self.unit, self.unit_s = time_unit(last - first)
         self.limits = first / self.unit_s, last / self.unit_s
         self.keys = ((starts - first) * (_CELLS / (last - first))).astype(int)
         begin, end = self.of(rows["start_s"], "min"), self.of(rows["end_s"], "max")
@@ -87,13 +87,13 @@ def plot_timeline(
     labels = [column[2:] for column in rows if column.startswith("p_")]
     if not labels and "level" in rows and events is None and truth is None:
         return plot_level_trend(rows, ax=ax)
-    cells = _Cells(rows)
+    cells = _Cells(rows, events, truth)
     rows = cells.rows
     likeliest = sorted(labels, key=lambda label: -rows[f"p_{label}"].max())[:_MOST_LANES]
     lanes = [label for label in labels if label in likeliest]
     marks = [
         (name, fill, cells.spans_of(table))
-        for name, fill, table in (("true events", INK, truth), ("events raised", RED, events))
+        for name, fill, table in (("true events", INK, truth), ("alarms", RED, events))
         if table is not None
     ]
     marks += [(*_FLAGS[s], spans) for s in _FLAGS if (spans := cells.spans(rows["status"] == s))]
@@ -110,11 +110,17 @@ def plot_timeline(
         ax.axhline(lane, color="#d5dae0", linewidth=0.8, zorder=0)
         ax.broken_barh(spans, (lane - 0.22, 0.44), color=fill, linewidth=0)
     ax.set_yticks(range(n_lanes), [*(plain(label, 24) for label in lanes), *(name for name, *_ in marks)])
-    ax.set(ylim=(max(n_lanes, 1) - 0.5, -0.5), ylabel="Probability (0 to 1)" if len(lanes) > 2 else "")
+    ax.set(ylim=(max(n_lanes, 1) - 0.5, -0.5), ylabel="Probability" if lanes else "")
     ax.spines["left"].set_visible(False)
     ax.tick_params(axis="y", length=0)
     cells.label_axis(ax)
     return ax
+
+
+def timeline_height(rows: pd.DataFrame, n_event_lanes: int = 0) -> float:
+    """The inches that `plot_timeline` needs."""
+    n_labels = min(sum(column.startswith("p_") for column in rows), _MOST_LANES)
+    return 0.65 + 0.3 * (n_labels + n_event_lanes + rows["status"].drop_duplicates().isin(_FLAGS).sum())
 
 
 def plot_level_trend(rows: pd.DataFrame, *, unit: str = "", ax: Axes | None = None) -> Axes:

@@ -1,0 +1,79 @@
+"""Prediction rows summed up by recording, by answer and by doubtful stretch."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from millwatch.model.readings import OK, SENSOR_FAULT, UNFAMILIAR
+
+
+@dataclass(frozen=True)
+class Tally:
+    """Labels and levels are those of `ok` windows alone: a guess at an unfamiliar one is no reading."""
+
+    rows: pd.DataFrame
+    """The rows, with `seconds`, the time that each adds to those before it. `file` tells recordings apart, and
+    `name` is as it was given."""
+    statuses: pd.DataFrame
+    """Seconds by recording and status. Here as below, recordings are in the order given."""
+    labels: pd.DataFrame
+    """Seconds by recording and label."""
+    levels: pd.DataFrame | None
+    """`min`, `median` and `max` by recording."""
+    shared_names: frozenset[str]
+    """The names that more than one recording came under."""
+
+    @classmethod
+    def of(cls, rows: pd.DataFrame) -> Self:
+        rows = rows.reset_index(drop=True).assign(name=rows["file"].array)
+        # Two folders may hold files of one name. A run that starts where another of its name did is a new one.
+        starts_run = (rows["file"] != rows["file"].shift()) | (rows["start_s"].diff() <= 0)
+        copy = (
+            rows[starts_run].groupby(["file", "start_s"]).cumcount().reindex(rows.index).ffill().astype(int)
+        )
+        shared = frozenset(rows["file"][copy > 0])
+        if shared:
+            rows["file"] = rows["file"].where(copy == 0, rows["file"] + " (" + (copy + 1).astype(str) + ")")
+        covered_s = rows["end_s"].shift().where(~starts_run)
+        rows["seconds"] = (rows["end_s"] - np.fmax(rows["start_s"], covered_s)).clip(lower=0)
+        files, ok = pd.Index(rows["file"].unique(), name="Recording"), rows[rows["status"] == OK]
+
+        def seconds(part: pd.DataFrame, key: str, columns: list[str]) -> pd.DataFrame:
+            sums = part.groupby(["file", key])["seconds"].sum().unstack()
+            return sums.reindex(index=files, columns=columns).astype(float).fillna(0.0)
+
+        return cls(
+            rows,
+            seconds(rows, "status", [OK, UNFAMILIAR, SENSOR_FAULT]),
+            seconds(ok, "label", [column[2:] for column in rows if column.startswith("p_")]),
+            ok.groupby("file")["level"].agg(["min", "median", "max"]).reindex(files)
+            if "level" in rows
+            else None,
+            shared,
+        )
+
+    @property
+    def lengths_s(self) -> pd.Series:
+        return self.statuses.sum(axis=1)
+
+    def share_of(self, status: str) -> float:
+        return float(self.statuses[status].sum() / self.lengths_s.sum())
+
+    def files_with(self, status: str) -> pd.Series:
+        """The seconds of that status in each recording that has some, the most first."""
+        seconds = self.statuses[status]
+        return seconds[seconds > 0].sort_values(ascending=False, kind="stable")
+
+    def doubtful_stretches(self) -> pd.DataFrame:
+        """Unbroken runs of one status other than `ok`, the longest first."""
+        rows = self.rows
+        before = rows[["file", "status", "end_s"]].shift()
+        new = (rows["file"] != before["file"]) | (rows["status"] != before["status"])
+        new |= rows["start_s"] > before["end_s"] + 1e-6
+        runs = rows.assign(run=new.cumsum())[rows["status"] != OK].groupby("run")
+        table = runs.agg(
+            {"file": "first", "status": "first", "start_s": "min", "end_s": "max", "seconds": "sum"}
+        )
+        return table.sort_values("seconds", ascending=False, kind="stable").reset_index(drop=True)

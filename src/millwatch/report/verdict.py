@@ -1,0 +1,262 @@
+"""An evaluation in plain words: how good, how sure, against loudness alone, and what went wrong."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from millwatch.evaluation import Evaluation, Scores
+from millwatch.evaluation.events import PROMPT_S, EventScores
+from millwatch.evaluation.metrics import ClassScores, LevelScores
+from millwatch.model.calibration import most_events
+from millwatch.model.estimator import BASELINE
+from millwatch.model.readings import SENSOR_FAULT, UNFAMILIAR
+from millwatch.report.advice import SHIFT_H, what_to_record
+from millwatch.report.findings import (
+    Duel,
+    by_recording,
+    events_by_recording,
+    guessing_error,
+    least_caught,
+    level_method,
+    shown_name,
+)
+from millwatch.report.page import Page, Tile, Tone
+from millwatch.report.wording import counted, duration, listed, number, quoted, share, share_range
+
+_GOOD = 0.9
+# The level's error as a share of that of a constant guess.
+_CLOSE, _ROUGH = 1 / 3, 3 / 4
+_TONES: tuple[Tone, ...] = ("good", "warn", "bad")
+_NAMED = 3
+
+Grade = tuple[Tone, str]
+
+
+def verdict_page(evaluation: Evaluation) -> Page:
+    """A page that holds only the verdict, which is on the first method."""
+    grades = list(_grades(evaluation)) or [("bad", "No window could be scored.")]
+    if evaluation.caveat:
+        grades.insert(0, ("warn", "These scores are optimistic, since training saw the same recordings."))
+    points = {
+        "How good": _how_good(evaluation),
+        "How sure": _how_sure(evaluation),
+        "Against loudness alone": _against_loudness(evaluation),
+        "Between the methods": _between_methods(evaluation),
+        "What went wrong": _what_went_wrong(evaluation),
+    }
+    joined = {heading: " ".join(sentences) for heading, sentences in points.items()}
+    return Page(
+        "Evaluation",
+        " ".join(sentence for _, sentence in grades),
+        tone=max((tone for tone, _ in grades), key=_TONES.index),
+        tiles=list(_tiles(evaluation)),
+        points=[
+            *((heading, text) for heading, text in joined.items() if text),
+            ("What to record next", what_to_record(evaluation)),
+        ],
+    )
+
+
+def _event_counts(events: EventScores) -> tuple[int, int, int]:
+    """Those caught, those that happened, and the false alarms."""
+    return int(events.truth["delay_s"].count()), len(events.truth), int(events.alarms["false"].sum())
+
+
+def _grades(evaluation: Evaluation) -> Iterator[Grade]:
+    if evaluation.events:
+        yield _grade_events(evaluation.events)
+    # Where events are scored, they are the question, and most windows are merely the running between them.
+    elif evaluation.classes:
+        yield _grade_classes(evaluation.classes, sure=not evaluation.caveat)
+    if evaluation.levels:
+        yield _grade_levels(evaluation.levels, guessing_error(evaluation.predictions))
+
+
+def _grade_classes(classes: ClassScores, *, sure: bool) -> Grade:
+    tested = classes.by_class.query("n_windows > 0")["sensitivity"]
+    right = f"{share(classes.accuracy)} of the windows got the right label"
+    low = classes.balanced_accuracy_interval[0]
+    if len(tested) == 1:
+        tone: Tone = "warn" if classes.accuracy >= _GOOD else "bad"
+        return tone, f"Only {quoted(tested.index[0])} was tested: {right}."
+    if classes.balanced_accuracy < _GOOD and low <= 1 / len(tested):
+        return "bad", f"The classes are not shown to be told apart better than by guessing: {right}."
+    if classes.balanced_accuracy < _GOOD or tested.min() < 0.8:
+        weakest = f"{quoted(tested.idxmin())} is recognised in {share(tested.min())} of its own"
+        return "warn", f"The classes are told apart only in part: {right}, and {weakest}."
+    if not sure:
+        return "warn", f"The classes seem well told apart: {right}."
+    if low < _GOOD:
+        return "warn", f"The classes are told apart well, but more recordings must confirm it: {right}."
+    return "good", f"The classes are told apart reliably: {right}."
+
+
+def _grade_levels(levels: LevelScores, guessing: float) -> Grade:
+    error = levels.mean_absolute_error
+    off = f"off by {number(error)} on average"
+    if not guessing:
+        return "warn", f"Only one level was tested, and the reading is {off}."
+    if error <= _CLOSE * guessing:
+        return "good", f"The level is followed closely, {off}."
+    if error <= _ROUGH * guessing:
+        return "warn", f"The level is followed only roughly, {off}."
+    return (
+        "bad",
+        f"The level is read {'hardly' if error < guessing else 'no'} better than by guessing, {off}.",
+    )
+
+
+def _grade_events(events: EventScores) -> Grade:
+    caught, n_events, n_false = _event_counts(events)
+    alarms = counted(n_false, "false alarm") if n_false else "no false alarm"
+    alarms += f" in {duration(3600 * events.normal_hours)} of normal running"
+    if not n_events:
+        return "warn", f"No event of {quoted(events.target)} was there to catch. The test had {alarms}."
+    text = f"Caught {caught:,} of {counted(n_events, 'event')} of {quoted(events.target)}, with {alarms}."
+    shifts = events.normal_hours / SHIFT_H
+    if caught < _GOOD * n_events:
+        return "bad", f"{text} Too many are missed."
+    if n_false > max(shifts, 1):
+        return "bad", f"{text} That is more than one false alarm a shift."
+    if least_caught(caught, n_events) < _GOOD or most_events(n_false) > shifts:
+        return "warn", f"{text} The test is too short to rely on yet."
+    return "good", text
+
+
+def _tiles(evaluation: Evaluation) -> Iterator[Tile]:
+    baseline = evaluation.baseline if evaluation.method != BASELINE else None
+    if events := evaluation.events:
+        caught, n_events, n_false = _event_counts(events)
+        if n_events:
+            delay = f"median delay {number(events.truth['delay_s'].median())} s" if caught else ""
+            yield Tile("Events caught", f"{caught:,} of {n_events:,}", delay)
+        yield Tile("False alarms", f"{n_false:,}", f"in {duration(3600 * events.normal_hours)}")
+    if classes := evaluation.classes:
+        yield Tile(
+            "Right labels", share(classes.accuracy), f"likely {share_range(classes.accuracy_interval)}"
+        )
+        if baseline and baseline.classes:
+            interval = share_range(baseline.classes.accuracy_interval)
+            yield Tile("By loudness alone", share(baseline.classes.accuracy), f"likely {interval}")
+    if levels := evaluation.levels:
+        other = baseline and baseline.levels
+        note = f"{number(other.mean_absolute_error)} by loudness alone" if other else ""
+        yield Tile("Mean level error", number(levels.mean_absolute_error), note)
+    rows = evaluation.predictions
+    yield Tile("Tested on", counted(rows["group"].nunique(), "group"), counted(len(rows), "window"))
+
+
+def _how_good(evaluation: Evaluation) -> Iterator[str]:
+    rows = evaluation.predictions
+    if (events := evaluation.events) and (delays := events.truth["delay_s"]).count():
+        prompt = int((delays <= PROMPT_S + 1e-9).sum())
+        yield (
+            f"The alarm came within {PROMPT_S:g} s for {prompt:,} of {counted(len(delays), 'event')}, "
+            f"and at the latest after {number(delays.max())} s."
+        )
+    if classes := evaluation.classes:
+        tested = classes.by_class.query("n_windows > 0")["sensitivity"]
+        name = shown_name(evaluation.method)
+        yield f"With every class counting the same, {name} is right {share(classes.balanced_accuracy)} of the time."
+        if len(tested) > 1 and tested.min() < tested.max():
+            yield f"The hardest is {quoted(tested.idxmin())}, at {share(tested.min())}."
+    if levels := evaluation.levels:
+        truth = rows["true_level"]
+        if guessing := guessing_error(rows):
+            yield (
+                f"On levels from {number(truth.min())} to {number(truth.max())}, the mean error is "
+                f"{number(levels.mean_absolute_error)}; always guessing the median gives {number(guessing)}."
+            )
+        if abs(levels.bias) > levels.mean_absolute_error / 2:
+            yield f"The level reads {number(abs(levels.bias))} too {'high' if levels.bias > 0 else 'low'} on average."
+
+
+def _how_sure(evaluation: Evaluation) -> Iterator[str]:
+    if evaluation.caveat:
+        yield evaluation.caveat.rpartition(". ")[0] + "."
+    if events := evaluation.events:
+        caught, n_events, n_false = _event_counts(events)
+        if caught:
+            yield f"With 95 % confidence, at least {share(least_caught(caught, n_events))} of such events are caught."
+        if events.normal_hours:
+            most = number(most_events(n_false) / events.normal_hours * SHIFT_H)
+            yield f"False alarms could come up to {most} times in a shift of {SHIFT_H} h (95 % bound)."
+    ranges = []
+    if classes := evaluation.classes:
+        ranges.append(f"{share_range(classes.accuracy_interval)} for the share of right labels")
+    if (levels := evaluation.levels) and np.isfinite(levels.mean_absolute_error_interval).all():
+        ranges.append(
+            " to ".join(map(number, levels.mean_absolute_error_interval)) + " for the level's error"
+        )
+    if ranges:
+        yield f"The 95 % interval is {', and '.join(ranges)}."
+        if not evaluation.caveat:
+            groups = counted(evaluation.predictions["group"].nunique(), "group")
+            yield f"It rests on {groups}, since windows of one group are alike."
+
+
+def _against_loudness(evaluation: Evaluation) -> Iterator[str]:
+    if evaluation.method == BASELINE:
+        return
+    ours, theirs = evaluation.scores[evaluation.method], evaluation.baseline
+    if theirs.events:
+        caught, n_events, n_false = _event_counts(theirs.events)
+        yield f"Loudness catches {caught:,} of {counted(n_events, 'event')}, with {counted(n_false, 'false alarm')}."
+    if ours.classes and theirs.classes:
+        ahead = ours.classes.balanced_accuracy > theirs.classes.balanced_accuracy
+        yield f"With every class counting the same, loudness is right {share(theirs.classes.balanced_accuracy)} of the time:"
+        yield _outcome(evaluation.method, ahead, Duel.of(ours, theirs, "label"))
+    if ours.levels and theirs.levels:
+        ahead = ours.levels.mean_absolute_error < theirs.levels.mean_absolute_error
+        yield f"By loudness, the level is off by {number(theirs.levels.mean_absolute_error)}:"
+        yield _outcome(level_method(evaluation), ahead, Duel.of(ours, theirs, "level"))
+
+
+def _outcome(name: str, ahead: bool, duel: Duel) -> str:
+    tally = f"(better in {duel.better} of {counted(duel.n_groups, 'group')}, worse in {duel.worse})"
+    if not ahead:
+        return f"{name} does no better {tally}."
+    return (
+        f"{name} is clearly ahead {tally}."
+        if duel.clear
+        else f"{name} is ahead, but that may be luck {tally}."
+    )
+
+
+def _between_methods(evaluation: Evaluation) -> Iterator[str]:
+    methods: dict[str, Scores] = {n: s for n, s in evaluation.scores.items() if n != BASELINE}
+    accuracy = {name: s.classes.balanced_accuracy for name, s in methods.items() if s.classes}
+    if len(accuracy) < 2:
+        return
+    best, second, *_ = ranked = sorted(accuracy, key=accuracy.__getitem__, reverse=True)
+    yield f"By balanced accuracy: {', '.join(f'{name} {share(accuracy[name])}' for name in ranked)}."
+    if Duel.of(methods[best], methods[second], "label").clear:
+        yield f"The lead of {best} over {second} is clear."
+    else:
+        yield f"These recordings cannot tell whether {best} or {second} is better."
+
+
+def _what_went_wrong(evaluation: Evaluation) -> Iterator[str]:
+    scores = evaluation.scores[evaluation.method]
+    table = by_recording(scores)
+    if scores.events:
+        files = events_by_recording(scores.events)
+        for column, words in ("missed", "Events were missed in"), ("false", "False alarms came in"):
+            if len(counts := files[column][files[column] > 0]):
+                yield f"{words} {listed(f'{file} ({n:,})' for file, n in counts.items())}."
+    if scores.classes:
+        wrong = table[table["wrong"] > 0]
+        worst = (
+            f"{r.Index} ({r.wrong:,} of {r.windows - r.faults:,}, {'mostly ' * (r.wrong > 1)}taken for {quoted(r.taken_for)})"
+            for r in wrong.head(_NAMED).itertuples()
+        )
+        some = f"{len(wrong):,} of {counted(len(table), 'recording')} had wrong labels"
+        most = ", above all" if len(wrong) > _NAMED else ":"
+        yield f"{some}{most} {listed(worst)}." if len(wrong) else "No window got a wrong label."
+    if scores.levels:
+        file = table["level_error"].idxmax()
+        yield f"The level was furthest off in {file}, by {number(table.loc[file, 'level_error'])} on average."
+    if n_faults := scores.statuses.get(SENSOR_FAULT):
+        yield f"{counted(n_faults, 'window')} had a sensor fault and went unscored."
+    if n_unfamiliar := scores.statuses.get(UNFAMILIAR):
+        yield f"In {counted(n_unfamiliar, 'unfamiliar window')}, the best guess was scored."

@@ -1,0 +1,79 @@
+"""Figures as a reader would say them."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import pandas as pd
+
+
+def share(value: float) -> str:
+    """A percentage that is never rounded to all or nothing.
+
+    >>> [share(value).split()[0] for value in (1, 0.9999, 0.6531, 1e-5, 0)]
+    ['100', '>99.9', '65.3', '<0.1', '0']
+    """
+    if value in (0, 1):
+        return f"{100 * value:.0f}\u00a0%"
+    return ("<0.1" if value < 0.001 else ">99.9" if value > 0.999 else f"{100 * value:.1f}") + "\u00a0%"
+
+
+def share_range(interval: tuple[float, float]) -> str:
+    return f"{100 * interval[0]:.0f} to {100 * interval[1]:.0f}\u00a0%"
+
+
+def number(value: float) -> str:
+    """Three digits, and every digit before the point.
+
+    >>> number(2.3456), number(12345.6), number(0.000012345), number(float("nan"))
+    ('2.35', '12,346', '0.0000123', '–')
+    """
+    if pd.isna(value):
+        return "–"
+    if abs(value) >= 100:
+        return f"{value:,.0f}"
+    return np.format_float_positional(value, 3, fractional=False, trim="-")
+
+
+def counted(n: int, noun: str) -> str:
+    """
+    >>> counted(1, "group"), counted(1200, "window")
+    ('1 group', '1,200 windows')
+    """
+    return f"{n:,} {noun}{'s' * int(n != 1)}"
+
+
+def listed(names: Iterable[object], most: int = 3) -> str:
+    """
+    >>> listed("ab"), listed("abcde")
+    ('a and b', 'a, b, c and 2 more')
+    """
+    words = list(map(str, names))
+    if len(words) > most:
+        words = [*words[:most], f"{len(words) - most:,} more"]
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
+def time_unit(seconds: float) -> tuple[str, int]:
+    """The unit that suits a duration, and its length in seconds."""
+    return ("h", 3600) if seconds >= 7200 else ("min", 60) if seconds > 300 else ("s", 1)
+
+
+def duration(seconds: float) -> str:
+    unit, length_s = time_unit(seconds)
+    return f"{number(seconds / length_s)}\u00a0{unit}"
+
+
+def clock(seconds: float) -> str:
+    """A place in a recording, as a sound editor shows it.
+
+    >>> clock(55.75), clock(3599.999), clock(54_061)
+    ('0:55.75', '1:00:00.00', '15:01:01.00')
+    """
+    minutes, hundredths = divmod(round(100 * seconds), 6000)
+    hours, minutes = divmod(minutes, 60)
+    return (f"{hours}:{minutes:02}" if hours else str(minutes)) + f":{hundredths / 100:05.2f}"
+
+
+def quoted(label: object) -> str:
+    """A label set off from the sentence around it, since it may be any word or number."""
+    return f"“{label}”"
