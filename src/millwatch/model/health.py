@@ -86,6 +86,20 @@ class HealthLimits:
         within = (vitals[..., CLIPPED:] <= self.limits[:, CLIPPED:]).all(axis=-1)
         return (alive(vitals) & (vitals[..., SPREAD] >= self.limits[:, SPREAD]) & within).all(axis=-1)
 
+    def faults(self, vitals: NDArray[np.float64]) -> list[str | None]:
+        """What is wrong with each channel of one window, whose vitals have the shape (n_channels, 3)."""
+        found: list[str | None] = []
+        for is_alive, own, limits in zip(alive(vitals), vitals.tolist(), self.limits.tolist(), strict=True):
+            signs = {
+                "not finite": np.isnan(own[SPREAD]),
+                "flat": not is_alive,
+                "too quiet": own[SPREAD] < limits[SPREAD],
+                "stuck": own[STUCK] > limits[STUCK],
+                "clipped": own[CLIPPED] > limits[CLIPPED],
+            }
+            found.append(next((fault for fault, shows in signs.items() if shows), None))
+        return found
+
     def store(self) -> Stored:
         return Stored(arrays={"limits": self.limits})
 

@@ -209,12 +209,15 @@ class Stream:
         """The last readings, at the end of the signal."""
         return self._read(self.intake.finish())
 
+    def read_cut(self, cut: Cut) -> tuple[Readings, NDArray[np.float32], NDArray[np.float64]]:
+        """The readings of windows that `intake` gave, with the centred samples and the vitals behind them."""
+        samples, vitals = examine(cut)
+        times = self.start_s + cut.start_s, self.start_s + cut.end_s
+        windows = Windows.of(samples, self.model.window)
+        return self.model.read_windows(windows, vitals, *times), samples, vitals
+
     def _read(self, cuts: Iterable[Cut]) -> Readings:
-        model, parts = self.model, []
-        for cut in cuts:
-            samples, vitals = examine(cut)
-            times = self.start_s + cut.start_s, self.start_s + cut.end_s
-            parts.append(model.read_windows(Windows.of(samples, model.window), vitals, *times))
+        model, parts = self.model, [self.read_cut(cut)[0] for cut in cuts]
         return (
             Readings.join(parts)
             if parts
