@@ -21,8 +21,7 @@ from millwatch.learn.moments import Moments, deal, fold_moments
 Array = NDArray[np.float64]
 
 # As shares of the total variance of a view.
-_CLASS_SHRINKAGE = (1e-4, 1e-3, 1e-2)
-_LEVEL_SHRINKAGE = (1e-3, 1e-2, 1e-1)
+_SHRINKAGES = (1e-4, 1e-3, 1e-2)
 _PRIOR_SD = 1.25
 _SHARPNESS, _SHARPNESS_SD = 0.7, 0.7
 # In units of the squared spread of the class means.
@@ -58,7 +57,7 @@ class ClassCommittee:
         def fit_expert(space: Space) -> tuple[Embedding, Array, Array]:
             embedding = Embedding.fit(features, space, sample)
             x = embedding.of_many(features)
-            votes = np.zeros((len(_CLASS_SHRINKAGE), len(x), n_classes))
+            votes = np.zeros((len(_SHRINKAGES), len(x), n_classes))
             for moments in fold_moments(x, targets, folds):
                 axes, offset, centres = _discriminants(moments)
                 votes[:, moments.held_out] = _votes(x[moments.held_out] @ axes + offset, centres)
@@ -74,7 +73,7 @@ class ClassCommittee:
                 log_p = log_softmax((weights @ flat).reshape(truth.shape), axis=1)
                 return -(worth * truth * log_p).sum(), flat @ (worth * (np.exp(log_p) - truth)).ravel()
 
-            weights = _weigh(log_loss, _priors(spaces, _CLASS_SHRINKAGE))
+            weights = _weigh(log_loss, _priors(spaces))
         return cls(list(experts), np.concatenate(centres), weights)
 
     def probabilities(self, features: NDArray[np.float32]) -> Array:
@@ -112,7 +111,7 @@ class LevelCommittee:
         def fit_expert(space: Space) -> tuple[Embedding, Array]:
             embedding = Embedding.fit(features, space, sample)
             x = embedding.of_many(features)
-            answers = np.zeros((len(x), len(_LEVEL_SHRINKAGE)))
+            answers = np.zeros((len(x), len(_SHRINKAGES)))
             for moments in fold_moments(np.column_stack([x, levels]), one_kind, folds):
                 slopes, offset = _regressions(moments)
                 answers[moments.held_out] = x[moments.held_out] @ slopes + offset
@@ -130,7 +129,7 @@ class LevelCommittee:
                     products @ weights / squared - 1 / total
                 )
 
-            weights = _weigh(log_loss, _priors(spaces, _LEVEL_SHRINKAGE))
+            weights = _weigh(log_loss, _priors(spaces))
             weights /= weights.sum()
         shares = weights.reshape(len(experts), -1, 1)
         return cls(
@@ -160,7 +159,7 @@ def _discriminants(moments: Moments) -> tuple[Array, Array, Array]:
     middle = moments.means.mean(axis=0)
     means = moments.means - middle
     axes = []
-    for shrinkage in _CLASS_SHRINKAGE:
+    for shrinkage in _SHRINKAGES:
         solved = _shrunk_solve(moments.covariance, shrinkage, means.T)
         values, vectors = np.linalg.eigh(means @ solved)
         values = np.maximum(values[1:], 1e-9 * values[-1] + 1e-30)
@@ -177,14 +176,8 @@ def _votes(coordinates: Array, centres: Array) -> Array:
 
 def _regressions(moments: Moments) -> tuple[Array, Array]:
     """Ridge slopes for each shrinkage. The level is the last column of the moments."""
-    covariance, with_level, variance = (
-        moments.covariance[:-1, :-1],
-        moments.covariance[:-1, -1],
-        moments.covariance[-1, -1],
-    )
-    slopes = np.column_stack(
-        [_shrunk_solve(covariance, shrinkage, with_level) for shrinkage in _LEVEL_SHRINKAGE]
-    )
+    covariance, with_level = moments.covariance[:-1, :-1], moments.covariance[:-1, -1]
+    slopes = np.column_stack([_shrunk_solve(covariance, shrinkage, with_level) for shrinkage in _SHRINKAGES])
     return slopes, moments.means[0, -1] - moments.means[0, :-1] @ slopes
 
 
@@ -193,8 +186,8 @@ def _worth(kinds: NDArray[np.intp], groups: NDArray[np.intp]) -> float:
     return len(np.unique(np.column_stack([kinds, groups]), axis=0)) ** 0.6 * len(kinds) ** 0.4
 
 
-def _priors(spaces: Sequence[Space], shrinkages: Sequence[float]) -> Array:
-    priors = np.repeat([space.prior for space in spaces], len(shrinkages))
+def _priors(spaces: Sequence[Space]) -> Array:
+    priors = np.repeat([space.prior for space in spaces], len(_SHRINKAGES))
     return priors / priors.sum()
 
 

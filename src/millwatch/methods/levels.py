@@ -16,9 +16,9 @@ from millwatch.methods.windows import Windows
 COVERAGE = 0.9
 
 # Stretches of the same recordings show nothing of the change from one day to the next.
-_UNSEEN_RUNS = 0.1
+_UNSEEN_RUNS = 0.2
 # Nor does validation show how the signal bends between calibrated levels, or beyond them.
-_BETWEEN_LEVELS = 0.5
+_BETWEEN_LEVELS = 0.6
 
 
 @dataclass(frozen=True)

@@ -75,11 +75,11 @@ def calibrate(
     rate_hz: float | None = None,
     channels: ChannelChoice = None,
 ) -> Calibration:
-    """Find the lowest threshold that keeps to `false_alarms_per_shift`, with 95 % confidence.
+    """Find the lowest threshold, from the default up, that keeps to `false_alarms_per_shift`, with 95 % confidence.
 
     `normal` is a path or a list of paths: recordings, folders or manifests of running that the model was not
     trained on. Rows that are labelled as the event are passed over. Where the recordings are too short to promise
-    the rate, the threshold is one that they never reach, and no lower than the default.
+    the rate, the threshold is one that they never reach.
     """
     if not (0 < false_alarms_per_shift < math.inf and 0 < shift_h < math.inf):
         raise MillwatchError("The false alarms a shift, and the hours of a shift, must be numbers above 0.")
@@ -111,7 +111,7 @@ def choose_threshold(
         seen = count(on)
         return seen == 0 or most_events(seen) <= budget
 
-    low = high = 0.0 if most_events(0) <= budget else default.on
+    low = high = default.on
     if not bearable(low):
         high = max(np.nanmax(default.evidence(readings), initial=0) for readings in runs) + 1e-6
         for _ in range(12):

@@ -27,15 +27,18 @@ class EventRule:
     target: str
     hop_s: float
     on: float
-    n_smoothed: int = OVERLAP
+    n_smoothed: int
 
     @classmethod
     def default(cls, target: str, window_s: float) -> "EventRule":
-        return cls(target, window_s / OVERLAP, on=0.0 if target == UNFAMILIAR else math.log(4))
+        """A label's event opens once the label is likelier than not. Novelty is noisier, and must last longer."""
+        if target == UNFAMILIAR:
+            return cls(target, window_s / OVERLAP, on=math.log(1.2), n_smoothed=4)
+        return cls(target, window_s / OVERLAP, on=0.0, n_smoothed=2)
 
     @property
     def off(self) -> float:
-        return self.on - 0.15 if self.target == UNFAMILIAR else min(self.on - math.log(4), 0.0)
+        return min(self.on - 0.15, 0.0) if self.target == UNFAMILIAR else min(self.on - math.log(4), 0.0)
 
     def evidence(self, readings: Readings) -> NDArray[np.float64]:
         """By window; NaN at a sensor fault."""

@@ -1,6 +1,7 @@
 """Whether a window resembles anything in the training data, whatever the method."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Self
 
 import numpy as np
@@ -14,11 +15,16 @@ from millwatch.methods.auto import view_features, views_of
 from millwatch.methods.loudness import log_rms
 from millwatch.methods.method import Stored
 from millwatch.methods.windows import WindowFormat, Windows
+from millwatch.model.groups import lone_stretches, validation_groups
 
 Array = NDArray[np.float64]
 
 _DB = np.log(10) / 10  # One decibel, in the natural logarithm of power.
-_LOUDNESS_MARGIN_DB = 10.0
+# How far a channel may lie outside the range that training saw: 10 dB in its power, its background and its balance
+# with the other channels, and a factor of 1.5 in its spectrum's unevenness, which is least for white noise.
+_OUTLINE_MARGINS = np.array([10 * _DB, 10 * _DB, 10 * _DB, np.log(1.5)])
+# Stretches of one recording agree far better than two days do, so a kind that was recorded once gets more room.
+_LEAST_LIMIT, _LEAST_LONE_LIMIT = 1.0, 2.0
 _QUANTILE, _MARGIN = 0.98, 1.3
 
 
@@ -37,6 +43,7 @@ class _Aspect:
         return x - x.mean(axis=1, keepdims=True) if self.centre else x
 
 
+@lru_cache(maxsize=32)
 def _aspects(window: WindowFormat) -> list[_Aspect]:
     """The shape of each channel's spectrum, its lines, and the blows that all channels hear."""
     layout = views_of(window).layout
@@ -48,12 +55,24 @@ def _aspects(window: WindowFormat) -> list[_Aspect]:
     ]
 
 
+def _outline(windows: Windows) -> Array:
+    """Shape (n_windows, n_channels, 4): the logarithms of the quantities in `_OUTLINE_MARGINS`."""
+    bands = view_features(windows)[:, views_of(windows.format).layout["bands"].columns].astype(np.float64)
+    bands = bands.reshape(len(windows), windows.format.n_channels, -1)
+    power = 2 * windows.features(log_rms)
+    balance = power - power.mean(axis=1, keepdims=True)
+    return np.stack([power, bands.min(axis=2), balance, np.log(bands.std(axis=2) + 0.01)], axis=2)
+
+
 @dataclass(frozen=True)
 class Familiarity:
-    """Each distance is scaled so that 1 lies well beyond those of groups that were held out."""
+    """A window must resemble one kind of training window in every aspect.
 
-    loudness_range: Array
-    """Shape (2, n_channels), as the logarithm of the RMS."""
+    Each distance is scaled so that 1 lies well beyond those of groups that were held out.
+    """
+
+    outlines: Array
+    """Shape (2, n_kinds, n_channels, 4): the least and the greatest outline of each kind."""
     whitening: list[Array]
     means: list[Array]
     """By aspect, each kind's mean after whitening."""
@@ -62,7 +81,13 @@ class Familiarity:
 
     @classmethod
     def fit(cls, windows: Windows, kinds: NDArray[np.intp], groups: NDArray[np.intp]) -> Self:
-        features, folds, loudness = view_features(windows), deal(kinds, groups), windows.features(log_rms)
+        features, folds, outline = (
+            view_features(windows),
+            deal(kinds, validation_groups(kinds, groups)),
+            _outline(windows),
+        )
+        least = np.full(kinds.max() + 1, _LEAST_LIMIT)
+        least[kinds[lone_stretches(kinds, groups, 1) == 0]] = _LEAST_LONE_LIMIT
 
         def fit_aspect(aspect: _Aspect) -> tuple[Array, Array, Array]:
             x = aspect.of(features)
@@ -76,32 +101,29 @@ class Familiarity:
                 distances[rows] = _distances(x[rows] @ whitening, means)[np.arange(rows.sum()), kinds[rows]]
             seen = [distances[(kinds == kind) & ~np.isnan(distances)] for kind in range(len(means))]
             limits = [_MARGIN * np.quantile(d, _QUANTILE) if len(d) else 0 for d in seen]
-            return whitening, means, np.maximum(limits, 1)
+            return whitening, means, np.maximum(limits, least)
 
         with threadpool_limits(1, "blas"):
             whitening, means, limits = zip(*parallel_map(fit_aspect, _aspects(windows.format)), strict=True)
-        return cls(
-            np.array([loudness.min(axis=0), loudness.max(axis=0)]),
-            list(whitening),
-            list(means),
-            np.array(limits),
-        )
+        outlines = [
+            [end(outline[kinds == kind], axis=0) for kind in range(kinds.max() + 1)]
+            for end in (np.min, np.max)
+        ]
+        return cls(np.array(outlines), list(whitening), list(means), np.array(limits))
 
     def novelty(self, windows: Windows) -> Array:
-        """By window, the largest of the scaled distances."""
-        features, loudness = view_features(windows), windows.features(log_rms)
-        beyond = np.maximum(self.loudness_range[0] - loudness, loudness - self.loudness_range[1]).max(axis=1)
-        novelty = np.maximum(2 * beyond / (_LOUDNESS_MARGIN_DB * _DB), 0)
+        """By window, the largest of the scaled distances to the kind for which that is least."""
+        features, outline = view_features(windows), _outline(windows)[:, None]
+        beyond = np.maximum(self.outlines[0] - outline, outline - self.outlines[1]) / _OUTLINE_MARGINS
+        novelty = beyond.max(axis=(2, 3))
         for aspect, whitening, means, limits in zip(
             _aspects(windows.format), self.whitening, self.means, self.limits, strict=True
         ):
-            novelty = np.maximum(
-                novelty, (_distances(aspect.of(features) @ whitening, means) / limits).min(axis=1)
-            )
-        return novelty
+            novelty = np.maximum(novelty, _distances(aspect.of(features) @ whitening, means) / limits)
+        return novelty.min(axis=1)
 
     def store(self) -> Stored:
-        arrays = {"loudness_range": self.loudness_range, "limits": self.limits}
+        arrays = {"outlines": self.outlines, "limits": self.limits}
         for index, (whitening, means) in enumerate(zip(self.whitening, self.means, strict=True)):
             arrays |= {f"{index}_whitening": whitening, f"{index}_means": means}
         return Stored(arrays=arrays)
@@ -112,7 +134,7 @@ class Familiarity:
         whitening, means = (
             [arrays[f"{i}_{name}"] for i in range(len(arrays["limits"]))] for name in ("whitening", "means")
         )
-        return cls(arrays["loudness_range"], whitening, means, arrays["limits"])
+        return cls(arrays["outlines"], whitening, means, arrays["limits"])
 
 
 def _distances(x: Array, means: Array) -> Array:

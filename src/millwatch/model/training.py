@@ -14,7 +14,6 @@ from millwatch.methods.method import Settings
 from millwatch.model.dataset import Data, Dataset, Stretch, list_stretches, load_dataset
 from millwatch.model.estimator import BASELINE, Estimator, resolve_settings
 from millwatch.model.familiarity import Familiarity
-from millwatch.model.groups import validation_groups
 from millwatch.model.health import HealthLimits
 from millwatch.model.intake import ChannelChoice
 from millwatch.model.model import Model
@@ -90,10 +89,9 @@ def screen(data: Dataset) -> tuple[HealthLimits, Dataset]:
 
 
 def _kinds(table: pd.DataFrame) -> NDArray[np.intp]:
-    """Windows that should look alike: those of one label, or else of one third of the range of levels."""
-    level = table["level"]
-    third = (3 * (level - level.min()) / (level.max() - level.min())).fillna(0).clip(upper=2).astype(int)
-    return pd.factorize(np.where(table["label"].notna(), 3 + pd.factorize(table["label"])[0], third))[0]
+    """Windows that should look alike: those of one label, and all those with a level, which varies smoothly."""
+    by_label = table["level"].isna() | (table["level"].nunique() < 2)
+    return pd.factorize(table["label"].where(by_label), use_na_sentinel=False)[0]
 
 
 def fit_model(
@@ -101,7 +99,7 @@ def fit_model(
 ) -> Model:
     """Train on windows that `screen` has passed."""
     kinds = _kinds(data.table[data.wanted])
-    groups = validation_groups(kinds, pd.factorize(data.table["group"][data.wanted])[0])
+    groups = pd.factorize(data.table["group"][data.wanted])[0]
     about = ["file", "label", "level", "group", "fingerprint"]
     stretches = (
         data.table[data.wanted].groupby(about, dropna=False, sort=False).size().reset_index(name="n_windows")

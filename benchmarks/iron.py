@@ -1,0 +1,128 @@
+"""Iron as events: on long simulated runs, and on real steel-nut sounds mixed into real plastic and motor noise."""
+
+import argparse
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import soundfile
+import soxr
+from timing import Table
+
+import millwatch
+from millwatch import simulate
+from millwatch.evaluation.events import EventScores
+from millwatch.methods.windows import Windows
+from millwatch.model.health import examine
+from millwatch.model.intake import Source
+from millwatch.model.readings import Readings
+from millwatch.recordings.channels import Channels
+
+
+def report(table: Table, name: str, scores: EventScores) -> dict:
+    s = scores.to_dict()
+    table.note(
+        name,
+        f"{s['n_events']} events: {100 * s['caught']:.1f} % caught, {100 * s['caught_promptly']:.1f} % within 1.5 s, "
+        f"median delay {s['median_delay_s'] or np.nan:.2f} s; {s['false_alarms']} false alarms in "
+        f"{s['normal_hours']:.3g} h (at most {s['false_alarms_per_hour_upper']:.3g} an hour)",
+    )
+    return s
+
+
+def simulated(table: Table, folder: Path, hours: float, seed: int) -> None:
+    """Half-hour runs that the models never saw, each with its own gain, resonances, speed and noise."""
+    clips = simulate.write_crusher(folder, seed=seed, continuous_runs=0)
+    models = {"iron": millwatch.train(clips), "unfamiliar": millwatch.train(clips, labels=["coal"])}
+    source = Source("run", 10_240, Channels(3, simulate.Crusher.channel_names))
+    heard: dict[str, list[tuple[Readings, list[tuple[float, float]]]]] = {target: [] for target in models}
+    for run in np.random.SeedSequence([seed, 24]).spawn(round(2 * hours)):
+        plan = simulate.iron_schedule(1800, seed=run.spawn(1)[0], mean_gap_s=120)
+        spans = [(start_s, end_s) for label, start_s, end_s in plan if label == "iron"]
+        intake = models["iron"].stream(source, models["iron"].event_rule("iron").hop_s).intake
+        readings: dict[str, list[Readings]] = {target: [] for target in models}
+        for block in simulate.crushing(simulate.Crusher(run), plan):
+            for cut in intake.push(block.samples):
+                # Both models read the same windows, and so share their features.
+                samples, vitals = examine(cut)
+                windows = Windows.of(samples, models["iron"].window)
+                for target, model in models.items():
+                    readings[target].append(model.read_windows(windows, vitals, cut.start_s, cut.end_s))
+        for target in models:
+            heard[target].append((Readings.join(readings[target]), spans))
+
+    def scores(target: str) -> EventScores:
+        return EventScores.join(
+            [EventScores.of(models[target], target, "run", *run) for run in heard[target]]
+        )
+
+    figures = report(table, "Simulated, trained with iron", scores("iron"))
+    table.at_least("  caught within 1.5 s", 100 * figures["caught_promptly"], 99, " %")
+    table.at_most("  false alarms in 8 hours", 8 * figures["false_alarms_per_hour"], 1)
+    report(table, "Simulated, trained on coal alone", scores("unfamiliar"))
+
+
+def real(table: Table, data: Path, folder: Path, nut_db: float) -> None:
+    """One mixture for each of the four repeats, from its own sounds and two motors, each held out in turn.
+
+    The plastic is cut into stretches at random, since a repeat lasts only seconds; so the minutes of normal
+    running hold less variety than their length suggests.
+    """
+    rng, rate = np.random.default_rng(0), 44_100
+    motors = sorted((data / "motor").glob("*_0.mat"))
+    rows = []
+
+    def sound(name: str) -> np.ndarray:
+        x = millwatch.read(data / "bulk-material" / name).samples[0]
+        return (x - x.mean()) / x.std()
+
+    def stretches(x: np.ndarray, n_times: int) -> np.ndarray:
+        """Random half-seconds, cross-faded at constant power."""
+        out, taper = np.zeros(n_times + rate), np.sqrt(np.hanning(rate // 2))
+        for start in range(0, n_times, rate // 4):
+            out[start : start + len(taper)] += taper * x[rng.integers(len(x) - len(taper)) :][: len(taper)]
+        return out[:n_times]
+
+    for repeat in range(1, 5):
+        hum = [millwatch.read(path, 42_000, [2]).samples[0] for path in motors[2 * repeat - 2 : 2 * repeat]]
+        motor = np.concatenate(
+            [stretches(soxr.resample((x - x.mean()) / x.std(), 42_000, rate), 60 * rate) for x in hum]
+        )
+        mixture = motor + stretches(sound(f"plastic_spheres_{repeat}.wav"), len(motor))
+        file, time_s = f"mixture{repeat}.wav", 0.0
+        for index, enters_s in enumerate(range(6, 116, 9)):
+            nut = sound(f"steel_nut_M{3 + index % 2}_{repeat}.wav")
+            energy = np.convolve(np.square(nut[::100]), np.ones(rate // 100), "valid")
+            loudest = np.resize(nut[100 * energy.argmax() :], rate)
+            mixture[enters_s * rate :][:rate] += 10 ** (nut_db / 20) * np.sqrt(2) * loudest / loudest.std()
+            rows += [
+                (file, "normal", repeat, time_s, enters_s),
+                (file, "steel", repeat, enters_s, enters_s + 1),
+            ]
+            time_s = enters_s + 1
+        rows.append((file, "normal", repeat, time_s, 120))
+        soundfile.write(folder / file, mixture / 50, rate, "FLOAT")
+    pd.DataFrame(rows, columns=["file", "label", "group", "start_s", "end_s"]).to_csv(
+        folder / "mixed.csv", index=False
+    )
+    evaluation = millwatch.evaluate(folder / "mixed.csv", window_s=0.25, event="steel")
+    report(table, f"Real sounds, nuts at {nut_db:+g} dB to the background", evaluation.events)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, nargs="?", help="the folder that holds bulk-material/ and motor/")
+    parser.add_argument("--hours", type=float, default=24)
+    parser.add_argument("--seed", type=int, default=0)
+    arguments = parser.parse_args()
+    table = Table("Events at the default threshold")
+    with tempfile.TemporaryDirectory() as folder:
+        for nut_db in (0, -10, -20) if arguments.data else ():
+            real(table, arguments.data, Path(folder), nut_db)
+        if arguments.hours:
+            simulated(table, Path(folder, "crusher"), arguments.hours, arguments.seed)
+
+
+if __name__ == "__main__":
+    main()
