@@ -41,7 +41,10 @@ def what_to_record(evaluation: Evaluation) -> list[str]:
 def _on_events(events: EventScores) -> Iterator[str]:
     n_false, n_events, hours = int(events.alarms["false"].sum()), len(events.truth), events.normal_hours
     if n_missed := int(events.truth["delay_s"].isna().sum()):
-        yield f"Listen to the {counted(n_missed, 'missed event')} listed below, and add the like to the training data."
+        yield (
+            f"Listen to the {counted(n_missed, 'missed event')} listed below, "
+            "and add the like to the training data."
+        )
     if n_false > hours / SHIFT_H:
         yield (
             "Add running like that at the false alarms to the training data, "
@@ -49,7 +52,8 @@ def _on_events(events: EventScores) -> Iterator[str]:
         )
     if hours < (needed_h := most_events(0) * SHIFT_H):
         yield (
-            f"Record at least {math.ceil(needed_h)} h of normal running. It takes that long without a false alarm "
+            f"Record at least {math.ceil(needed_h)} h of normal running. "
+            "It takes that long without a false alarm "
             f"to promise fewer than one a shift, and this test has {duration(3600 * hours)}."
         )
     elif n_false <= hours / SHIFT_H < most_events(n_false):
@@ -77,12 +81,15 @@ def _on_groups(evaluation: Evaluation) -> Iterator[str]:
     groups = rows.groupby("true_label")["group"].nunique().sort_values(kind="stable")
     apart = "each on another day or after a restart"
     if len(few := groups[groups < _ENOUGH_GROUPS]):
-        now = listed((f"{quoted(label)} has {n}" for label, n in few.items()), 4)
+        now = listed(f"{quoted(label)} has {n}" for label, n in few.head(3).items())
+        now += f"; {len(few)} classes in all have too few" * (len(few) > 3)
         yield f"Record at least {_ENOUGH_GROUPS} separate runs of every class, {apart}: {now}."
     elif (n_groups := rows["group"].nunique()) < 2 * _ENOUGH_GROUPS and not classes:
         yield f"Record at least {2 * _ENOUGH_GROUPS} separate runs, {apart}: there are {n_groups}."
     elif classes and classes.balanced_accuracy >= 0.9 > classes.balanced_accuracy_interval[0]:
-        yield f"Record more runs, {apart}, to narrow the interval. Longer recordings of the same runs will not."
+        yield (
+            f"Record more runs, {apart}, to narrow the interval. Longer recordings of the same runs will not."
+        )
 
 
 def _on_classes(evaluation: Evaluation, table: pd.DataFrame) -> Iterator[str]:
@@ -94,12 +101,18 @@ def _on_classes(evaluation: Evaluation, table: pd.DataFrame) -> Iterator[str]:
         yield f"Train on {listed(map(quoted, unknown))}, which the model does not know and cannot get right."
     if untested := [c[2:] for c in rows if c.startswith("p_") and not (rows["true_label"] == c[2:]).any()]:
         yield f"Record {listed(map(quoted, untested))}, which the model knows and this test lacks."
-    # A recording that is all wrong in a class that is otherwise right points at its label, not at the method.
+    # A recording that every method gets wrong, in a class that is otherwise right, points at its label.
     failed = table[(table["wrong_share"] >= 0.9) & ~table["truth"].isin(unknown)]
+    for name, other in evaluation.scores.items():
+        if name not in (evaluation.method, BASELINE) and other.classes:
+            failed = failed[by_recording(other)["wrong_share"][failed.index] >= 0.5]
     rest = rows[~rows["file"].isin(failed.index)].dropna(subset=["label", "true_label"])
     otherwise = (rest["label"] == rest["true_label"]).groupby(rest["true_label"]).mean()
     if len(suspect := failed[failed["truth"].isin(otherwise.index[otherwise >= 0.9])]):
-        yield f"Check the label of {listed(suspect.index)}: nearly all wrong, while the rest of the class is right."
+        yield (
+            f"Check the label of {listed(suspect.index)}, and what else was different there: "
+            "nearly every window is wrong, while the rest of the class is right."
+        )
     known = classes.confusion.drop(unknown, errors="ignore")
     mixed = known.div(known.sum(axis=1), axis=0).stack()
     mixed = mixed[mixed.index.get_level_values(0) != mixed.index.get_level_values(1)]
@@ -116,7 +129,9 @@ def _on_classes(evaluation: Evaluation, table: pd.DataFrame) -> Iterator[str]:
             "apart, so they do not show whether the model holds when the loudness changes."
         )
     elif classes.balanced_accuracy < 0.75:
-        yield "Try another place for the sensor. millwatch explain shows which sensors and bands tell the most."
+        yield (
+            "Try another place for the sensor. millwatch explain shows which sensors and bands tell the most."
+        )
 
 
 def _on_levels(evaluation: Evaluation) -> Iterator[str]:

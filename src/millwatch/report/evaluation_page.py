@@ -7,13 +7,13 @@ from millwatch.evaluation.events import PROMPT_S, EventScores
 from millwatch.model.dataset import Data
 from millwatch.model.estimator import BASELINE
 from millwatch.recordings import read_data
+from millwatch.report.evaluation_verdict import verdict_page
 from millwatch.report.findings import by_recording, events_by_recording, level_method, shown_name
 from millwatch.report.origin import is_simulated, name_of
 from millwatch.report.page import Format, Page, Section
 from millwatch.report.scores import plot_confusion, plot_intervals, plot_levels
 from millwatch.report.style import plain
 from millwatch.report.timeline import plot_timeline, timeline_height
-from millwatch.report.verdict import verdict_page
 from millwatch.report.wording import clock, counted, duration, number, quoted, share, share_range
 
 _TIMELINES = 3
@@ -45,19 +45,22 @@ def evaluation_report(evaluation: Evaluation, data: Data | None) -> Page:
 
 
 _NOTES = (
-    "A group is one run or session. Unless the verdict calls the scores optimistic, every window was scored by a "
+    "A group is one run or session. Unless the verdict calls the scores optimistic, "
+    "every window was scored by a "
     "model that had not been trained on it.",
-    "Loudness alone is a model that knows only how loud each channel is, scored on the same windows. A lead over "
+    "Loudness alone is a model that knows only how loud each channel is, scored on the same windows. "
+    "A lead over "
     "it is called clear if a sign test over the groups finds it, at 5 %.",
     "The intervals cover the luck of which runs were recorded. They do not cover other ore, worn liners or a "
-    "moved sensor, unless the recordings do.",
+    "moved sensor, unless the recordings do. The bounds on events take each event as independent.",
 )
 
 
 def _classes(section: Section, evaluation: Evaluation) -> None:
     methods = {shown_name(name): s.classes for name, s in evaluation.scores.items() if s.classes}
     ax = section.axes(
-        "Balanced accuracy counts every class the same. The bars are 95 % intervals, and the dotted line is guessing.",
+        "Balanced accuracy counts every class the same. The bars are 95 % intervals, "
+        "and the dotted line is guessing.",
         height=0.75 + 0.42 * len(methods),
     )
     figures = {
@@ -84,7 +87,9 @@ def _classes(section: Section, evaluation: Evaluation) -> None:
             squeeze=False,
         )
         for ax, name in zip(axes[0], names, strict=True):
-            plot_confusion(methods[name].confusion, ax=ax).set_title(name, loc="left", fontsize="medium")
+            plot_confusion(_in_order(methods[name].confusion, evaluation.predictions), ax=ax).set_title(
+                name, loc="left", fontsize="medium"
+            )
 
     summary = [
         (
@@ -115,12 +120,22 @@ def _classes(section: Section, evaluation: Evaluation) -> None:
         table["Groups"] = (
             evaluation.predictions.groupby("true_label")["group"].nunique().reindex(table.index, fill_value=0)
         )
-        meaning = "Sensitivity is the share of a class that was recognised; precision, the share of an answer that was right."
+        meaning = (
+            "Sensitivity is the share of a class that was recognised; precision, "
+            "the share of an answer that was right."
+        )
         section.table(
             table.rename_axis(f"Class, by {name}"),
             "" if index else meaning,
             formats=dict.fromkeys(shares.values(), share),
         )
+
+
+def _in_order(confusion: pd.DataFrame, rows: pd.DataFrame) -> pd.DataFrame:
+    """By rising level where there is one, so that neighbours lie side by side; without the untested rows."""
+    levels = rows.groupby("true_label")["true_level"].mean().reindex(confusion.index)
+    order = levels.sort_values(kind="stable").index
+    return confusion.loc[order[confusion.loc[order].any(axis=1)], order]
 
 
 def _levels(section: Section, evaluation: Evaluation) -> None:
@@ -178,9 +193,12 @@ def _events(section: Section, evaluation: Evaluation, events: EventScores) -> No
     files = events_by_recording(events)
     for file, missed, false, n_events in files[files.index.isin(rows["file"])].head(_TIMELINES).itertuples():
         own = rows[rows["file"] == file]
-        caption = f"{file}: {n_events - missed} of {counted(n_events, 'event')} caught, {counted(false, 'false alarm')}."
-        ax = section.axes(caption, height=timeline_height(own, 2))
+        caption = (
+            f"{n_events - missed} of {counted(n_events, 'event')} caught, {counted(false, 'false alarm')}."
+        )
+        ax = section.axes(caption, height=timeline_height(own, 2) + 0.25)
         plot_timeline(own, events=alarms[alarms["file"] == file], truth=truth[truth["file"] == file], ax=ax)
+        ax.set_title(plain(file, 70), loc="left", fontsize="medium")
     for caption, spans in (
         ("Missed events.", truth[truth["delay_s"].isna()]),
         ("False alarms.", alarms[alarms["false"]]),
@@ -211,7 +229,7 @@ def _recordings(section: Section, evaluation: Evaluation) -> None:
     section.table(
         table[list(shown)].rename(columns=shown).rename_axis("Recording"),
         f"By {shown_name(evaluation.method)}, the worst first."
-        + " The classes are those of a recording's commonest mistake." * ("truth" in shown),
+        + " Of several mistakes in a recording, the commonest is named." * ("taken_for" in shown),
         formats=dict(columns.values()),
         max_rows=_ROWS,
     )

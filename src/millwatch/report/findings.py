@@ -72,8 +72,9 @@ def by_recording(scores: Scores) -> pd.DataFrame:
         table = table.assign(
             wrong=wrong.groupby(files).sum().astype(int),
             wrong_share=wrong.groupby(files).mean(),
-            truth=commonest["true_label"],
+            truth=commonest["true_label"].combine_first(_only_label(rows)),
             taken_for=commonest["label"],
+            taken=commonest["count"],
         )
     if scores.levels:
         scored = rows.dropna(subset=["level", "true_level"]).groupby("file")
@@ -88,6 +89,11 @@ def by_recording(scores: Scores) -> pd.DataFrame:
     )
     keys = [key for key in ("wrong_share", "level_error", "faults") if key in table]
     return table.sort_values(keys, ascending=False, kind="stable")
+
+
+def _only_label(rows: pd.DataFrame) -> pd.Series:
+    labels = rows.groupby("file")["true_label"]
+    return labels.first().where(labels.nunique() == 1)
 
 
 def events_by_recording(events: EventScores) -> pd.DataFrame:

@@ -1,5 +1,7 @@
 """Many recordings in one picture, whose size does not grow with their number."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -31,9 +33,9 @@ def plot_shares(tally: Tally, ax: Axes) -> Axes:
     for name, seconds, fill, hatch in layers:
         if seconds.any():
             top = floor + 100 * seconds.groupby(keys).sum().to_numpy() / total
-            look = {"facecolor": fill, "hatch": hatch, "edgecolor": "#b07a00", "linewidth": 0}
+            look: dict[str, Any] = {"facecolor": fill, "hatch": hatch, "edgecolor": "#b07a00", "linewidth": 0}
             ax.stairs(top, edges, baseline=floor, fill=True, **look)
-            floor, handles[name] = top, Patch(**look)  # type: ignore[arg-type]
+            floor, handles[name] = top, Patch(**look)
     if len(statuses) <= 2 * _MOST_NAMED:
         ax.vlines(edges, 0, 100, color="white", linewidth=1.5)
     ax.set(ylim=(0, 100), ylabel="Share of the time (%)")

@@ -58,7 +58,7 @@ class Section:
         index: bool | None = None,
         max_rows: int = 100,
     ) -> Self:
-        """`formats` gives a column a template such as `"{:.1f} %"`, or a function. Missing values show as a dash.
+        """`formats` gives a column a template such as `"{:.1f} %"`, or a function. NaN shows as a dash.
 
         The index is shown unless it only numbers the rows. The caption counts any rows beyond `max_rows`.
         """
@@ -90,7 +90,7 @@ class Section:
     def axes(
         self, caption: str = "", *, height: float = 3.4, width: float = _WIDTH_INCHES, **subplots: Any
     ) -> Any:
-        """Add a new figure, and return its axes to draw on, as from `Figure.subplots`. Sizes are in inches."""
+        """Add a new figure, sized in inches, and return its axes to draw on, as from `Figure.subplots`."""
         figure = Figure(figsize=(width, height), layout="constrained")
         self.figure(figure, caption)
         return figure.subplots(**subplots)
@@ -164,7 +164,7 @@ def _cell(value: Any, form: Format | None) -> str:
     if isinstance(value, Integral):
         return f"{value:,}"
     if isinstance(value, Real):
-        return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
+        return f"{value:,.0f}" if abs(float(value)) >= 1000 else f"{value:.4g}"
     return str(value)
 
 

@@ -6,9 +6,10 @@ import numpy as np
 import pandas as pd
 from matplotlib import colormaps
 from matplotlib.axes import Axes
+from rich.cells import cell_len
 
 from millwatch.errors import MillwatchError
-from millwatch.report.style import BLUE, GREY, INK, SKY, legend, plain, prepared, titled
+from millwatch.report.style import BLUE, GREY, INK, SKY, legend, plain, prepared, titled, width_inches
 from millwatch.report.wording import number, share
 
 _MOST_ANNOTATED = 20
@@ -33,14 +34,14 @@ def plot_confusion(confusion: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
     small = n <= _MOST_ANNOTATED
     ax.pcolormesh(*edges, fills, edgecolors="white", linewidth=1.5 * small, rasterized=not small)
     for row, column in np.argwhere((counts > 0) & small):
-        lines = [(f"{counts[row, column]:,.0f}", 0, "small" if n <= 10 else "xx-small")]
+        lines = [(f"{counts[row, column]:,.0f}", 0.0, "small" if n <= 12 else "x-small")]
         if n <= 6:
             lines = [(lines[0][0], -0.09, "medium"), (share(shares[row, column]), 0.17, "x-small")]
         ink = "white" if shares[row, column] > 0.65 else INK
         for text, shift, size in lines:
             ax.text(column, row + shift, text, ha="center", va="center", color=ink, fontsize=size)
     answers = [plain(label, 24) for label in confusion.columns]
-    slanted = n * max(map(len, answers)) > 32
+    slanted = len(answers) * max(map(cell_len, answers)) > 9 * width_inches(ax)
     slant = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"} if slanted else {}
     font = "medium" if small else "xx-small"
     ax.set_xticks(range(len(answers)), answers, fontsize=font, **slant)  # type: ignore[arg-type]
@@ -52,7 +53,7 @@ def plot_confusion(confusion: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
 
 
 def plot_levels(rows: pd.DataFrame, *, unit: str = "", ax: Axes | None = None) -> Axes:
-    """The level read against the true one, from an evaluation's `predictions`: each window, and each file's mean."""
+    """The level read against the true one, by window and by file, from an evaluation's `predictions`."""
     if (
         not {"level", "true_level"} <= set(rows)
         or (rows := rows.dropna(subset=["level", "true_level"])).empty

@@ -47,10 +47,14 @@ def prepared(ax: Axes | None, *, size: tuple[float, float] = (8, 3.6), grid: str
     return ax
 
 
+def width_inches(ax: Axes) -> float:
+    return ax.bbox.width / ax.figure.dpi
+
+
 def legend(ax: Axes, handles: Mapping[str, Any]) -> None:
     """Above the axes, where it hides no data; inside them if it is long or they have a title."""
     names = [plain(name) for name in handles]
-    room = 11 * ax.get_position().width * ax.figure.bbox.width / ax.figure.dpi
+    room = 11 * width_inches(ax)
     n_columns = len(names) if sum(len(name) + 4 for name in names) <= 1.3 * room else 2
     above = len(names) <= 2 * n_columns and not (ax.get_title() or ax.get_title("left"))
     place: dict[str, Any] = (

@@ -14,8 +14,8 @@ class Tally:
     """Labels and levels are those of `ok` windows alone: a guess at an unfamiliar one is no reading."""
 
     rows: pd.DataFrame
-    """The rows, with `seconds`, the time that each adds to those before it. `file` tells recordings apart, and
-    `name` is as it was given."""
+    """The rows, with `seconds`, the time that each adds to those before it. `file` tells recordings apart,
+    and `name` is as it was given."""
     statuses: pd.DataFrame
     """Seconds by recording and status. Here as below, recordings are in the order given."""
     labels: pd.DataFrame
@@ -28,7 +28,7 @@ class Tally:
     @classmethod
     def of(cls, rows: pd.DataFrame) -> Self:
         rows = rows.reset_index(drop=True).assign(name=rows["file"].array)
-        # Two folders may hold files of one name. A run that starts where another of its name did is a new one.
+        # Two folders may hold files of one name. A run that starts where a namesake did is a new one.
         starts_run = (rows["file"] != rows["file"].shift()) | (rows["start_s"].diff() <= 0)
         copy = (
             rows[starts_run].groupby(["file", "start_s"]).cumcount().reindex(rows.index).ffill().astype(int)

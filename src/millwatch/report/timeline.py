@@ -28,7 +28,7 @@ class _Cells:
                 "Pick one, as with rows[rows.file == name]."
             )
         self.rows = rows = rows.sort_values("start_s")
-        starts, ends = rows["start_s"].to_numpy(), rows["end_s"].to_numpy()
+        starts = rows["start_s"].to_numpy()
         tables = [table for table in (rows, *events) if table is not None and len(table)]
         first, last = min(t["start_s"].min() for t in tables), max(t["end_s"].max() for t in tables)
         self.unit, self.unit_s = time_unit(last - first)
@@ -81,8 +81,8 @@ def plot_timeline(
     """One recording's prediction rows: a lane for each label, filled to its probability, from 0 to 1.
 
     Further lanes mark the `events`, the true events (`truth`; both have `start_s` and `end_s`), unfamiliar
-    windows and sensor faults. Where windows must share a column, the solid fill is their mean and the pale one
-    their highest. A model without labels gets `plot_level_trend`.
+    windows and sensor faults. Where windows must share a column, the solid fill is their mean and the pale
+    one their highest. A model without labels gets `plot_level_trend`.
     """
     labels = [column[2:] for column in rows if column.startswith("p_")]
     if not labels and "level" in rows and events is None and truth is None:
@@ -155,6 +155,8 @@ def plot_level_trend(rows: pd.DataFrame, *, unit: str = "", ax: Axes | None = No
             handles[name] = ax.broken_barh(
                 spans, (0, 0.05), transform=ax.get_xaxis_transform(), color=fill, linewidth=0, zorder=2
             )
+    if not handles.keys() & {"level", "true"}:
+        ax.set_yticks([])
     ax.margins(y=0.15)
     ax.set_ylabel(titled("Level", unit or "as labelled"))
     cells.label_axis(ax)

@@ -101,7 +101,7 @@ def plot_subtraction(
     unit: str = "",
     ax: Axes | None = None,
 ) -> Axes:
-    """A signal before and after spectral subtraction: as Welch spectra, with that of `noise`, or as waveforms."""
+    """Before and after spectral subtraction: as Welch spectra, with that of `noise`, or as waveforms."""
     from scipy.signal import welch
 
     if domain not in ("frequency", "time"):
@@ -160,7 +160,7 @@ def plot_scalogram(
     ax.yaxis.set_minor_formatter(NullFormatter())
     if colourbar:
         bar = ax.figure.colorbar(mesh, ax=ax, pad=0.02, label=f"Magnitude (dB re 1 {plain(unit) or 'unit'})")
-        bar.outline.set_linewidth(0)  # type: ignore[operator]
+        bar.outline.set_linewidth(0)
     return ax
 
 

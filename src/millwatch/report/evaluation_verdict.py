@@ -157,7 +157,10 @@ def _how_good(evaluation: Evaluation) -> Iterator[str]:
     if classes := evaluation.classes:
         tested = classes.by_class.query("n_windows > 0")["sensitivity"]
         name = shown_name(evaluation.method)
-        yield f"With every class counting the same, {name} is right {share(classes.balanced_accuracy)} of the time."
+        yield (
+            "With every class counting the same, "
+            f"{name} is right {share(classes.balanced_accuracy)} of the time."
+        )
         if len(tested) > 1 and tested.min() < tested.max():
             yield f"The hardest is {quoted(tested.idxmin())}, at {share(tested.min())}."
     if levels := evaluation.levels:
@@ -168,7 +171,10 @@ def _how_good(evaluation: Evaluation) -> Iterator[str]:
                 f"{number(levels.mean_absolute_error)}; always guessing the median gives {number(guessing)}."
             )
         if abs(levels.bias) > levels.mean_absolute_error / 2:
-            yield f"The level reads {number(abs(levels.bias))} too {'high' if levels.bias > 0 else 'low'} on average."
+            yield (
+                f"The level reads {number(abs(levels.bias))} too {'high' if levels.bias > 0 else 'low'} "
+                "on average."
+            )
 
 
 def _how_sure(evaluation: Evaluation) -> Iterator[str]:
@@ -177,7 +183,10 @@ def _how_sure(evaluation: Evaluation) -> Iterator[str]:
     if events := evaluation.events:
         caught, n_events, n_false = _event_counts(events)
         if caught:
-            yield f"With 95 % confidence, at least {share(least_caught(caught, n_events))} of such events are caught."
+            yield (
+                f"With 95 % confidence, at least {share(least_caught(caught, n_events))} of such events "
+                "are caught."
+            )
         if events.normal_hours:
             most = number(most_events(n_false) / events.normal_hours * SHIFT_H)
             yield f"False alarms could come up to {most} times in a shift of {SHIFT_H} h (95 % bound)."
@@ -186,7 +195,7 @@ def _how_sure(evaluation: Evaluation) -> Iterator[str]:
         ranges.append(f"{share_range(classes.accuracy_interval)} for the share of right labels")
     if (levels := evaluation.levels) and np.isfinite(levels.mean_absolute_error_interval).all():
         ranges.append(
-            " to ".join(map(number, levels.mean_absolute_error_interval)) + " for the level's error"
+            " to ".join(map(number, levels.mean_absolute_error_interval)) + " for the level’s error"
         )
     if ranges:
         yield f"The 95 % interval is {', and '.join(ranges)}."
@@ -201,10 +210,16 @@ def _against_loudness(evaluation: Evaluation) -> Iterator[str]:
     ours, theirs = evaluation.scores[evaluation.method], evaluation.baseline
     if theirs.events:
         caught, n_events, n_false = _event_counts(theirs.events)
-        yield f"Loudness catches {caught:,} of {counted(n_events, 'event')}, with {counted(n_false, 'false alarm')}."
+        yield (
+            f"Loudness catches {caught:,} of {counted(n_events, 'event')}, "
+            f"with {counted(n_false, 'false alarm')}."
+        )
     if ours.classes and theirs.classes:
         ahead = ours.classes.balanced_accuracy > theirs.classes.balanced_accuracy
-        yield f"With every class counting the same, loudness is right {share(theirs.classes.balanced_accuracy)} of the time:"
+        yield (
+            "With every class counting the same, "
+            f"loudness is right {share(theirs.classes.balanced_accuracy)} of the time:"
+        )
         yield _outcome(evaluation.method, ahead, Duel.of(ours, theirs, "label"))
     if ours.levels and theirs.levels:
         ahead = ours.levels.mean_absolute_error < theirs.levels.mean_absolute_error
@@ -247,7 +262,8 @@ def _what_went_wrong(evaluation: Evaluation) -> Iterator[str]:
     if scores.classes:
         wrong = table[table["wrong"] > 0]
         worst = (
-            f"{r.Index} ({r.wrong:,} of {r.windows - r.faults:,}, {'mostly ' * (r.wrong > 1)}taken for {quoted(r.taken_for)})"
+            f"{r.Index} ({r.wrong:,} of {r.windows - r.faults:,}, "
+            f"{'mostly ' * (r.taken < r.wrong)}taken for {quoted(r.taken_for)})"
             for r in wrong.head(_NAMED).itertuples()
         )
         some = f"{len(wrong):,} of {counted(len(table), 'recording')} had wrong labels"

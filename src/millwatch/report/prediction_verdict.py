@@ -1,0 +1,127 @@
+"""Predictions in plain words: what was read, how surely, and what to look at."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from millwatch.model import Model
+from millwatch.model.readings import OK, SENSOR_FAULT, UNFAMILIAR
+from millwatch.report.page import Page, Tile
+from millwatch.report.tally import Tally
+from millwatch.report.wording import clock, counted, duration, listed, number, quoted, share
+
+HESITANT = 0.7
+"""A confidence under this is counted as doubt."""
+
+
+def add_verdict(
+    page: Page, tally: Tally, model: Model | None, events: pd.DataFrame | None, failed: list[str]
+) -> None:
+    length_s = tally.lengths_s.sum()
+    faults, unfamiliar = tally.share_of(SENSOR_FAULT), tally.share_of(UNFAMILIAR)
+    warnings = [
+        *([f"Could not read {counted(len(failed), 'input')}."] if failed else []),
+        *([f"A sensor was faulty {share(faults)} of the time."] if faults else []),
+        *([f"The signal was unfamiliar {share(unfamiliar)} of the time."] if _is_strange(tally) else []),
+    ]
+    page.verdict = " ".join([*_headline(tally, events), *warnings])
+    alarmed = events is not None and len(events) > 0
+    page.tone = "bad" if tally.share_of(OK) < 0.5 else "warn" if warnings or alarmed else "plain"
+    page.subtitle = f"{model.method} · " if model else ""
+    page.subtitle += f"{counted(len(tally.statuses), 'recording')} · {counted(len(tally.rows), 'window')}"
+    page.tiles = [
+        Tile(
+            "Read",
+            duration(length_s),
+            counted(len(tally.statuses), "recording") + f", {len(failed):,} failed" * bool(failed),
+        ),
+        *(
+            [Tile("Events", f"{len(events):,}", f"in {counted(events['file'].nunique(), 'recording')}")]
+            if events is not None
+            else []
+        ),
+        *(
+            Tile(name, share(tally.share_of(status)), duration(tally.statuses[status].sum()))
+            for name, status in (("Familiar", OK), ("Unfamiliar", UNFAMILIAR), ("Sensor fault", SENSOR_FAULT))
+        ),
+    ]
+    page.points = [("How sure", " ".join(_how_sure(tally)))]
+    if steps := list(_next_steps(tally, model, events, failed)):
+        page.points.append(("What to look at", steps))
+
+
+def _is_strange(tally: Tally) -> bool:
+    """Whether more is unfamiliar than the odd window: in all, in one recording, or in one minute."""
+    rows = tally.rows[tally.rows["status"] == UNFAMILIAR]
+    return bool(
+        tally.share_of(UNFAMILIAR) > 0.05
+        or (tally.statuses[UNFAMILIAR] > tally.lengths_s / 2).any()
+        or (rows["seconds"].groupby([rows["file"], rows["start_s"] // 60]).sum() > 15).any()
+    )
+
+
+def _headline(tally: Tally, events: pd.DataFrame | None) -> Iterator[str]:
+    length_s = tally.lengths_s.sum()
+    if not tally.share_of(OK) and (events is None or events.empty):
+        yield "No window gave a reading to rely on."
+        return
+    if events is not None:
+        watched = duration(length_s - tally.statuses[SENSOR_FAULT].sum())
+        if events.empty:
+            yield f"No event came in the {watched} watched."
+        else:
+            kinds = listed(map(quoted, events["label"].unique()))
+            yield f"{counted(len(events), 'event')} of {kinds} came in the {watched} watched."
+        return
+    seconds = tally.labels.sum().sort_values(ascending=False, kind="stable")
+    if parts := [f"{quoted(label)} {share(s / length_s)}" for label, s in seconds[seconds > 0].items()]:
+        yield f"Read as {listed([f'{parts[0]} of the time', *parts[1:]])}."
+    if tally.levels is not None:
+        low, median, high = tally.rows["level"][tally.rows["status"] == OK].quantile([0, 0.5, 1])
+        yield f"The level ran from {number(low)} to {number(high)}, with a median of {number(median)}."
+
+
+def _how_sure(tally: Tally) -> Iterator[str]:
+    ok = tally.rows[tally.rows["status"] == OK]
+    if ok["confidence"].count():
+        hesitant = (ok["confidence"] < HESITANT).mean()
+        yield (
+            f"The model’s median confidence in a familiar window was {share(ok['confidence'].median())}, "
+            f"and {share(hesitant) if hesitant else 'none'} of them fell under {100 * HESITANT:.0f} %."
+        )
+    if tally.levels is not None and len(ok):
+        reach = (ok["level_high"] - ok["level_low"]).median() / 2
+        yield f"A level’s 90 % interval is typically ±{number(reach)}."
+    yield "Nothing here was checked against the truth: millwatch evaluate does that, on labelled recordings."
+
+
+def _next_steps(
+    tally: Tally, model: Model | None, events: pd.DataFrame | None, failed: list[str]
+) -> Iterator[str]:
+    def where(status: str) -> str:
+        return listed(f"{file} ({duration(s)})" for file, s in tally.files_with(status).items())
+
+    if events is not None and len(events):
+        strongest = events.iloc[events["peak"].argmax()]
+        yield f"The strongest event is in {strongest['file']}, at {clock(strongest['peak_s'])}."
+    if failed:
+        yield failed[0] + " See “Inputs that failed” for more." * (len(failed) > 1)
+    if tally.share_of(SENSOR_FAULT):
+        yield (
+            "Check the sensor, its cable and its range. It was flat, "
+            f"clipped or missing in {where(SENSOR_FAULT)}."
+        )
+    if _is_strange(tally):
+        yield (
+            f"Find out what was different in {where(UNFAMILIAR)}. If the sensor had not moved, "
+            "label those stretches and add them to the training data."
+        )
+    known = [row["level"] for row in model.trained_on if pd.notna(row["level"])] if model else []
+    if known and tally.levels is not None:
+        medians, margin = tally.levels["median"], 0.05 * (max(known) - min(known))
+        if len(beyond := medians[(medians < min(known) - margin) | (medians > max(known) + margin)]):
+            yield (
+                f"Record and label a run like {listed(beyond.index)}: "
+                "the level lies beyond those of training, "
+                f"{number(min(known))} to {number(max(known))}."
+            )
