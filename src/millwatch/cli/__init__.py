@@ -5,7 +5,18 @@ import sys
 
 import typer
 
-from millwatch.cli import calibrate, demo, evaluate, explain, inspect, methods, predict, simulate, train
+from millwatch.cli import (
+    calibrate,
+    demo,
+    evaluate,
+    explain,
+    inspect,
+    methods,
+    predict,
+    reproduce,
+    simulate,
+    train,
+)
 from millwatch.errors import MillwatchError
 
 app = typer.Typer(
@@ -17,6 +28,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.add_typer(simulate.app, name="simulate")
+app.add_typer(reproduce.app, name="reproduce")
 for command in (
     demo.demo,
     inspect.inspect,

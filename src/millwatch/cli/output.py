@@ -1,7 +1,6 @@
 """Where results go: never over a user's recordings, and never as formulas."""
 
 import os
-import sys
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -9,12 +8,10 @@ from typing import TYPE_CHECKING
 
 from millwatch.atomic import replacing
 from millwatch.errors import MillwatchError
+from millwatch.report.tables import write_table as write_table
 
 if TYPE_CHECKING:
     import pandas as pd
-
-# What a spreadsheet would run: a cell that opens like a formula and is no plain number.
-_FORMULA = r"^(?![+-]\d+\.?\d*$)(?=[=+\-@\t\r])"
 
 
 def check_output(path: Path, inputs: Iterable[Path | None]) -> None:
@@ -34,20 +31,6 @@ def check_output(path: Path, inputs: Iterable[Path | None]) -> None:
             raise MillwatchError(
                 f"{path}: is one of the inputs, and would be lost. Choose another name to write."
             )
-
-
-def write_table(rows: "pd.DataFrame", path: Path | None) -> None:
-    """CSV to a file, atomically, or to standard output."""
-    rows = rows.round(6)
-    for column in rows.select_dtypes(exclude="number"):
-        rows[column] = rows[column].astype(object).str.replace(_FORMULA, "'", regex=True)
-    text = rows.to_csv(index=False, lineterminator="\n")
-    if path is None:
-        sys.stdout.write(text)
-        return
-    with replacing(path) as file:
-        # Excel takes a file for UTF-8 only with a byte-order mark, which other programs may trip over.
-        file.write(text.encode("ascii" if text.isascii() else "utf-8-sig", "backslashreplace"))
 
 
 def write_label_track(events: "pd.DataFrame", path: Path) -> None:

@@ -1,0 +1,5 @@
+"""Both papers' experiments, on the simulated machines or on a user's recordings."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

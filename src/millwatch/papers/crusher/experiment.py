@@ -1,0 +1,123 @@
+"""`reproduce crusher`: the paper's experiments, from the data to the page."""
+
+import os
+import tempfile
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from importlib.util import find_spec
+from typing import Any, cast
+
+from millwatch import simulate
+from millwatch.dsp.signals import count
+from millwatch.errors import MillwatchError
+from millwatch.methods.cwt_resnet.settings import SCRATCH, CwtResnetSettings
+from millwatch.model.dataset import Data, list_stretches
+from millwatch.model.estimator import resolve_settings
+from millwatch.model.intake import ChannelChoice
+from millwatch.papers.crusher import protocol
+from millwatch.papers.crusher.signals import show_signals
+from millwatch.papers.findings import Findings, output_folder
+from millwatch.papers.sample import FEWEST_WINDOWS, Sample
+
+_REDUCED = {"image_size": 128, "batch_size": 32}
+_FULL = {"recipe": "paper"}
+_REDUCED_REPEATS, _FULL_REPEATS = 3, 20
+_PAPER_SIZE, _PAPER_MATERIALS = 600, 3
+
+
+def reproduce_crusher(
+    data: Data | None = None,
+    *,
+    out: str | os.PathLike[str],
+    full: bool = False,
+    repeats: int | None = None,
+    per_label: int | None = None,
+    window_s: float = 1.0,
+    seed: int = 0,
+    settings: Mapping[str, Any] | None = None,
+    labels: str | Sequence[str] | None = None,
+    idle: str | os.PathLike[str] | None = None,
+    rate_hz: float | None = None,
+    channels: ChannelChoice = None,
+) -> Findings:
+    """Run the crusher paper's experiments on `data`, or the simulator, and write them into the folder `out`.
+
+    Each finished training is kept in `out`, and is used again only for the same data, settings and seed.
+
+    Parameters
+    ----------
+    full
+        The paper's recipe and its 20 repeats, which need a GPU. The default is reduced to fit a CPU.
+    repeats
+        How often each network is trained on each kind of split.
+    per_label
+        The most windows of a material. By default 600, and fewer for more than three materials.
+    settings
+        Those of `cwt-resnet`, by name.
+
+    The other parameters are those of `millwatch.train`.
+    """
+    folder = output_folder(out, data)
+    given = {**(_FULL if full else _REDUCED), **(settings or {})}
+    resolved = cast(CwtResnetSettings, resolve_settings(["cwt-resnet"], given)["cwt-resnet"])
+    usual_repeats = _FULL_REPEATS if full else _REDUCED_REPEATS
+    repeats = count("repeats", usual_repeats if repeats is None else repeats)
+    if not (find_spec("torch") and find_spec("timm")):
+        raise MillwatchError(
+            'Training needs the deep extra. Run this in the millwatch checkout: pip install ".[deep]"'
+        )
+    from millwatch.papers.crusher.results import train_all
+    from millwatch.papers.crusher.tables import show_tables
+
+    with tempfile.TemporaryDirectory() as scratch:
+        source = simulate.write_crusher(scratch, seed=seed, continuous_runs=0) if data is None else data
+        stretches = [
+            replace(stretch, wanted=stretch.wanted and (stretch.entry.label or "").casefold() != "idle")
+            for stretch in list_stretches(source, labels=labels, idle=idle)
+        ]
+        sample = Sample.load(stretches, window_s, rate_hz, channels)
+    if per_label is None:
+        per_label = max(
+            FEWEST_WINDOWS, _PAPER_SIZE * _PAPER_MATERIALS // max(_PAPER_MATERIALS, len(sample.labels))
+        )
+    sample = sample.draw(per_label, seed)
+    rounds = protocol.rounds(sample, repeats, seed)
+
+    findings = Findings.start("crusher", "The crusher paper's experiments", folder, sample, data)
+    findings.warn(round.caveat for round in rounds)
+    findings.page.points += [_protocol(resolved, repeats), ("Splits", _SPLITS)]
+    show_signals(findings, sample, resolved, seed)
+    show_tables(findings, sample, train_all(sample, rounds, resolved, folder / "crusher-trainings"))
+    findings.write()
+    return findings
+
+
+_SPLITS = (
+    "The random split is the paper's: windows at random, 7 : 2 : 1, so a recording lies on both sides. The "
+    "grouped split trains on two thirds of the groups and validates on the others, as a plant must."
+)
+
+
+def _protocol(settings: CwtResnetSettings, repeats: int) -> tuple[str, str | list[str]]:
+    """How this run differs from the paper's Table 6 and its 20 repeats."""
+    changes = []
+    if repeats != _FULL_REPEATS:
+        changes.append(f"{repeats} repeat{'s' * (repeats > 1)} of each training, not {_FULL_REPEATS}.")
+    if settings.image_size != 224:
+        changes.append(f"Images of {settings.image_size} pixels a side, not 224.")
+    if settings.recipe == "quick":
+        stages = "every stage" if settings.weights == SCRATCH else "only the last stage"
+        changes.append(
+            f"The quick recipe of cwt-resnet, not Table 6: it trains {stages}, with AdamW, on log "
+            "magnitudes, and varies time, gain and noise where the paper flips and rotates."
+        )
+        if settings.epochs is None:
+            changes.append(
+                f"{protocol.QUICK_EPOCHS} epochs, or as many as make {protocol.LEAST_STEPS} steps, not 30."
+            )
+    told = {"recipe", "image_size", "device", "threads", "checkpoints", "eight_bit", "closing_epochs"}
+    if others := settings.model_dump(exclude_defaults=True, exclude=told):
+        changes.append(f"Settings: {', '.join(f'{name}={value}' for name, value in others.items())}.")
+    if not changes:
+        return "Protocol", f"The paper's: the recipe of Table 6, {_FULL_REPEATS} times."
+    return "How it is reduced", [*changes, "--full, with no other option, runs the paper's protocol."]

@@ -1,0 +1,102 @@
+"""Which networks are trained: on which materials, on how many windows, and with which held out."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+
+import numpy as np
+from numpy.typing import NDArray
+
+from millwatch.methods.cwt_resnet import splits
+from millwatch.methods.windows import Windows
+from millwatch.papers.sample import Sample
+from millwatch.papers.splits import GROUPED, RANDOM, grouped_splits
+
+Case = tuple[str, ...]
+"""The materials that one network tells apart."""
+
+QUICK_EPOCHS = 3
+LEAST_STEPS = 48
+"""With fewer, the small data sizes would measure how long a network trains, not how much data it has."""
+
+_MOST_PAIRS = 4
+# Training on two folds of three comes nearest to the paper's 70 %.
+_FOLDS = 3
+
+
+@dataclass(frozen=True, eq=False)
+class Round:
+    """One split of all the windows. Every case and every data size is trained once on it."""
+
+    kind: str
+    split: splits.Split
+    idle: Windows | None
+    ranks: NDArray[np.intp]
+    """The windows of a data size are those with a rank below it."""
+    seed: int
+    caveat: str | None = None
+
+
+def cases(sample: Sample) -> list[Case]:
+    """All the materials together, then the usual one against each other, as the paper does with coal."""
+    named = {label.casefold(): label for label in sample.labels}
+    by_count = [sample.labels[index] for index in np.argsort(-sample.counts, kind="stable")]
+    papers = tuple(named[name] for name in ("coal", "iron", "wood") if name in named)
+    usual = named.get("coal") or named.get("normal") or by_count[0]
+    others = [label for label in dict.fromkeys([*papers, *by_count]) if label != usual]
+    wanted = [sample.labels, papers, *((usual, other) for other in others[:_MOST_PAIRS])]
+    return list(dict.fromkeys(tuple(sorted(case)) for case in wanted if len(case) > 1))
+
+
+def data_sizes(sample: Sample) -> list[int]:
+    """Six limits on a material's windows, of which the last takes all: the paper's, if the data suits."""
+    most = int(sample.counts.max())
+    if 500 < most <= 600:
+        return list(range(100, 601, 100))
+    return [math.ceil(most * step / 6) for step in range(1, 7)]
+
+
+def rounds(sample: Sample, repeats: int, seed: int) -> list[Round]:
+    """A random and a grouped round for each repeat. More repeats leave the first ones as they were."""
+    found = []
+    for repeat, (train, test, caveat) in enumerate(islice(_grouped_folds(sample, seed), repeats)):
+        rng = np.random.default_rng([seed, repeat])
+        shared = sample.ranks(rng), int(rng.integers(1 << 31))
+        by_group = splits.Split(np.flatnonzero(train), np.flatnonzero(test), np.empty(0, np.intp))
+        groups = sample.data.table["group"]
+        found += [
+            Round(RANDOM, splits.by_window(sample.targets, rng), _idle(sample, set()), *shared),
+            Round(GROUPED, by_group, _idle(sample, set(groups[test]) - set(groups[train])), *shared, caveat),
+        ]
+    return found
+
+
+def part(sample: Sample, round: Round, case: Case, size: int) -> splits.Split:
+    """The round's windows of one case. A data size thins the training windows alone."""
+    split, in_case = round.split, sample.data.table["label"].isin(case).to_numpy()
+    drawn = in_case & (round.ranks < size)
+    for target in np.unique(sample.targets[split.training]):
+        own = split.training[sample.targets[split.training] == target]
+        first = own[np.argsort(round.ranks[own])[:2]]  # No size may leave a material nothing to learn from.
+        drawn[first] = in_case[first]
+    return splits.Split(
+        split.training[drawn[split.training]],
+        split.validation[in_case[split.validation]],
+        split.test[in_case[split.test]],
+    )
+
+
+def _grouped_folds(
+    sample: Sample, seed: int
+) -> Iterator[tuple[NDArray[np.bool_], NDArray[np.bool_], str | None]]:
+    for plan in grouped_splits(sample.data.table, _FOLDS, np.random.default_rng(seed)):
+        yield from ((train, test, plan.caveat) for train, test in plan.folds)
+
+
+def _idle(sample: Sample, held_out: set[str]) -> Windows | None:
+    """The idle noise, less that of the held-out groups unless there is no other."""
+    if not len(sample.idle.windows):
+        return None
+    kept = ~sample.idle.table["group"].isin(held_out).to_numpy()
+    return sample.idle.windows.take(kept) if kept.any() else sample.idle.windows

@@ -1,0 +1,77 @@
+"""`reproduce mill`: the paper's experiments, from the data to the page."""
+
+import os
+import tempfile
+from collections.abc import Sequence
+from dataclasses import replace
+from importlib.util import find_spec
+
+from millwatch import simulate
+from millwatch.dsp.signals import count
+from millwatch.errors import MillwatchError
+from millwatch.model.dataset import Data, list_stretches
+from millwatch.model.intake import ChannelChoice
+from millwatch.papers.findings import Findings, output_folder
+from millwatch.papers.mill import contest, decompositions, entropies
+from millwatch.papers.mill.states import rising_order
+from millwatch.papers.sample import Sample
+
+
+def reproduce_mill(
+    data: Data | None = None,
+    *,
+    out: str | os.PathLike[str],
+    per_label: int = 100,
+    repeats: int = 3,
+    window_s: float = 1.0,
+    seed: int = 0,
+    labels: str | Sequence[str] | None = None,
+    rate_hz: float | None = None,
+    channels: ChannelChoice = None,
+) -> Findings:
+    """Run the mill paper's experiments on `data`, or the simulator, and write them into the folder `out`.
+
+    Parameters
+    ----------
+    per_label
+        The most windows of a load state, drawn at random. The paper has 100.
+    repeats
+        How often the windows are halved, at random and by group.
+    labels
+        Use only these. Where neither levels nor names give the order of the loads, it is taken as theirs.
+
+    The other parameters are those of `millwatch.train`.
+    """
+    folder, repeats = output_folder(out, data), count("repeats", repeats)
+    if data is None and not find_spec("PyEMD"):
+        raise MillwatchError(
+            'Table 1 needs the papers extra. Run this in the millwatch checkout: pip install ".[papers]"'
+        )
+    with tempfile.TemporaryDirectory() as scratch:
+        stretches = list_stretches(
+            simulate.write_mill(scratch, seed=seed) if data is None else data, labels=labels
+        )
+        sample = Sample.load([s for s in stretches if s.wanted], window_s, rate_hz, channels)
+    order = rising_order(stretches, labels)
+    sample = replace(sample, labels=order or sample.labels).draw(per_label, seed)
+    like_paper = order is not None and len(order) == 3
+    folds = list(contest.halves(sample, repeats, seed))
+    curves = entropies.entropy_curves(sample)
+    results = contest.run_contest(sample, curves, folds, seed)
+
+    findings = Findings.start("mill", "The ball-mill paper's experiments", folder, sample, data)
+    findings.warn(fold.caveat for fold in folds)
+    page = findings.page
+    page.points.append(("Splits", f"{contest.SPLITS_TEXT} Repeats: {repeats}."))
+    if order is not None:
+        page.points.append(("Rising load", f"Taken as: {', '.join(order)}."))
+    decompositions.show_equation_12(findings, seed)
+    entropies.show_modes(findings, sample, like_paper)
+    decompositions.show_table_1(findings, seed)
+    entropies.show_table_2(findings, sample, curves, order is not None, like_paper)
+    section = page.section("Four combinations of EWT and entropy (Figure 11)")
+    apart = entropies.show_curves(findings, section, sample, curves, order is not None)
+    contest.show_combinations(findings, section, results, apart)
+    contest.show_table_3(findings, results)
+    findings.write()
+    return findings
