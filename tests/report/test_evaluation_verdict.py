@@ -87,6 +87,13 @@ def test_labels_that_only_the_model_or_only_the_test_has_are_named(evaluation_of
     assert "Record “b”" in advice
 
 
+def test_a_small_level_error_that_varies_between_runs_needs_confirming(evaluation_of):
+    runs = [(None, [None] * 4, x, x + off) for x, off in ((10, 0.0), (20, 0.0), (40, 0.0), (50, 12.0))]
+    page, _ = said(evaluation_of(runs, labels=()))
+    assert page.tone == "warn"
+    assert "must confirm" in page.verdict
+
+
 def test_a_gap_in_the_levels_and_a_bias_are_found(evaluation_of):
     levels = [10, 12, 14, 16, 18, 40, 42, 44, 46, 48]
     evaluation = evaluation_of([(None, [None] * 4, x, x + 3.0) for x in levels], labels=())

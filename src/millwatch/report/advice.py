@@ -122,6 +122,8 @@ def _on_classes(evaluation: Evaluation, table: pd.DataFrame) -> Iterator[str]:
             f"Record more of {truth} and {answer}, in varied conditions: "
             f"{share(mixed.max())} of {truth} was taken for {answer}."
         )
+    if rows["true_label"].nunique() < 2:
+        return
     baseline = evaluation.baseline.classes if evaluation.method != BASELINE else None
     if baseline and baseline.balanced_accuracy >= max(classes.balanced_accuracy - 0.02, 0.9):
         yield (

@@ -96,8 +96,10 @@ def _grade_levels(levels: LevelScores, guessing: float) -> Grade:
     off = f"off by {number(error)} on average"
     if not guessing:
         return "warn", f"Only one level was tested, and the reading is {off}."
-    if error <= _CLOSE * guessing:
+    if levels.mean_absolute_error_interval[1] <= _CLOSE * guessing:
         return "good", f"The level is followed closely, {off}."
+    if error <= _CLOSE * guessing:
+        return "warn", f"The level seems closely followed, {off}, but more recordings must confirm it."
     if error <= _ROUGH * guessing:
         return "warn", f"The level is followed only roughly, {off}."
     return (
@@ -210,10 +212,8 @@ def _against_loudness(evaluation: Evaluation) -> Iterator[str]:
     ours, theirs = evaluation.scores[evaluation.method], evaluation.baseline
     if theirs.events:
         caught, n_events, n_false = _event_counts(theirs.events)
-        yield (
-            f"Loudness catches {caught:,} of {counted(n_events, 'event')}, "
-            f"with {counted(n_false, 'false alarm')}."
-        )
+        catches = f"catches {caught:,} of {counted(n_events, 'event')}, with" if n_events else "gives"
+        yield f"Loudness {catches} {counted(n_false, 'false alarm')}."
     if ours.classes and theirs.classes:
         ahead = ours.classes.balanced_accuracy > theirs.classes.balanced_accuracy
         yield (
@@ -228,7 +228,7 @@ def _against_loudness(evaluation: Evaluation) -> Iterator[str]:
 
 
 def _outcome(name: str, ahead: bool, duel: Duel) -> str:
-    tally = f"(better in {duel.better} of {counted(duel.n_groups, 'group')}, worse in {duel.worse})"
+    tally = f"(better in {duel.better} of {counted(duel.n_groups, duel.noun)}, worse in {duel.worse})"
     if not ahead:
         return f"{name} does no better {tally}."
     return (

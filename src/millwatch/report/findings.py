@@ -22,6 +22,8 @@ class Duel:
     better: int
     worse: int
     n_groups: int
+    noun: str = "group"
+    """A group that was split in time counts as several parts."""
 
     @classmethod
     def of(cls, ours: Scores, theirs: Scores, task: Task) -> "Duel":
@@ -29,7 +31,10 @@ class Duel:
             errors(s.predictions, task).groupby(s.predictions["unit"]).mean().dropna() for s in (ours, theirs)
         )
         lead = (other - mine).dropna()
-        return cls(int((lead > 1e-12).sum()), int((lead < -1e-12).sum()), len(lead))
+        split = ours.predictions.groupby("group")["unit"].nunique().max() > 1
+        return cls(
+            int((lead > 1e-12).sum()), int((lead < -1e-12).sum()), len(lead), "part" if split else "group"
+        )
 
     @property
     def clear(self) -> bool:
