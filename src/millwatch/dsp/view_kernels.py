@@ -167,3 +167,29 @@ def contrasts(levels: Array) -> Array:
                     peak = value if value > peak else peak
                 out[w, i, j] = peak
     return out
+
+
+@kernel(fastmath=True)
+def bursts(levels: Array, n_series: int) -> Array:
+    """Of the first `n_series`: the level held for 2, 4, 8 and 16 frames, and the rise and the fall over 3 frames.
+
+    They tell a burst that lasts from a crack that is as loud.
+    """
+    n_windows, _, n_frames = levels.shape
+    out = np.empty((n_windows, n_series, 6, n_frames), np.float32)
+    for w in range(n_windows):
+        for s in range(n_series):
+            x = shorter = levels[w, s]
+            for doubling in range(4):
+                held, step = out[w, s, doubling], min(1 << doubling, n_frames)
+                later = shorter[step:]
+                for f in range(len(later)):
+                    held[f] = min(shorter[f], later[f])
+                held[len(later) :] = min(shorter[-1], shorter[-step])
+                shorter = held
+            rise, fall, later = out[w, s, 4], out[w, s, 5], x[3:]
+            rise[:] = fall[:] = 0
+            for f in range(len(later)):
+                rise[f] = later[f] - x[f]
+                fall[f] = x[f] - later[f]
+    return out

@@ -133,8 +133,9 @@ class Views:
         views["envelope"] = np.log(d.beats(beats) + kernels.FLOOR), d.envelope_hz
         np.log(excess, out=excess)
         views["contrasts"] = kernels.contrasts(excess), None
-        excess.sort(axis=-1)
-        views["blows"] = excess[..., d.quantile_frames], None
+        for name, series in {"blows": excess, "bursts": kernels.bursts(excess, len(d.blow_spans))}.items():
+            series.sort(axis=-1)
+            views[name] = series[..., d.quantile_frames], None
         return views
 
 

@@ -30,7 +30,7 @@ def view_features(windows: Windows) -> NDArray[np.float32]:
 def spaces(window: WindowFormat) -> list[Space]:
     """The experts."""
     columns = {name: view.columns for name, view in views_of(window).layout.items()}
-    columns["blows"] = slice(columns["contrasts"].start, columns["blows"].stop)
+    columns["blows"] = slice(columns["contrasts"].start, columns["bursts"].stop)
     return [
         *(
             Space(name, columns[name], prior=_LINES_PRIOR)
