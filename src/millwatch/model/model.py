@@ -70,6 +70,12 @@ class Model:
     def channel_names(self) -> tuple[str, ...] | None:
         return self.channels.names
 
+    @property
+    def loudness_range(self) -> NDArray[np.float64]:
+        """Shape (2, n_channels): the least and the greatest RMS in training, as natural logarithms."""
+        powers = self.familiarity.outlines[..., 0]
+        return np.array([powers[0].min(axis=0), powers[1].max(axis=0)]) / 2
+
     def predict(
         self,
         recording: Recording | str | os.PathLike[str],
