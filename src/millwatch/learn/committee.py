@@ -21,9 +21,11 @@ from millwatch.learn.moments import Moments, deal, fold_moments
 Array = NDArray[np.float64]
 
 # As shares of the total variance of a view.
-_SHRINKAGES = (1e-4, 1e-3, 1e-2)
+_SHRINKAGES = (1e-5, 1e-4, 1e-3, 1e-2)
 _PRIOR_SD = 1.25
 _SHARPNESS, _SHARPNESS_SD = 0.7, 0.7
+# Differences in held-out error below this count for little.
+_EVEN_ERROR = 0.05
 # In units of the squared spread of the class means.
 _NEAR = 0.1
 
@@ -73,7 +75,9 @@ class ClassCommittee:
                 log_p = log_softmax((weights @ flat).reshape(truth.shape), axis=1)
                 return -(worth * truth * log_p).sum(), flat @ (worth * (np.exp(log_p) - truth)).ravel()
 
-            weights = _weigh(log_loss, _priors(spaces))
+            # With few groups the joint fit hardly moves the priors, so each vote's own record scales them first.
+            wrong = np.concatenate(votes).argmax(axis=2) != targets
+            weights = _weigh(log_loss, _priors(spaces) / (wrong @ worth[:, 0] / worth.sum() + _EVEN_ERROR))
         return cls(list(experts), np.concatenate(centres), weights)
 
     def probabilities(self, features: NDArray[np.float32]) -> Array:
@@ -187,14 +191,14 @@ def _worth(kinds: NDArray[np.intp], groups: NDArray[np.intp]) -> float:
 
 
 def _priors(spaces: Sequence[Space]) -> Array:
-    priors = np.repeat([space.prior for space in spaces], len(_SHRINKAGES))
-    return priors / priors.sum()
+    return np.repeat([space.prior for space in spaces], len(_SHRINKAGES))
 
 
 def _weigh(log_loss: Callable[[Array], tuple[float, Array]], priors: Array) -> Array:
     """The likeliest weights: the priors, times one factor that they share and one factor each."""
     from scipy.optimize import minimize
 
+    priors = priors / priors.sum()
     centre, sd = np.zeros(len(priors) + 1), np.full(len(priors) + 1, _PRIOR_SD)
     centre[0], sd[0] = _SHARPNESS, _SHARPNESS_SD
 
