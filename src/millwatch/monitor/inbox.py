@@ -1,0 +1,138 @@
+"""The bounded queue between a source's thread and the analysis loop."""
+
+import threading
+import time
+from collections import deque
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+from millwatch.model.intake import Source
+
+
+class Closed(BaseException):
+    """Ends a source's thread when the monitor stops."""
+
+
+@dataclass(frozen=True)
+class FileMark:
+    """Which file of a watched folder this is, and how far its readings have been journalled."""
+
+    name: str
+    size: int
+    modified_ns: int
+    fingerprint: str
+    done_s: float = 0
+    finished: bool = False
+
+
+@dataclass(eq=False)
+class Run:
+    """One unbroken signal: a file, or a connection."""
+
+    source: Source
+    speed: float = 1
+    """Seconds of signal in a second on the clock."""
+    mark: FileMark | None = None
+    is_backlog: bool = False
+    """It was recorded while the monitor was away, so it says nothing of the present."""
+    wait_s: float = 0
+    """How much longer than usual the next readings may take to come."""
+    n_times: int = 0
+    """Samples offered so far, lost ones included."""
+    refusal: str | None = None
+    """Why the model cannot take it. The analysis sets this."""
+
+
+@dataclass(frozen=True)
+class Piece:
+    """A block of a run, or with no block the run's end."""
+
+    run: Run
+    first: int
+    block: NDArray[np.floating] | None
+    time: float = field(default_factory=time.time)
+    """When its last sample was taken, in seconds since 1970."""
+    due: float = 0
+    """When it became available, on the monotonic clock."""
+
+
+class Inbox:
+    """Holds `capacity_s` of signal. A source that cannot wait for room loses its oldest samples."""
+
+    def __init__(self, capacity_s: float, wake: threading.Event) -> None:
+        self._capacity_s, self._wake = capacity_s, wake
+        self._pieces: deque[Piece] = deque()
+        self._held_s = 0.0
+        self._room = threading.Condition()
+        self._closed = threading.Event()
+        self.lost_samples = 0
+        self.problem: str | None = None
+        """What keeps the source from delivering."""
+        self.ended = False
+
+    def put(
+        self,
+        run: Run,
+        block: NDArray[np.floating],
+        *,
+        wait: bool,
+        taken: float | None = None,
+        due: float | None = None,
+    ) -> None:
+        """Offer the next block. `taken` and `due` are as in `Piece`, and are now unless given."""
+        due = due or time.monotonic()
+        piece = Piece(run, run.n_times, block, taken or time.time() - (time.monotonic() - due), due)
+        with self._room:
+            while wait and self._held_s >= self._capacity_s and not self._closed.is_set():
+                self._room.wait()
+            while self._held_s >= self._capacity_s and not wait:
+                oldest = self._pieces.popleft()
+                if oldest.block is not None:
+                    self.lost_samples += oldest.block.shape[1]
+                    self._held_s -= oldest.block.shape[1] / oldest.run.source.rate_hz
+            run.n_times += block.shape[1]
+            self._held_s += block.shape[1] / run.source.rate_hz
+            self._pieces.append(piece)
+        self.problem = run.refusal
+        self._wake.set()
+
+    def skip(self, run: Run, n_times: int) -> None:
+        """Count samples that were lost before they got here. No window will span them."""
+        with self._room:
+            run.n_times += n_times
+            self.lost_samples += n_times
+
+    def finish(self, run: Run, taken: float | None = None) -> None:
+        with self._room:
+            self._pieces.append(Piece(run, run.n_times, None, taken or time.time(), time.monotonic()))
+        self._wake.set()
+
+    def end(self) -> None:
+        """Nothing more will come."""
+        self.ended = True
+        self._wake.set()
+
+    def take(self) -> list[Piece]:
+        if not self._pieces:
+            return []
+        with self._room:
+            pieces, self._held_s = list(self._pieces), 0.0
+            self._pieces.clear()
+            self._room.notify()
+        return pieces
+
+    @property
+    def is_spent(self) -> bool:
+        return self.ended and not self._pieces
+
+    def sleep(self, duration_s: float = 0) -> None:
+        """Pause the source's thread, or end it if the monitor has stopped."""
+        if self._closed.wait(max(duration_s, 0)):
+            raise Closed
+
+    def close(self) -> None:
+        with self._room:
+            self._closed.set()
+            self._room.notify()

@@ -1,0 +1,1 @@
+"""The lasting record of readings, alarms and events: one SQLite file, and a folder of clips."""

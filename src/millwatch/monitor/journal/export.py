@@ -1,0 +1,79 @@
+"""The journal as CSV tables, and relabelled clips as data for `train`."""
+
+import csv
+import io
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from millwatch.atomic import replacing
+from millwatch.errors import MillwatchError
+from millwatch.monitor.journal.database import RELABELLED, clip_path, reading
+from millwatch.monitor.records import stamp
+from millwatch.report.tables import _FORMULA
+
+TABLES = ("readings", "alarms", "events")
+FORMULA = re.compile(_FORMULA)
+_MARK = ".millwatch-export"
+_ROWS = 2000
+
+
+def table_csv(folder: Path, table: str, machine: str | None = None, since: float = 0) -> Iterator[bytes]:
+    """One of `TABLES`, in parts. No transaction stays open between them, so a slow reader blocks nothing."""
+    with reading(folder) as connection:
+        header = [column["name"] for column in connection.execute(f"PRAGMA table_info({table})")]
+        yield b"\xef\xbb\xbf" + _csv([header])
+        query = f"SELECT * FROM {table} WHERE id > ? AND +time >= ? AND +machine = coalesce(?, machine)"
+        last = -1
+        while rows := connection.execute(
+            f"{query} ORDER BY id LIMIT {_ROWS}", (last, since, machine)
+        ).fetchall():
+            yield _csv((row["id"], stamp(row["time"]), *islice(row, 2, None)) for row in rows)
+            last = rows[-1]["id"]
+
+
+def training_files(folder: Path, machine: str | None = None) -> Iterator[tuple[str, bytes]]:
+    """The name and content of each file: for each machine a folder of relabelled clips, with its manifest."""
+    query = f"SELECT * FROM events WHERE {RELABELLED} AND clip_bytes AND machine = coalesce(?, machine)"
+    with reading(folder) as connection:
+        events = connection.execute(query, (machine,)).fetchall()
+    manifests = defaultdict(list)
+    for event in events:
+        path, day = clip_path(folder, event["id"]), str(stamp(event["time"]))[:10]
+        if path.is_file():
+            yield f"{event['machine']}/{path.name}", path.read_bytes()
+            stretch = (event[f"new_{name}"] for name in ("label", "level", "start_s", "end_s"))
+            manifests[event["machine"]].append((path.name, *stretch, f"{event['machine']} {day}"))
+    for name, rows in manifests.items():
+        header = ("file", "label", "level", "start_s", "end_s", "group")
+        yield f"{name}/manifest.csv", b"\xef\xbb\xbf" + _csv([header, *rows])
+
+
+def export(state: str | os.PathLike[str], out: str | os.PathLike[str]) -> list[Path]:
+    """Write the journal in the folder `state` to the folder `out`. Returns the tables and the manifests."""
+    state, out = Path(state), Path(out)
+    training = training_files(state)
+    with reading(state):
+        if out.is_dir() and any(out.iterdir()) and not (out / _MARK).exists():
+            raise MillwatchError(f"{out}: already holds other files. Export to a new or empty folder.")
+    parts: list[tuple[str, Iterable[bytes]]] = [(_MARK, [b"A later export may overwrite this folder.\n"])]
+    parts += [(f"{table}.csv", table_csv(state, table)) for table in TABLES]
+    written = []
+    for group in (parts, ((name, [content]) for name, content in training)):
+        for name, contents in group:
+            with replacing(out / name) as file:
+                file.writelines(contents)
+            written.append(out / name)
+    return [path for path in written if path.suffix == ".csv"]
+
+
+def _csv(rows: Iterable[Sequence[Any]]) -> bytes:
+    text = io.StringIO()
+    csv.writer(text).writerows(
+        [FORMULA.sub("'", cell) if isinstance(cell, str) else cell for cell in row] for row in rows
+    )
+    return text.getvalue().encode()

@@ -1,0 +1,36 @@
+"""Each record as SQL."""
+
+import os
+from dataclasses import astuple
+from typing import Any
+
+from millwatch.monitor.records import AlarmRecord, EventRecord, FileProgress, Reading, Record, plain
+
+Statement = tuple[str, tuple[Any, ...]]
+
+_ROW = ("file", "start_s", "end_s", "status", "label", "confidence", "level", "level_low", "level_high")
+READING = f"INSERT INTO readings VALUES (NULL{', ?' * 15})"
+FILE_PROGRESS = "INSERT OR REPLACE INTO files VALUES (?, ?, ?, ?, ?, ?, ?)"
+_EVENT = (
+    "INSERT INTO events (id, time, machine, alarm, label, file, signal_s, start_s, end_s, peak) "
+    f"VALUES (?{', ?' * 9}) ON CONFLICT (id) DO UPDATE SET end_s = excluded.end_s, peak = excluded.peak"
+)
+
+
+def statements(record: Record) -> list[Statement]:
+    match record:
+        case Reading():
+            values = (record.time, record.machine, *map(record.row.get, _ROW), record.quality, record.state)
+            return [(READING, tuple(map(plain, (*values, record.smoothed_level, record.trend))))]
+        case AlarmRecord(change, after):
+            state = (change.machine, change.alarm, *astuple(after.held))
+            return [
+                (f"INSERT OR REPLACE INTO alarms VALUES (?{', ?' * 12})", astuple(change)),
+                (f"INSERT OR REPLACE INTO alarm_states VALUES (?{', ?' * 7})", state),
+            ]
+        case EventRecord():
+            what = (record.id, record.time, record.machine, record.alarm, record.label, record.file)
+            when = (record.signal_s, record.start_s, record.end_s, record.peak)
+            return [(_EVENT, tuple(map(plain, (*what, *when))))]
+        case FileProgress(machine, mark):
+            return [(FILE_PROGRESS, (machine, os.fsencode(mark.name), *astuple(mark)[1:]))]

@@ -1,0 +1,201 @@
+"""From one machine's windows to its answer, its alarms and its events."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from millwatch.methods.loudness import log_rms
+from millwatch.model.events import Event, EventDetector
+from millwatch.model.readings import OK, SENSOR_FAULT, UNFAMILIAR
+from millwatch.monitor.clips import Recorder
+from millwatch.monitor.duties import Duties
+from millwatch.monitor.inbox import Run
+from millwatch.monitor.observer import Observation
+from millwatch.monitor.panel import Panel
+from millwatch.monitor.records import EventRecord, Reading, Record, Serial
+from millwatch.monitor.settings import MachineSettings
+from millwatch.monitor.smoothing import Drift, Smoother
+from millwatch.monitor.status import Answer, Sensor
+
+_DB = 20 / math.log(10)  # Decibels in one unit of the natural logarithm of an amplitude.
+
+
+class Judge:
+    """Delays run on the signal's time, so a replay gives the same alarms at any speed."""
+
+    def __init__(
+        self,
+        settings: MachineSettings,
+        duties: Duties,
+        panel: Panel,
+        serial: Serial,
+        emit: Callable[[Record], None],
+        *,
+        is_drifting: bool,
+    ) -> None:
+        self._settings, self._duties, self._panel = settings, duties, panel
+        self._serial, self._emit = serial, emit
+        self._model = model = duties.model
+        self._trained_db = _DB * model.loudness_range
+        self._detectors = {name: EventDetector(rule) for name, rule in duties.events.items()}
+        self._recorder = self._new_recorder()
+        self._evidence: list[float] = []
+        self.smoother = Smoother(model, settings.smoothing_s, settings.deadband)
+        self.drift = Drift(settings.drift_span_s, settings.drift_share, in_alarm=is_drifting)
+        for name in panel.alarms.keys() - set(duties.armed):
+            panel.clear(name)
+
+    def take(self, seen: Observation, run: Run, time: float) -> Answer | None:
+        """Judge the next window, which ended at `time`. Gives an answer if it is a reported one."""
+        if seen.fresh is not None:
+            for clip in self._recorder.push(seen.fresh, seen.end_s):
+                self._emit(clip)
+        if run.mark and seen.end_s <= run.mark.done_s:
+            return None
+        for name in seen.alarms:
+            self._look_for_event(name, seen, run, time)
+        if not seen.is_reported:
+            return None
+        row = seen.row(run.source.name)
+        answer = self._answer(seen, row["status"], row["label"])
+        self._judge_states(answer, seen, run, time)
+        quality = "bad" if run.is_backlog else answer.quality
+        self._emit(Reading(self._settings.name, time, row, quality, answer.state, answer.level, answer.trend))
+        return Answer("backlog") if run.is_backlog else answer
+
+    def break_off(self) -> None:
+        """The signal has a gap here, which no event or clip may span."""
+        for name, detector in self._detectors.items():
+            if detector.finish():
+                self._panel.clear(name)
+        for clip in self._recorder.finish():
+            self._emit(clip)
+        self._recorder = self._new_recorder()
+
+    def _new_recorder(self) -> Recorder:
+        return Recorder(self._model.rate_hz, self._model.window_s, self._settings.clip_before_s)
+
+    def _loudness_db(self, seen: Observation) -> np.ndarray:
+        with np.errstate(all="ignore"):
+            return _DB * log_rms(seen.samples[None])[0]
+
+    def _is_stopped(self, seen: Observation) -> bool:
+        """The model says so, or every sensor is far quieter than in any state that the model knows."""
+        choice = seen.readings.choice[0]
+        if choice >= 0 and self._model.labels[choice] == self._duties.stopped_label:
+            return True
+        return bool((self._loudness_db(seen) < self._trained_db[0] - self._settings.stopped_below_db).all())
+
+    def _look_for_event(self, name: str, seen: Observation, run: Run, time: float) -> None:
+        detector = self._detectors[name]
+        ended = detector.push(seen.readings)
+        if name == next(iter(self._detectors)):
+            self._evidence.append(float(detector.rule.evidence(seen.readings)[0]))
+        for event in ended:
+            self._recorder.extend(name, event.end_s, event.peak, is_open=False)
+        # A model can only guess at a stopped machine, and its guess may be iron.
+        if detector.open and self._is_stopped(seen) and not self._panel.alarms[name].held.active:
+            detector.finish()
+        event_now = detector.open
+        message = partial(_event_message, event_now)
+        if self._panel.judge(name, event_now is not None, detector.rule.hop_s, message, seen.end_s):
+            self._keep_clip(name, detector.rule.target, seen, run, time, is_open=True)
+        if event_now:
+            self._recorder.extend(name, event_now.end_s, event_now.peak, is_open=True)
+
+    def _answer(self, seen: Observation, status: str, label: str | None) -> Answer:
+        model, smoother, readings = self._model, self.smoother, seen.readings
+        evidence, self._evidence = [value for value in self._evidence if not math.isnan(value)], []
+        faults = model.health.faults(seen.vitals) if status == SENSOR_FAULT else [None] * len(seen.vitals)
+        loudness = np.vstack([self._loudness_db(seen), self._trained_db]).T.tolist()
+        sensors = tuple(Sensor(model.channels.name(i), fault, *loudness[i]) for i, fault in enumerate(faults))
+        answer = Answer("sensor_fault", sensors=sensors, window=seen.samples.copy())
+        if status == SENSOR_FAULT:
+            smoother.reset()
+            return answer
+        answer = replace(
+            answer, quality="good" if status == OK else "uncertain", novelty=float(readings.novelty[0])
+        )
+        if self._is_stopped(seen):
+            smoother.reset()
+            return replace(answer, condition="stopped", state=self._duties.stopped_label or "stopped")
+        smoother.push(readings)
+        # An event is over in seconds, and does not wait for the smoothing.
+        happening = (d.open.label for d in self._detectors.values() if d.open and d.open.label != UNFAMILIAR)
+        state = next(happening, smoother.state)
+        if state == self._duties.stopped_label:
+            state = label
+        confidence = float(readings.probabilities[0, model.labels.index(state)]) if state else None
+        level, low, high = smoother.levels or (None, None, None)
+        if model.has_levels or not evidence:
+            trend = level if model.has_levels else confidence
+        else:
+            trend = next(iter(self._detectors.values())).rule.shown(sum(evidence) / len(evidence))
+        return replace(
+            answer,
+            condition="running",
+            state=state,
+            confidence=confidence,
+            level=level,
+            level_low=low,
+            level_high=high,
+            trend=trend,
+        )
+
+    def _judge_states(self, answer: Answer, seen: Observation, run: Run, time: float) -> None:
+        is_running, is_good = answer.condition == "running", answer.quality == "good"
+        if is_running:
+            self.drift.push(not is_good, self._model.window_s)
+        conditions: dict[str, bool | None] = {
+            "sensor_fault": answer.condition == "sensor_fault",
+            "drift": self.drift.is_high,
+        }
+        # Only a familiar window moves a load alarm: a mill that is running down is not underloaded.
+        for name, label in self._duties.states.items():
+            known = is_good or answer.condition == "stopped"
+            conditions[name] = answer.state == label if known else None
+        for name in filter(conditions.__contains__, self._duties.armed):
+            message = partial(self._message, name, answer)
+            if self._panel.judge(name, conditions[name], self._model.window_s, message, seen.end_s):
+                self._keep_clip(name, self._duties.states.get(name), seen, run, time, is_open=False)
+
+    def _message(self, name: str, answer: Answer) -> str:
+        if name == "sensor_fault":
+            faults = (f"{sensor.name} is {sensor.fault}" for sensor in answer.sensors if sensor.fault)
+            return f"Sensor fault: {', '.join(faults)}"
+        if name == "drift":
+            return f"Drift: {self.drift.share * 100:.0f} % of recent windows are unfamiliar to the model"
+        level = "" if answer.level is None else f" at level {answer.level:.3g}"
+        return f"{_capital(answer.state or name)}{level}"
+
+    def _keep_clip(
+        self, name: str, label: str | None, seen: Observation, run: Run, time: float, *, is_open: bool
+    ) -> None:
+        event = EventRecord(
+            id=self._serial(),
+            time=time,
+            machine=self._settings.name,
+            alarm=name,
+            label=label,
+            file=run.source.name,
+            signal_s=seen.end_s,
+            start_s=0,
+            end_s=0,
+            peak=None,
+            rate_hz=self._model.rate_hz,
+            samples=seen.samples,
+        )
+        for clip in self._recorder.begin(event, is_open=is_open):
+            self._emit(clip)
+
+
+def _event_message(event: Event | None) -> str:
+    label = event.label if event else ""
+    return "Unfamiliar signal" if label == UNFAMILIAR else f"{_capital(label)} detected"
+
+
+def _capital(text: str) -> str:
+    return text[:1].upper() + text[1:]

@@ -1,0 +1,109 @@
+"""JSON lines on standard output."""
+
+import io
+import json
+import logging
+import queue
+import sys
+import threading
+import time
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from millwatch.monitor.outputs.output import Output
+from millwatch.monitor.records import AlarmRecord, Reading, Record, plain, stamp
+from millwatch.monitor.status import Board, Status
+
+_MAX_READINGS = 20_000
+_REPEAT_S = 5.0
+_STALLED_S = 2.0
+_SILENT = ("starting", "stale")
+_log = logging.getLogger("millwatch")
+
+
+class JsonLines(Output):
+    """A reader that falls behind loses readings, which are counted, and keeps alarms.
+
+    With `wait`, as for a replay that goes nowhere else, the analysis waits for the reader instead.
+    """
+
+    def __init__(self, board: Board, *, wait: bool, on_closed: Callable[[], None] | None) -> None:
+        self._board, self._wait, self._on_closed = board, wait, on_closed
+        self._lines: queue.Queue[bytes | None] = queue.Queue(1000 if wait else 2 * _MAX_READINGS)
+        self._told: dict[str, tuple[str, float]] = {}
+        self._n_written = 0
+        board.dropped["json_lines"] = 0
+        self._thread = threading.Thread(target=self._write, daemon=True)
+
+    def start(self) -> None:
+        # Unbuffered, since Python cannot exit while a thread waits inside a buffered writer.
+        self._file = io.FileIO(sys.stdout.fileno(), "w", closefd=False)
+        self._thread.start()
+
+    def publish(self, status: Status, records: Sequence[Record]) -> None:
+        for record in records:
+            if isinstance(record, Reading):
+                self._put(_reading(record, status), is_spare=True)
+            elif isinstance(record, AlarmRecord):
+                self._put({"type": "alarm", **record.change.to_json()})
+        self._tell_silence(status)
+
+    def beat(self) -> None:
+        for status in self._board.posted.values():
+            self._tell_silence(status)
+
+    def close(self) -> None:
+        """Wait for as long as the reader keeps reading."""
+        is_told, n_written = False, -1
+        while self._thread.is_alive() and (self._wait or n_written != self._n_written):
+            n_written = self._n_written
+            if not is_told and not self._lines.full():
+                self._lines.put(None)
+                is_told = True
+            self._thread.join(_STALLED_S)
+
+    def _tell_silence(self, status: Status) -> None:
+        """Where no readings come, a line says so, and again every few seconds."""
+        condition, now = status.answer.condition, time.monotonic()
+        told, when = self._told.get(status.machine, ("starting", now))
+        if condition in _SILENT and (condition != told or now - when >= _REPEAT_S):
+            self._put({"type": "state", **status.to_json()}, is_spare=True)
+            when = now
+        self._told[status.machine] = condition, when
+
+    def _put(self, values: dict[str, Any], *, is_spare: bool = False) -> None:
+        line = json.dumps(values | {"heartbeat": self._board.heartbeat}, ensure_ascii=False) + "\n"
+        if self._wait or self._lines.qsize() < (_MAX_READINGS if is_spare else self._lines.maxsize):
+            self._lines.put(line.encode(errors="backslashreplace"))
+        else:
+            self._board.dropped["json_lines"] += 1
+
+    def _write(self) -> None:
+        while line := self._lines.get():
+            try:
+                while line:
+                    line = line[self._file.write(line) or 0 :]
+                self._board.problems["json_lines"] = None
+            except OSError as error:
+                self._board.dropped["json_lines"] += 1
+                if self._on_closed and isinstance(error, BrokenPipeError):
+                    self._on_closed()
+                elif not self._board.problems.get("json_lines"):
+                    problem = f"Standard output cannot be written ({error.strerror})."
+                    self._board.problems["json_lines"] = problem
+                    _log.warning(problem)
+            self._n_written += 1
+
+
+def _reading(reading: Reading, status: Status) -> dict[str, Any]:
+    values = {
+        "type": "reading",
+        "machine": reading.machine,
+        "time": stamp(reading.time),
+        **reading.row,
+        "quality": reading.quality,
+        "state": reading.state,
+        **({"smoothed_level": reading.smoothed_level} if "level" in reading.row else {}),
+        "lost_samples": status.lost_samples,
+    }
+    return {key: plain(value) for key, value in values.items()}

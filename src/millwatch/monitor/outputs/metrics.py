@@ -1,0 +1,66 @@
+"""Prometheus metrics, worked out as they are scraped. The web server offers them at /metrics."""
+
+import math
+from collections.abc import Callable, Iterator
+
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
+
+from millwatch.monitor.alarms import STATES
+from millwatch.monitor.status import CONDITIONS, QUALITIES, Board, Status
+
+_Value = Callable[[Status], float | None]
+_GAUGES: dict[str, tuple[str, _Value]] = {
+    "quality": ("0 good, 1 uncertain, 2 bad", lambda s: QUALITIES.index(s.answer.quality)),
+    "condition": (
+        ", ".join(f"{code} {name}" for code, name in enumerate(CONDITIONS)),
+        lambda s: CONDITIONS.index(s.answer.condition),
+    ),
+    "ne107": ("The NAMUR NE 107 status", lambda s: s.ne107),
+    "level": ("The smoothed level", lambda s: s.answer.level),
+    "confidence": ("The probability of the state", lambda s: s.answer.confidence),
+    "novelty": ("Above 1 the window is unfamiliar", lambda s: s.answer.novelty),
+    "unfamiliar_ratio": ("The recent share of unfamiliar windows", lambda s: s.unfamiliar_share),
+    "age_seconds": ("Since the last window ended", lambda s: s.age_s),
+    "lag_seconds": ("From the last window's arrival to its reading", lambda s: s.lag_s),
+}
+_COUNTERS: dict[str, tuple[str, _Value]] = {
+    "windows": ("Readings given", lambda s: s.windows),
+    "lost_samples": ("Samples lost before the analysis", lambda s: s.lost_samples),
+    "gaps": ("Breaks in the signal", lambda s: s.gaps),
+}
+
+
+class Metrics(Collector):
+    def __init__(self, board: Board) -> None:
+        self._board = board
+
+    def collect(self) -> Iterator[Metric]:
+        board, statuses = self._board, self._board.statuses()
+        yield CounterMetricFamily("millwatch_heartbeat", "Advanced by the analysis loop", board.heartbeat)
+        for kind, table in ((GaugeMetricFamily, _GAUGES), (CounterMetricFamily, _COUNTERS)):
+            for name, (meaning, value_of) in table.items():
+                family = kind(f"millwatch_{name}", meaning, labels=["machine"])
+                for status in statuses:
+                    value = value_of(status)
+                    family.add_metric([status.machine], math.nan if value is None else value)
+                yield family
+        state = GaugeMetricFamily("millwatch_state", "1 for the present state", labels=["machine", "state"])
+        by_alarm = ["machine", "alarm"]
+        in_alarm = GaugeMetricFamily("millwatch_in_alarm", "1 while in alarm or latched", labels=by_alarm)
+        codes = ", ".join(f"{code} {name}" for code, name in enumerate(STATES))
+        alarm_state = GaugeMetricFamily("millwatch_alarm_state", codes, labels=by_alarm)
+        trips = CounterMetricFamily("millwatch_alarm_trips", "Times raised", labels=by_alarm)
+        for status in statuses:
+            for label in status.duties.model.labels:
+                state.add_metric([status.machine, label], label == status.answer.state)
+            for name, alarm in status.alarms.items():
+                in_alarm.add_metric([status.machine, name], alarm.in_alarm)
+                alarm_state.add_metric([status.machine, name], STATES.index(alarm.state))
+                trips.add_metric([status.machine, name], alarm.held.trips)
+        failing = GaugeMetricFamily("millwatch_failing", "1 while a part cannot do its job", labels=["part"])
+        dropped = CounterMetricFamily("millwatch_dropped", "Records that a part gave up", labels=["part"])
+        for part, count in dict(board.dropped).items():
+            failing.add_metric([part], bool(board.problems.get(part)))
+            dropped.add_metric([part], count)
+        yield from (state, in_alarm, alarm_state, trips, failing, dropped)

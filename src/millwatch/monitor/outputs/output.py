@@ -1,0 +1,72 @@
+"""What every output is to the analysis loop, and what servers share."""
+
+import asyncio
+import threading
+from collections.abc import Sequence
+from concurrent.futures import Future
+from contextlib import AbstractAsyncContextManager, suppress
+
+from millwatch.errors import MillwatchError
+from millwatch.monitor.records import Record
+from millwatch.monitor.status import Status
+
+
+class Output:
+    """`publish` and `beat` are called by the analysis loop, and must return at once."""
+
+    def start(self) -> None:
+        """Begin, or raise a `MillwatchError` that says why not."""
+
+    def publish(self, status: Status, records: Sequence[Record]) -> None:
+        """A machine has a new status, which these records led to."""
+
+    def beat(self) -> None:
+        """The heartbeat has advanced."""
+
+    def close(self) -> None:
+        """Send what is left, and end."""
+
+
+class Server(Output):
+    """An output with an event loop and a thread of its own, so that no server can slow another."""
+
+    def __init__(self, title: str, host: str, port: int) -> None:
+        self.title, self.host, self.port = title, host, port
+
+    @property
+    def address(self) -> str:
+        """Once started, it has the port that the system chose for port 0."""
+        return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
+
+    def serving(self) -> AbstractAsyncContextManager[None]:
+        """Listens from entry to exit."""
+        raise NotImplementedError
+
+    def start(self) -> None:
+        listening: Future[None] = Future()
+
+        async def serve() -> None:
+            self._loop, self._closing = asyncio.get_running_loop(), asyncio.Event()
+            try:
+                async with self.serving():
+                    listening.set_result(None)
+                    await self._closing.wait()
+            except Exception as error:
+                if listening.done():
+                    raise
+                listening.set_exception(error)
+
+        self._thread = threading.Thread(target=asyncio.run, args=(serve(),), name=self.title, daemon=True)
+        self._thread.start()
+        try:
+            listening.result()
+        except OSError as error:
+            cause = str(error.strerror or error).rpartition(": ")[2].partition(" (")[0]
+            raise MillwatchError(
+                f"{self.title} cannot listen on {self.address} ({cause}). Choose another port or host."
+            ) from None
+
+    def close(self) -> None:
+        with suppress(RuntimeError):
+            self._loop.call_soon_threadsafe(self._closing.set)
+        self._thread.join(5)

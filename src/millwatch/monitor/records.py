@@ -1,0 +1,114 @@
+"""What the analysis tells the journal and the outputs. Times are seconds since 1970."""
+
+import math
+import time
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from millwatch.monitor.alarms import Alarm
+from millwatch.monitor.inbox import FileMark
+
+
+def stamp(seconds: float | None) -> str | None:
+    """ISO 8601 in UTC.
+
+    >>> stamp(1.5)
+    '1970-01-01T00:00:01.500Z'
+    """
+    if seconds is None:
+        return None
+    return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def plain(value: Any) -> Any:
+    """A number as `predict` writes it, and None for one that JSON cannot hold."""
+    if isinstance(value, float):
+        return round(value, 6) if math.isfinite(value) else None
+    return value
+
+
+class Serial:
+    """Ids that keep rising across restarts even with no journal to ask: they start from the clock."""
+
+    def __init__(self, last: int = 0) -> None:
+        self.last = last
+
+    def __call__(self) -> int:
+        self.last = max(self.last + 1, int(time.time() * 1000))
+        return self.last
+
+
+@dataclass(frozen=True)
+class Reading:
+    machine: str
+    time: float
+    row: dict[str, Any]
+    """The prediction row."""
+    quality: str
+    state: str | None
+    smoothed_level: float | None
+    trend: float | None
+    """The value that the machine's trend shows."""
+
+
+@dataclass(frozen=True)
+class AlarmChange:
+    """The fields are the columns of the journal's table `alarms`."""
+
+    id: int
+    time: float
+    machine: str
+    alarm: str
+    change: str
+    """One of raised, cleared, acknowledged, shelved and unshelved."""
+    state: str
+    in_alarm: bool
+    priority: str
+    trips: int
+    message: str
+    signal_s: float | None = None
+    """The time in the signal at which it was decided."""
+    operator: str | None = None
+    note: str | None = None
+
+    def to_json(self) -> dict[str, Any]:
+        values = {key: plain(value) for key, value in vars(self).items()}
+        return values | {"time": stamp(self.time), "in_alarm": bool(self.in_alarm)}
+
+
+@dataclass(frozen=True)
+class AlarmRecord:
+    change: AlarmChange
+    after: Alarm
+
+
+@dataclass(frozen=True)
+class EventRecord:
+    """Sent as the event opens, and again once its clip is whole."""
+
+    id: int
+    time: float
+    machine: str
+    alarm: str
+    label: str | None
+    file: str
+    signal_s: float
+    start_s: float
+    """The event's place in its clip."""
+    end_s: float
+    peak: float | None
+    rate_hz: float
+    samples: NDArray[np.float32] = field(repr=False)
+
+
+@dataclass(frozen=True)
+class FileProgress:
+    machine: str
+    mark: FileMark
+
+
+Record = Reading | AlarmRecord | EventRecord | FileProgress

@@ -1,0 +1,239 @@
+"""What a plant file may say. Settings that would expose the plant are refused before anything listens."""
+
+import ipaddress
+import os
+import re
+from collections import Counter
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+from urllib.parse import SplitResult, urlsplit
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    SecretStr,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
+
+MAX_MACHINES = 1000
+_SHORTEST_SECRET = 16
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host.casefold() == "localhost"
+
+
+def _beside_the_file(path: Path, info: ValidationInfo) -> Path:
+    return (info.context or {}).get("folder", Path()) / path.expanduser()
+
+
+def _name(name: str) -> str:
+    """Names become topics, node ids, addresses and file names."""
+    if not re.fullmatch(r"\w(?:[\w -]{0,62}\w)?", name):
+        raise ValueError(f"{name!r} must be up to 64 letters and digits, with - _ or spaces between them")
+    return name
+
+
+def _no_boolean(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError(f"must be a number, not {str(value).lower()}")
+    return value
+
+
+def _secret(variable: str) -> Any:
+    return Field(default_factory=lambda: SecretStr(os.environ.get(variable, "")))
+
+
+Place = Annotated[Path, AfterValidator(_beside_the_file)]
+Name = Annotated[str, AfterValidator(_name)]
+Word = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
+Amount = Annotated[float, Field(ge=0), BeforeValidator(_no_boolean)]
+Positive = Annotated[float, Field(gt=0), BeforeValidator(_no_boolean)]
+Port = Annotated[int, Field(ge=0, le=65535), BeforeValidator(_no_boolean)]
+Priority = Literal["high", "medium", "low"]
+PcmFormat = Literal["s16le", "s24le", "s32le", "f32le", "f64le"]
+
+
+class _Table(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, hide_input_in_errors=True)
+
+
+class AlarmSettings(_Table):
+    """What is left out keeps the default of the alarm of that name."""
+
+    enabled: bool = True
+    label: str | None = None
+    kind: Annotated[Literal["event", "state"] | None, Word] = None
+    priority: Annotated[Priority | None, Word] = None
+    latch: bool | None = None
+    on_delay_s: Amount | None = None
+    off_delay_s: Amount | None = None
+
+
+class MachineSettings(_Table):
+    name: Name
+    model: Place
+    source: Annotated[str, Field(min_length=1)]
+    rate_hz: Positive | None = None
+    channels: str | list[int | str] | None = None
+    speed: Annotated[float, Field(ge=0, allow_inf_nan=True), BeforeValidator(_no_boolean)] = 1
+    input_channels: Annotated[int, Field(ge=1, le=1024), BeforeValidator(_no_boolean)] | None = None
+    pcm_format: Annotated[PcmFormat, Word] = "s16le"
+    settle_s: Amount = 2
+    stale_after_s: Positive | None = None
+    bounds: str | list[float] | None = None
+    states: str | list[str] | None = None
+    smoothing_s: Amount = 5
+    deadband: Amount | None = None
+    stopped_below_db: Positive = 10
+    drift_span_s: Positive = 600
+    drift_share: Annotated[float, Field(gt=0, lt=1)] = 0.3
+    clip_before_s: Annotated[Amount, Field(le=60)] = 5
+    alarms: dict[Name, AlarmSettings] = {}
+
+    @field_validator("alarms", mode="before")
+    @classmethod
+    def _any_case(cls, alarms: Any) -> Any:
+        if not isinstance(alarms, dict):
+            return alarms
+        lowered = {name.lower(): settings for name, settings in alarms.items()}
+        if len(lowered) < len(alarms):
+            raise ValueError("two alarms have names that differ only in case")
+        return lowered
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.states and not self.bounds:
+            raise ValueError("states names the ranges between bounds. Add those, such as bounds = [20, 40]")
+        return self
+
+
+class _Server(_Table):
+    host: Annotated[str, Field(min_length=1)] = "127.0.0.1"
+    port: Port
+
+
+class _Certified(_Server):
+    certificate: Place | None = None
+    private_key: Place | None = None
+
+    @model_validator(mode="after")
+    def _check_pair(self) -> Self:
+        if (self.certificate is None) != (self.private_key is None):
+            raise ValueError("certificate and private_key go together. Give both")
+        return self
+
+
+class HttpSettings(_Certified):
+    port: Port = 8080
+    token: SecretStr = _secret("MILLWATCH_TOKEN")
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        token = self.token.get_secret_value()
+        if not token and not is_loopback(self.host):
+            raise ValueError(f"listening on {self.host} needs a token. Set MILLWATCH_TOKEN, or token")
+        if token and not re.fullmatch(rf"[!-~]{{{_SHORTEST_SECRET},}}", token):
+            raise ValueError(f"the token needs {_SHORTEST_SECRET} ASCII characters or more, without spaces")
+        return self
+
+
+class OpcuaSettings(_Certified):
+    port: Port = 4840
+    username: str | None = None
+    password: SecretStr = _secret("MILLWATCH_OPCUA_PASSWORD")
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if not self.username and not is_loopback(self.host):
+            raise ValueError(f"listening on {self.host} needs a username and a password. Set both")
+        if not self.username and (self.certificate or "password" in self.model_fields_set):
+            raise ValueError("a password or a certificate needs a username too")
+        if self.username and len(self.password) < 8:
+            raise ValueError(
+                "the username needs a password of 8 characters or more. "
+                "Set MILLWATCH_OPCUA_PASSWORD, or password"
+            )
+        return self
+
+
+class ModbusSettings(_Server):
+    port: Port = 5020
+    allow_unauthenticated: bool = False
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if not (is_loopback(self.host) or self.allow_unauthenticated):
+            raise ValueError(
+                f"Modbus has no passwords, so whoever reaches {self.host} could read it. "
+                "To accept that, set allow_unauthenticated = true"
+            )
+        return self
+
+
+class MqttSettings(_Table):
+    url: SecretStr
+    password: SecretStr = _secret("MILLWATCH_MQTT_PASSWORD")
+    ca_certificate: Place | None = None
+
+    @property
+    def address(self) -> SplitResult:
+        return urlsplit(self.url.get_secret_value())
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        try:
+            url = self.address
+            whole = url.scheme in ("mqtt", "mqtts") and url.hostname and url.port != 0
+            whole = (
+                whole and not re.search(r"[+@]|%2[3b]", url.path, re.I) and not (url.query or url.fragment)
+            )
+        except ValueError:  # Its message may quote part of a password.
+            whole = False
+        if not whole:
+            raise ValueError(
+                "the address must be like mqtt://user@host:1883/prefix, or mqtts:// for TLS. "
+                "A password is best given as MILLWATCH_MQTT_PASSWORD"
+            )
+        if self.ca_certificate and url.scheme != "mqtts":
+            raise ValueError("ca_certificate needs an address that begins with mqtts://")
+        return self
+
+
+class JournalSettings(_Table):
+    keep_days: Positive = 90
+    readings_mb: Positive = 2000
+    clips_mb: Positive = 2000
+
+
+class Plant(_Table):
+    """A whole plant file."""
+
+    name: str = "millwatch"
+    state: Place | None = None
+    json_lines: bool = True
+    machine: Annotated[list[MachineSettings], Field(min_length=1, max_length=MAX_MACHINES)]
+    journal: JournalSettings = JournalSettings()
+    http: HttpSettings | None = None
+    opcua: OpcuaSettings | None = None
+    modbus: ModbusSettings | None = None
+    mqtt: MqttSettings | None = None
+    folder: Place = Field(Path(), validate_default=True)
+    """Where the sources' relative paths start."""
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        name, count = Counter(machine.name.casefold() for machine in self.machine).most_common(1)[0]
+        if count > 1:
+            raise ValueError(f"{count} machines are named {name!r}. Give each a name of its own")
+        if sum(machine.source in ("-", "stdin") for machine in self.machine) > 1:
+            raise ValueError("only one machine can read standard input. Give the others pcm:PIPE")
+        return self

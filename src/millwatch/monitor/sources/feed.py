@@ -1,0 +1,117 @@
+"""What every source shares: a thread of its own, which tries again after a failure."""
+
+import logging
+import math
+import threading
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from contextlib import suppress
+
+import numpy as np
+from numpy.typing import NDArray
+
+from millwatch import progress
+from millwatch.errors import MillwatchError
+from millwatch.model.events import OVERLAP
+from millwatch.model.intake import Source
+from millwatch.model.model import Model
+from millwatch.monitor.inbox import Closed, Inbox, Run
+from millwatch.monitor.journal.writer import Journal
+from millwatch.monitor.settings import MachineSettings
+from millwatch.recordings.channels import Channels
+
+_RETRY_S = (0.5, 10.0)
+_log = logging.getLogger("millwatch")
+
+
+class Feed(ABC):
+    name: str
+    speed = 1.0
+    lead_s = 0.0
+    """How long it takes, beyond a window, to deliver for the first time."""
+    is_finite = False
+    """It ends by itself, and is not opened again after a failure."""
+    is_trial = False
+    """It is no real machine's present."""
+    is_simulated = False
+
+    def __init__(self, settings: MachineSettings, model: Model) -> None:
+        self.settings, self._window_s, self._n_channels = settings, model.window_s, model.channels.count
+
+    @abstractmethod
+    def deliver(self, inbox: Inbox) -> None:
+        """Put blocks into `inbox` until the signal ends or fails."""
+
+    def resume(self, journal: Journal, machine: str) -> None:  # noqa: B027
+        """Learn from the journal what was delivered before a restart."""
+
+    def start(self, inbox: Inbox) -> None:
+        threading.Thread(target=self._keep_delivering, args=(inbox,), name=self.name, daemon=True).start()
+
+    def _keep_delivering(self, inbox: Inbox) -> None:
+        pause_s, told = _RETRY_S[0], None
+        with suppress(Closed), progress.hidden():
+            while True:
+                began = time.monotonic()
+                try:
+                    self.deliver(inbox)
+                except Exception as error:  # Drivers and file systems have their own ways to fail.
+                    is_plain = isinstance(error, MillwatchError)
+                    inbox.problem = (
+                        str(error) if is_plain else f"{self.name}: {error or type(error).__name__}."
+                    )
+                if self.is_finite:
+                    break
+                if time.monotonic() - began > _RETRY_S[1]:
+                    pause_s, told = _RETRY_S[0], None
+                if inbox.problem and inbox.problem != told:
+                    _log.warning(f"{self.settings.name}: {inbox.problem} Trying again.")
+                    told = inbox.problem
+                inbox.sleep(pause_s)
+                pause_s = min(2 * pause_s, _RETRY_S[1])
+        inbox.end()
+
+    def _pace(self, inbox: Inbox, run: Run, blocks: Iterable[NDArray[np.floating]], *, wait: bool) -> None:
+        """Deliver `blocks` at the run's speed, in steps that end where windows do."""
+        rate_hz, started = run.source.rate_hz, time.monotonic()
+        hop = max(1, round(self._window_s * rate_hz / OVERLAP))
+        step = hop * min(math.ceil(min(run.speed, 1e3) / 10), 4 * OVERLAP)
+        for block in blocks:
+            while block.shape[1]:
+                count = step - run.n_times % step
+                part, block = block[:, :count], block[:, count:]
+                due = started + (run.n_times + part.shape[1]) / rate_hz / run.speed
+                inbox.sleep(due - time.monotonic())
+                if run.refusal:
+                    raise MillwatchError(run.refusal)
+                inbox.put(run, part, wait=wait, due=due if run.speed <= 1 else None)
+
+
+class RawFeed(Feed):
+    """A source that states neither its rate nor its channels' names."""
+
+    def _describe(self, model: Model, rate_hz: float) -> None:
+        """Settle which of the interleaved channels to take, and refuse at once what the model cannot read."""
+        settings = self.settings
+        given = (
+            settings.channels.split(",") if isinstance(settings.channels, str) else settings.channels or []
+        )
+        if not all(str(number).strip().isdecimal() and int(number) >= 1 for number in given):
+            raise MillwatchError(
+                f"{self.name} names no channels. Give numbers from 1, not {settings.channels!r}."
+            )
+        self._width = settings.input_channels or self._n_channels
+        self._picks = [int(number) - 1 for number in given] or list(range(self._width))
+        if max(self._picks) >= self._width:
+            raise MillwatchError(
+                f"{self.name} is taken to have {self._width} channels, so there is no channel "
+                f"{max(self._picks) + 1}. Say how many it has with --input-channels."
+            )
+        self._source = Source(self.name, rate_hz, Channels(len(self._picks)), chosen=bool(given))
+        model.stream(self._source)
+
+
+def speed_of(settings: MachineSettings) -> float:
+    """A speed of 0 means as fast as the analysis goes."""
+    return settings.speed or math.inf

@@ -1,0 +1,153 @@
+"""The present state of each machine, as every output shows it."""
+
+import math
+import time
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from millwatch.monitor.alarms import Alarm
+from millwatch.monitor.duties import Duties
+from millwatch.monitor.records import plain, stamp
+
+QUALITIES = ("good", "uncertain", "bad")
+CONDITIONS = ("running", "stopped", "starting", "sensor_fault", "stale", "backlog", "ended")
+"""Both are in the order of their codes."""
+
+# NAMUR NE 107.
+NORMAL, FAILURE, CHECK_FUNCTION, OUT_OF_SPECIFICATION, MAINTENANCE = range(5)
+
+
+@dataclass(frozen=True)
+class Sensor:
+    name: str
+    fault: str | None
+    loudness_db: float
+    trained_low_db: float
+    trained_high_db: float
+
+
+@dataclass(frozen=True)
+class Answer:
+    """What the last window says. With Bad quality it holds no value."""
+
+    condition: str
+    quality: str = "bad"
+    state: str | None = None
+    confidence: float | None = None
+    level: float | None = None
+    level_low: float | None = None
+    level_high: float | None = None
+    novelty: float | None = None
+    trend: float | None = None
+    sensors: tuple[Sensor, ...] = ()
+    window: NDArray[np.float32] | None = field(default=None, repr=False, compare=False)
+
+
+@dataclass(frozen=True, eq=False)
+class Status:
+    """Never changed, only replaced, so any thread may read it."""
+
+    machine: str
+    source: str
+    is_simulated: bool
+    duties: Duties
+    alarms: dict[str, Alarm]
+    answer: Answer
+    time: float | None = None
+    """When the last window ended."""
+    expires: float = math.inf
+    """When the answer goes stale, on the monotonic clock."""
+    windows: int = 0
+    lost_samples: int = 0
+    gaps: int = 0
+    lag_s: float = 0
+    unfamiliar_share: float = 0
+    problem: str | None = None
+    model_problem: str | None = None
+
+    def now(self) -> "Status":
+        """Outputs ask this as they are read, so that even a hung analysis shows no old value as Good."""
+        if time.monotonic() < self.expires or self.answer.condition in ("stale", "ended"):
+            return self
+        return replace(self, answer=Answer("stale"))
+
+    @property
+    def age_s(self) -> float | None:
+        return None if self.time is None else max(time.time() - self.time, 0.0)
+
+    @property
+    def ne107(self) -> int:
+        answer = self.answer
+        if answer.quality == "bad":
+            return FAILURE if answer.condition in ("sensor_fault", "stale") else CHECK_FUNCTION
+        if answer.quality == "uncertain" and answer.condition == "running":
+            return OUT_OF_SPECIFICATION
+        return MAINTENANCE if self.alarms["drift"].held.active or self.model_problem else NORMAL
+
+    @property
+    def state_index(self) -> int:
+        """The state's place among the model's labels, or -1."""
+        labels = self.duties.model.labels
+        return labels.index(self.answer.state) if self.answer.state in labels else -1
+
+    def to_json(self) -> dict[str, Any]:
+        answer = self.answer
+        values = {
+            "machine": self.machine,
+            "time": stamp(self.time),
+            "age_s": self.age_s,
+            "quality": answer.quality,
+            "condition": answer.condition,
+            "ne107": self.ne107,
+            "state": answer.state,
+            "state_confidence": answer.confidence,
+            "smoothed_level": answer.level,
+            "smoothed_low": answer.level_low,
+            "smoothed_high": answer.level_high,
+            "novelty": answer.novelty,
+            "unfamiliar_share": self.unfamiliar_share,
+            "in_alarm": [name for name, alarm in self.alarms.items() if alarm.in_alarm],
+            "windows": self.windows,
+            "lost_samples": self.lost_samples,
+            "gaps": self.gaps,
+            "lag_s": self.lag_s,
+            "problem": self.problem or self.model_problem,
+        }
+        return {key: plain(value) for key, value in values.items()}
+
+    def alarm_json(self, name: str) -> dict[str, Any]:
+        alarm = self.alarms[name]
+        times = {"raised": stamp(alarm.held.raised), "shelved_until": stamp(alarm.held.shelved_until)}
+        return {
+            "machine": self.machine,
+            "alarm": name,
+            "armed": name in self.duties.armed,
+            "state": alarm.state,
+            "in_alarm": alarm.in_alarm,
+            "priority": alarm.rule.priority,
+            "advice": alarm.rule.advice,
+            **asdict(alarm.held) | times,
+        }
+
+
+class Board:
+    """Where the analysis loop posts, and outputs read."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.posted: dict[str, Status] = {}
+        self.heartbeat = 0
+        """Only the analysis loop advances it, twice a second."""
+        self.problems: dict[str, str | None] = {}
+        """By part of the monitor, such as the journal, what is wrong with it."""
+        self.dropped: dict[str, int] = {}
+        """By part, how many records it could not keep."""
+
+    def statuses(self) -> list[Status]:
+        return [status.now() for status in list(self.posted.values())]
+
+    def present_problems(self) -> dict[str, str]:
+        return {part: problem for part, problem in dict(self.problems).items() if problem}

@@ -1,0 +1,84 @@
+"""What the API accepts in addresses and bodies."""
+
+from typing import Annotated, TypeVar
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+
+from millwatch.errors import MillwatchError
+from millwatch.monitor.journal.export import FORMULA
+
+LARGEST_ID = 2**62
+_MAX_BODY = 16_384
+
+
+def _tidy(text: str | None) -> str | None:
+    return " ".join((text or "").split()) or None
+
+
+def _label(label: str | None) -> str | None:
+    if label and FORMULA.match(label):
+        raise ValueError("must not begin with = + - or @, which a spreadsheet would run")
+    return label
+
+
+Text = Annotated[Annotated[str, Field(max_length=500)] | None, AfterValidator(_tidy)]
+
+
+class _Asked(BaseModel):
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+
+class Query(_Asked):
+    machine: str | None = None
+    before: int = Field(LARGEST_ID, ge=0, le=LARGEST_ID)
+    limit: int = Field(100, ge=1, le=1000)
+    span_s: float | None = Field(None, ge=1, le=366 * 86_400)
+    points: int = Field(300, ge=1, le=2000)
+    channel: int = 1
+
+
+class Action(_Asked):
+    operator: Text = None
+    note: Text = None
+
+
+class Shelving(Action):
+    duration_s: float
+
+
+class Relabelling(_Asked):
+    label: Annotated[Text, AfterValidator(_label)] = None
+    level: float | None = None
+    start_s: float | None = None
+    end_s: float | None = None
+    operator: Text = None
+
+
+Asked = TypeVar("Asked", bound=_Asked)
+
+
+def query_of(request: Request) -> Query:
+    try:
+        return Query.model_validate(dict(request.query_params))
+    except ValidationError as error:
+        raise _told(error) from None
+
+
+async def body_of(request: Request, kind: type[Asked]) -> Asked:
+    content = b""
+    async for part in request.stream():
+        content += part
+        if len(content) > _MAX_BODY:
+            raise HTTPException(413, f"A request has {_MAX_BODY} bytes at most.")
+    try:
+        return kind.model_validate_json(content or b"{}")
+    except ValidationError as error:
+        raise _told(error) from None
+
+
+def _told(error: ValidationError) -> MillwatchError:
+    first = error.errors()[0]
+    where = first["loc"][0] if first["loc"] else "The request"
+    return MillwatchError(f"{where}: {first['msg'].removeprefix('Value error, ')}.")

@@ -1,0 +1,65 @@
+"""Serving the page, the API and the metrics."""
+
+import asyncio
+import logging
+import socket
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+import uvicorn
+
+from millwatch.errors import MillwatchError
+from millwatch.monitor.loop import Monitor
+from millwatch.monitor.outputs.output import Server
+from millwatch.monitor.settings import HttpSettings, is_loopback
+from millwatch.monitor.web.api import application
+from millwatch.monitor.web.guard import Guard
+
+_log = logging.getLogger("millwatch")
+
+
+class WebServer(Server):
+    def __init__(self, settings: HttpSettings, monitor: Monitor) -> None:
+        super().__init__("The page", settings.host, settings.port)
+        self._settings, self._monitor = settings, monitor
+
+    @property
+    def url(self) -> str:
+        return f"{'https' if self._settings.certificate else 'http'}://{self.address}/"
+
+    @asynccontextmanager
+    async def serving(self) -> AsyncIterator[None]:
+        settings = self._settings
+        config = uvicorn.Config(
+            Guard(application(self._monitor), settings.token.get_secret_value()),
+            ssl_certfile=settings.certificate,
+            ssl_keyfile=settings.private_key,
+            lifespan="off",
+            ws="none",
+            log_config=None,
+            log_level="error",
+            access_log=False,
+            proxy_headers=False,
+            server_header=False,
+            timeout_graceful_shutdown=2,
+        )
+        try:
+            config.load()
+        except OSError as error:
+            raise MillwatchError(
+                f"{settings.certificate} and {settings.private_key} cannot be used ({error.strerror}). "
+                "They must be a certificate and its key, as PEM files."
+            ) from None
+        family = socket.AF_INET6 if ":" in self.host else socket.AF_INET
+        with socket.create_server((self.host, self.port), family=family) as listener:
+            self.port = listener.getsockname()[1]
+            server = uvicorn.Server(config)
+            serving = asyncio.create_task(server.serve([listener]))
+            _log.info(f"Page: {self.url}")
+            if not (is_loopback(self.host) or settings.certificate):
+                _log.warning("The token crosses the network unencrypted. Set certificate and private_key.")
+            try:
+                yield
+            finally:
+                server.should_exit = True
+                await serving
