@@ -81,8 +81,9 @@ def _quick(
     scale = PixelScale.by_sensor(data.windows.take(split.training), scalograms)
     n_training = len(split.training)
     batch_size = settings.batch_size or int(np.clip(n_training // 4, 4, 16))
-    epochs = int(np.clip(round(_IMAGES / n_training), *_EPOCHS))
-    epochs = max(epochs, math.ceil(_LEAST_STEPS / math.ceil(n_training / batch_size)))
+    usual = int(np.clip(round(_IMAGES / n_training), *_EPOCHS))
+    epochs = settings.epochs or max(usual, _least_epochs(n_training, batch_size))
+    closing = min(epochs, max(math.ceil(epochs / 3), _least_epochs(len(data.windows), batch_size)))
     is_scarce = len(data.windows) < _FEW_WINDOWS
     return Recipe(
         split,
@@ -94,11 +95,15 @@ def _quick(
         learning_rate=lambda done: (settings.learning_rate or 1e-3) * _rise_and_fall(done),
         batch_size=batch_size,
         epochs=epochs,
-        closing_epochs=math.ceil(epochs / 3) if is_scarce and len(split.validation) else 0,
+        closing_epochs=closing if is_scarce and len(split.validation) else 0,
         label_smoothing=0.1,
         balances_classes=True,
         keeps_best=True,
     )
+
+
+def _least_epochs(n_windows: int, batch_size: int) -> int:
+    return math.ceil(_LEAST_STEPS / math.ceil(n_windows / batch_size))
 
 
 def _rise_and_fall(done: float) -> float:
