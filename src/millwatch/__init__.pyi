@@ -1,5 +1,6 @@
 from . import dsp as dsp
 from . import learn as learn
+from . import report as report
 from . import simulate as simulate
 from .errors import MillwatchError as MillwatchError
 from .evaluation import Evaluation as Evaluation

@@ -7,7 +7,8 @@ import typer
 
 import millwatch
 from millwatch.cli.options import Channels, DataArgument, Labels, Rate, Window
-from millwatch.cli.output import check_output, write_table
+from millwatch.cli.output import check_output
+from millwatch.report.tables import write_table
 
 
 def explain(

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 
 from millwatch.atomic import replacing
 from millwatch.errors import MillwatchError
-from millwatch.report.tables import write_table as write_table
 
 if TYPE_CHECKING:
     import pandas as pd

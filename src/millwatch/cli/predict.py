@@ -9,8 +9,9 @@ import typer
 import millwatch
 import millwatch.report
 from millwatch.cli.options import Bounds, Channels, ModelArgument, Rate, States
-from millwatch.cli.output import check_output, write_label_track, write_table
+from millwatch.cli.output import check_output, write_label_track
 from millwatch.errors import MillwatchError
+from millwatch.report.tables import write_table
 
 
 def predict(
@@ -46,7 +47,7 @@ def predict(
     import pandas as pd
 
     from millwatch.model.batch import read_all
-    from millwatch.model.events import events_frame, find_events
+    from millwatch.model.events import list_events
 
     if audacity and not event:
         raise MillwatchError("A label track holds events. Say which with --event, such as --event iron.")
@@ -77,7 +78,7 @@ def predict(
             raise MillwatchError(
                 "A label track belongs to one recording. Give --audacity one file at a time."
             )
-        tables.append(events_frame(name, find_events(rule, readings)) if rule else readings.to_frame(name))
+        tables.append(list_events(rule, name, readings) if rule else readings.to_frame(name))
         if report:
             windows.append(readings.to_frame(name) if rule else tables[-1])
     rows = pd.concat(tables) if tables else None

@@ -10,7 +10,7 @@ import pandas as pd
 
 from millwatch import progress
 from millwatch.model.calibration import most_events, watched_hours
-from millwatch.model.events import events_frame, find_events
+from millwatch.model.events import list_events
 from millwatch.model.intake import ChannelChoice, Source
 from millwatch.model.model import Model
 from millwatch.model.readings import Readings
@@ -40,7 +40,7 @@ class EventScores:
     def of(cls, model: Model, target: str, file: str, readings: Readings, spans: Iterable[Span]) -> Self:
         """Of one unbroken recording, with the true events at `spans`."""
         rule = model.event_rule(target)
-        alarms = events_frame(file, find_events(rule, readings))
+        alarms = list_events(rule, file, readings)
         starts, ends = np.array(list(_merged(spans))).reshape(-1, 2).T
         ends = np.minimum(ends, readings.end_s[-1])
         raised = alarms["raised_s"].to_numpy()

@@ -19,6 +19,7 @@ from millwatch.model.dataset import Data, Dataset, cut_dataset, list_stretches, 
 from millwatch.model.estimator import Estimator, resolve_settings
 from millwatch.model.intake import ChannelChoice, Source
 from millwatch.model.model import Model, load_model
+from millwatch.model.readings import UNFAMILIAR
 from millwatch.model.states import Bounds, LoadStates, Names
 from millwatch.model.training import choose_states, fit_model, screen
 
@@ -70,7 +71,9 @@ def evaluate(
         model = model if bounds is None else model.with_states(bounds, states)
         stretches = [stretch for stretch in stretches if stretch.wanted]
         sources = (Source.open(stretch.entry, rate_hz, channels) for stretch in stretches)
-        dataset = cut_dataset(stretches, sources, model.window, model.channels, owner="the model")
+        dataset = cut_dataset(
+            stretches, sources, model.window, model.channels, owner="the model", every_class=False
+        )
         plan = Split(
             [], pd.factorize(dataset.table["group"])[0], "scored by the trained model", _seen(model, dataset)
         )
@@ -88,17 +91,23 @@ def evaluate(
                     f"{min(shared)}: events are scored on whole files, but this one would be partly trained on. "
                     "Give each file one group, with the event in two groups or more, or score a trained --model."
                 )
-            entries = [
-                stretch.entry for stretch in stretches if stretch.entry.file in set(files[test].unique())
-            ]
-            heard.setdefault(trained.method, []).extend(
-                score_events(trained, event, entries, rate_hz, channels)
-            )
+            # Novelty does not depend on the method, so only the first one shows its events.
+            if trained.event_rule(event).target != UNFAMILIAR or trained.method == next(
+                iter(heard), trained.method
+            ):
+                held_out = set(files[test]) if plan.folds else {stretch.entry.file for stretch in stretches}
+                entries = [stretch.entry for stretch in stretches if stretch.entry.file in held_out]
+                heard.setdefault(trained.method, []).extend(
+                    score_events(trained, event, entries, rate_hz, channels)
+                )
             yield trained, test
 
     evaluation = score_trials(dataset, plan, listening())
-    scores = {name: replace(s, events=EventScores.join(heard[name])) for name, s in evaluation.scores.items()}
-    return replace(evaluation, scores=scores)
+    scores = {
+        name: replace(evaluation.scores[name], events=EventScores.join(parts))
+        for name, parts in heard.items()
+    }
+    return replace(evaluation, scores=evaluation.scores | scores)
 
 
 def fold_trials(
@@ -146,7 +155,12 @@ def score_trials(data: Dataset, plan: Split, trials: Iterable[Trial]) -> Evaluat
 
 
 def _true_labels(model: Model, table: pd.DataFrame) -> pd.Series:
-    """In the model's spelling, or from the true level where the model's labels are load states."""
+    """In the model's spelling, or from the true level where the model's labels are load states.
+
+    A model of normal running alone always gives its one label, which is no answer to score.
+    """
+    if len(model.labels) < 2:
+        return pd.Series(index=table.index, dtype="str")
     spelling = {label.casefold(): label for label in model.labels}
     labels = table["label"].map(lambda label: spelling.get(label.casefold(), label), na_action="ignore")
     if model.states:

@@ -26,8 +26,9 @@ _PRIOR_SD = 1.25
 _SHARPNESS, _SHARPNESS_SD = 0.7, 0.7
 # Differences in held-out error below this count for little.
 _EVEN_ERROR = 0.05
-# In units of the squared spread of the class means.
-_NEAR = 0.1
+# A vote stops growing within this squared distance of a class: a share of the squared spread of the class means,
+# plus a multiple of the variance within a class. Where classes overlap, it is then nearly a plain discriminant's.
+_NEAR_SPREAD, _NEAR_VARIANCE = 0.1, 4.0
 
 
 @dataclass(frozen=True)
@@ -159,7 +160,7 @@ def _shrunk_solve(covariance: Array, shrinkage: float, right: Array) -> Array:
 
 
 def _discriminants(moments: Moments) -> tuple[Array, Array, Array]:
-    """For each shrinkage, Fisher's axes, scaled so that the class means lie at a mean square distance of 1."""
+    """For each shrinkage, Fisher's axes, scaled so that a squared distance of 1 is near."""
     middle = moments.means.mean(axis=0)
     means = moments.means - middle
     axes = []
@@ -167,7 +168,9 @@ def _discriminants(moments: Moments) -> tuple[Array, Array, Array]:
         solved = _shrunk_solve(moments.covariance, shrinkage, means.T)
         values, vectors = np.linalg.eigh(means @ solved)
         values = np.maximum(values[1:], 1e-9 * values[-1] + 1e-30)
-        axes.append(solved @ vectors[:, 1:] / np.sqrt(values * values.sum() / len(means)))
+        fisher = solved @ vectors[:, 1:] / np.sqrt(values)
+        variance = (fisher * (moments.covariance @ fisher)).sum() / len(values)
+        axes.append(fisher / np.sqrt(_NEAR_SPREAD * values.sum() / len(means) + _NEAR_VARIANCE * variance))
     return np.hstack(axes), -middle @ np.hstack(axes), means @ np.array(axes)
 
 
@@ -175,7 +178,7 @@ def _votes(coordinates: Array, centres: Array) -> Array:
     """Shape (n_votes, n_windows, n_classes)."""
     points = coordinates.reshape(len(coordinates), len(centres), centres.shape[2]).swapaxes(0, 1)
     squares = np.square(points).sum(axis=2)[..., None] + np.square(centres).sum(axis=2)[:, None]
-    return -np.log(_NEAR + np.maximum(squares - 2 * points @ centres.swapaxes(1, 2), 0))
+    return -np.log1p(np.maximum(squares - 2 * points @ centres.swapaxes(1, 2), 0))
 
 
 def _regressions(moments: Moments) -> tuple[Array, Array]:

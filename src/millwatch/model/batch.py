@@ -1,6 +1,7 @@
 """Many recordings through one model, where one bad file does not stop the rest."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from millwatch import progress
@@ -13,17 +14,19 @@ from millwatch.recordings import Entry, find_inputs
 
 def read_all(
     model: Model,
-    inputs: Iterable[Path],
+    inputs: Sequence[Path],
     *,
     hop_s: float | None,
     rate_hz: float | None,
     channels: ChannelChoice,
 ) -> Iterator[tuple[str, Readings] | MillwatchError]:
     """Each recording's name and readings, or what is wrong with it."""
+    model.hop(hop_s)  # A wrong hop is one mistake, not one in each file.
     entries: list[Entry] = []
     for path in inputs:
         try:
-            entries += find_inputs(path)
+            # A name within one folder or manifest may stand in another too.
+            entries += [replace(e, file=str(e.path)) if len(inputs) > 1 else e for e in find_inputs(path)]
         except MillwatchError as error:
             yield error
     for entry in progress.track(entries, "Predicting"):

@@ -143,8 +143,12 @@ def cut_dataset(
     window: WindowFormat,
     channels: Channels,
     owner: str,
+    every_class: bool = True,
 ) -> Dataset:
-    """Cut each stretch's source into back-to-back windows of a given format."""
+    """Cut each stretch's source into back-to-back windows of a given format.
+
+    With `every_class`, a class that is left without a window is an error.
+    """
     spool = Spool(window.n_channels, window.n_times)
     starts, vitals, rows, too_short = [], [], [], []
     group_of: dict[str, str] = {}
@@ -182,7 +186,7 @@ def cut_dataset(
 
     columns = ["n_windows", "file", "label", "level", "group", "fingerprint", "wanted", "idle"]
     table = pd.DataFrame(rows, columns=columns).astype({"level": float, "label": "str"})
-    _check_nothing_vanished(stretches, table, too_short)
+    _check_nothing_vanished(stretches if every_class or table.empty else [], table, too_short)
     table = table.loc[table.index.repeat(table.pop("n_windows"))].reset_index(drop=True)
     table[["start_s", "end_s"]] = np.concatenate(starts)
     return Dataset(Windows.of(spool, window), channels, np.concatenate(vitals), table)

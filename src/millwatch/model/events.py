@@ -1,5 +1,6 @@
 """From readings to events, by smoothing and hysteresis. Files and live streams use the same detector."""
 
+import logging
 import math
 from collections import deque
 from collections.abc import Iterable
@@ -11,6 +12,8 @@ from numpy.typing import NDArray
 from scipy.special import expit
 
 from millwatch.model.readings import UNFAMILIAR, Readings
+
+log = logging.getLogger("millwatch")
 
 OVERLAP = 4
 """Windows start four times a window's length, so a short blow lies well inside one of them."""
@@ -115,6 +118,17 @@ def find_events(rule: EventRule, readings: Readings) -> list[Event]:
     """All the events in one unbroken run of readings."""
     detector = EventDetector(rule)
     return detector.push(readings) + detector.finish()
+
+
+def list_events(rule: EventRule, file: str, readings: Readings) -> pd.DataFrame:
+    """The events of one recording as rows. No rows could pass for no iron, so sensor faults are reported."""
+    if n_faults := np.isnan(readings.novelty).sum():
+        log.warning(
+            "%s: a sensor was at fault for %.3g %% of the time, when no event could be heard.",
+            file,
+            100 * n_faults / len(readings),
+        )
+    return events_frame(file, find_events(rule, readings))
 
 
 def events_frame(file: str, events: Iterable[Event]) -> pd.DataFrame:

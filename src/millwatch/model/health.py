@@ -8,13 +8,10 @@ from numpy.typing import NDArray
 
 from millwatch.compiled import kernel
 from millwatch.methods.method import Stored
-from millwatch.recordings.windowing import Cut
+from millwatch.recordings.windowing import LARGEST, Cut
 
 # The last axis of an array of vitals.
 SPREAD, CLIPPED, STUCK = range(3)
-
-# Sensors never read this much; single precision could not square it.
-_LARGEST = 1e15
 
 
 def examine(cut: Cut) -> tuple[NDArray[np.float32], NDArray[np.float64]]:
@@ -29,7 +26,7 @@ def examine(cut: Cut) -> tuple[NDArray[np.float32], NDArray[np.float64]]:
         centred = np.subtract(samples, mean, out=np.empty(samples.shape, np.float32), casting="unsafe")
         low, high = cut.original.min(axis=-1), cut.original.max(axis=-1)
         vitals = np.empty((*low.shape, 3))
-        vitals[..., SPREAD] = np.where(high - low < _LARGEST, high - low, np.nan)
+        vitals[..., SPREAD] = np.where(high - low < LARGEST, high - low, np.nan)
     _count_repeats(np.ascontiguousarray(cut.original), low, high, vitals)
     return centred, vitals
 
@@ -59,7 +56,7 @@ def _count_repeats(samples: NDArray, low: NDArray, high: NDArray, vitals: NDArra
 
 def alive(vitals: NDArray[np.float64]) -> NDArray[np.bool_]:
     """By window and channel: finite, and not constant."""
-    return vitals[..., SPREAD] > 1 / _LARGEST
+    return vitals[..., SPREAD] > 1 / LARGEST
 
 
 @dataclass(frozen=True)
@@ -81,24 +78,25 @@ class HealthLimits:
         limits[:, SPREAD] = quantiles[:, 0, :, SPREAD].min(axis=0) / 100
         return cls(limits)
 
+    def _signs(self, vitals: NDArray[np.float64]) -> dict[str, NDArray[np.bool_]]:
+        return {
+            "not finite": np.isnan(vitals[..., SPREAD]),
+            "flat": ~alive(vitals),
+            "too quiet": vitals[..., SPREAD] < self.limits[:, SPREAD],
+            "stuck": vitals[..., STUCK] > self.limits[:, STUCK],
+            "clipped": vitals[..., CLIPPED] > self.limits[:, CLIPPED],
+        }
+
     def healthy(self, vitals: NDArray[np.float64]) -> NDArray[np.bool_]:
         """By window: every channel is within its limits."""
-        within = (vitals[..., CLIPPED:] <= self.limits[:, CLIPPED:]).all(axis=-1)
-        return (alive(vitals) & (vitals[..., SPREAD] >= self.limits[:, SPREAD]) & within).all(axis=-1)
+        return ~np.any(list(self._signs(vitals).values()), axis=(0, 2))
 
     def faults(self, vitals: NDArray[np.float64]) -> list[str | None]:
         """What is wrong with each channel of one window, whose vitals have the shape (n_channels, 3)."""
-        found: list[str | None] = []
-        for is_alive, own, limits in zip(alive(vitals), vitals.tolist(), self.limits.tolist(), strict=True):
-            signs = {
-                "not finite": np.isnan(own[SPREAD]),
-                "flat": not is_alive,
-                "too quiet": own[SPREAD] < limits[SPREAD],
-                "stuck": own[STUCK] > limits[STUCK],
-                "clipped": own[CLIPPED] > limits[CLIPPED],
-            }
-            found.append(next((fault for fault, shows in signs.items() if shows), None))
-        return found
+        signs = self._signs(vitals).items()
+        return [
+            next((fault for fault, shows in signs if shows[channel]), None) for channel in range(len(vitals))
+        ]
 
     def store(self) -> Stored:
         return Stored(arrays={"limits": self.limits})

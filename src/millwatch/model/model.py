@@ -15,10 +15,11 @@ from millwatch import progress
 from millwatch.errors import MillwatchError
 from millwatch.methods.windows import WindowFormat, Windows
 from millwatch.model.archive import read_archive, write_archive
+from millwatch.model.dataset import WINDOW_SAMPLES
 from millwatch.model.estimator import Estimator
-from millwatch.model.events import EventRule, events_frame, find_events
+from millwatch.model.events import EventRule, list_events
 from millwatch.model.familiarity import Familiarity
-from millwatch.model.health import HealthLimits, examine
+from millwatch.model.health import SPREAD, HealthLimits, examine
 from millwatch.model.intake import ChannelChoice, Intake, Source
 from millwatch.model.readings import UNFAMILIAR, Readings
 from millwatch.model.states import Bounds, LoadStates, Names
@@ -105,7 +106,7 @@ class Model:
         """One row an event of `target`, which is a label or `"unfamiliar"`. The input is as in `predict`."""
         rule = self.event_rule(target)
         sources = _sources(recording, rate_hz, channels)
-        tables = [events_frame(s.name, find_events(rule, self.read(s, rule.hop_s))) for s in sources]
+        tables = [list_events(rule, s.name, self.read(s, rule.hop_s)) for s in sources]
         return pd.concat(tables, ignore_index=True)
 
     def event_rule(self, target: str) -> EventRule:
@@ -132,11 +133,15 @@ class Model:
             raise MillwatchError("Bounds divide a level, and this model was trained without a level column.")
         return replace(self, states=LoadStates.of(bounds, names))
 
+    def hop(self, hop_s: float | None) -> int:
+        """The samples from one window's start to the next: a whole window by default."""
+        if hop_s is not None and not self.window_s / 100 <= hop_s <= 1e9:
+            raise MillwatchError(f"The hop must be at least {self.window_s / 100:.3g} s, not {hop_s!r}.")
+        return self.window.n_times if hop_s is None else max(1, round(hop_s * self.rate_hz))
+
     def stream(self, source: Source, hop_s: float | None = None) -> "Stream":
         """Readings of blocks that the caller pushes. Only the description of `source` is used, not its blocks."""
-        if hop_s is not None and not self.window_s / 100 <= hop_s < np.inf:
-            raise MillwatchError(f"The hop must be at least {self.window_s / 100:.3g} s, not {hop_s!r}.")
-        hop = self.window.n_times if hop_s is None else max(1, round(hop_s * self.rate_hz))
+        hop = self.hop(hop_s)
         return Stream(
             self, Intake(source, self.window, self.channels, hop, owner="the model"), source.start_s
         )
@@ -236,7 +241,7 @@ def load_model(path: str | os.PathLike[str]) -> Model:
     with read_archive(path) as (description, parts):
         window = WindowFormat(**description["window"])
         names = description["channel_names"]
-        return Model(
+        model = Model(
             window=window,
             channels=Channels(window.n_channels, None if names is None else tuple(names)),
             estimator=Estimator.restore(description, parts, "", window),
@@ -248,6 +253,21 @@ def load_model(path: str | os.PathLike[str]) -> Model:
             seed=description["seed"],
             trained_on=description["trained_on"],
         )
+        _try_out(model)
+    return model
+
+
+def _try_out(model: Model) -> None:
+    """Read one window of noise, so that parts that do not fit each other fail now, and not in service."""
+    window = model.window
+    if window.n_times > WINDOW_SAMPLES[1] or model.health.limits.shape != (window.n_channels, 3):
+        raise ValueError("its window does not fit its parts")
+    noise = np.random.default_rng(0).standard_normal((1, window.n_channels, window.n_times), np.float32)
+    vitals = np.zeros((1, window.n_channels, 3))
+    vitals[..., SPREAD] = np.inf
+    readings = model.read_windows(Windows.of(noise, window), vitals, np.zeros(1), np.ones(1))
+    if np.isnan([*readings.novelty, *readings.probabilities[0], *readings.levels[0]]).any():
+        raise ValueError("it gives no numbers")
 
 
 def _sources(

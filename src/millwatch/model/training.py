@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from millwatch.dsp.signals import count
 from millwatch.errors import MillwatchError
 from millwatch.methods.method import Settings
 from millwatch.model.dataset import Data, Dataset, Stretch, list_stretches, load_dataset
@@ -98,6 +99,7 @@ def fit_model(
     data: Dataset, health: HealthLimits, method: str, settings: Settings, seed: int, states: LoadStates | None
 ) -> Model:
     """Train on windows that `screen` has passed."""
+    seed = count("seed", seed, 0)
     kinds = _kinds(data.table[data.wanted])
     groups = pd.factorize(data.table["group"][data.wanted])[0]
     about = ["file", "label", "level", "group", "fingerprint"]

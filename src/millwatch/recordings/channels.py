@@ -1,5 +1,7 @@
 """Which of a recording's channels answer to a model's."""
 
+import os
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -25,14 +27,13 @@ class Channels:
 
         Names that differ are refused, unless there is nothing to confuse or the user has `chosen` the channels.
         """
-        by_position = chosen or self.count == 1
+        by_position = True
         if self.names and offered.names:
-            wanted, present = _keys(self.names), _keys(offered.names)
-            if len(set(wanted)) == self.count and all(present.count(key) == 1 for key in wanted):
-                return [present.index(key) for key in wanted]
-            by_position = by_position or wanted == present
-        else:
-            by_position = True
+            for keys in (_keys, _keys_without_serial):
+                wanted, present = keys(self.names), keys(offered.names)
+                if len(set(wanted)) == self.count and all(present.count(key) == 1 for key in wanted):
+                    return [present.index(key) for key in wanted]
+            by_position = chosen or self.count == 1 or wanted == present
         if by_position and offered.count == self.count:
             return list(range(self.count))
         remedy = (
@@ -45,3 +46,10 @@ class Channels:
 
 def _keys(names: Sequence[str]) -> list[str]:
     return ["".join(name.casefold().split()) for name in names]
+
+
+def _keys_without_serial(names: Sequence[str]) -> list[str]:
+    """Some programs open every name with the number of the run or the device: `X097_DE`, `Dev2/ai0`."""
+    keys = _keys(names)
+    shared = re.match(r"(.*[_/.:-])?", os.path.commonprefix(keys) if len(keys) > 1 else "")[0]  # type: ignore[index]  # noqa: RUF071
+    return [re.sub(r"\d", "", shared) + key[len(shared) :] for key in keys]

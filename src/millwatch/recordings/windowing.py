@@ -14,6 +14,8 @@ SAME_RATE = 1e-4
 """Rates closer than this share differ only by the rounding in a file's header."""
 CLEARLY_LOWER = 0.01
 """A rate lower by more than this share lacks part of the band, which resampling cannot bring back."""
+LARGEST = 1e15
+"""No sensor reads this much. Instruments write such numbers to mark an overload."""
 
 
 @dataclass(frozen=True)
@@ -107,7 +109,7 @@ class Windower:
 
     def _about_zero(self, block: NDArray[np.floating]) -> NDArray[np.float64]:
         """The resampler would ring at a step from zero to a sensor's bias, and spread a NaN to other windows."""
-        finite = np.isfinite(block)
+        finite = np.abs(block) < LARGEST
         for channel in np.flatnonzero(np.isnan(self._offsets[:, 0]) & finite.any(axis=1)):
             self._offsets[channel] = block[channel, finite[channel].argmax()]
         return np.where(finite, block - self._offsets, 0.0)

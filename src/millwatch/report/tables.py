@@ -15,7 +15,7 @@ _FORMULA = r"^(?![+-]\d+\.?\d*$)(?=[=+\-@\t\r])"
 
 def write_table(rows: "pd.DataFrame", path: Path | None) -> None:
     """CSV to a file, atomically, or to standard output."""
-    rows = rows.round(6)
+    rows = rows.round(8)
     for column in rows.select_dtypes(exclude="number"):
         rows[column] = rows[column].astype(object).str.replace(_FORMULA, "'", regex=True)
     text = rows.to_csv(index=False, lineterminator="\n")
