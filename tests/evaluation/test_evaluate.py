@@ -1,0 +1,122 @@
+import json
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+from tones import RATE, campaign, tone, write
+
+import millwatch
+from millwatch import MillwatchError, simulate
+from millwatch.evaluation.events import EventScores
+from millwatch.model.readings import Readings
+
+
+def test_methods_are_compared_on_the_same_windows_beside_loudness(mill_data):
+    evaluation = millwatch.evaluate(mill_data, ["auto", "ewt-mfe-pnn"], folds=3)
+    assert list(evaluation.scores) == ["auto", "ewt-mfe-pnn", "loudness"]
+    for scores in evaluation.scores.values():
+        pd.testing.assert_frame_equal(
+            *(s.predictions[["file", "start_s"]] for s in (scores, evaluation.baseline))
+        )
+    assert evaluation.accuracy > evaluation.baseline.classes.accuracy
+    assert evaluation.levels.mean_absolute_error < evaluation.baseline.levels.mean_absolute_error
+    plain = json.loads(json.dumps(evaluation.to_dict(), allow_nan=False))
+    assert plain["methods"]["auto"]["accuracy"] == evaluation.accuracy
+    assert "loudness alone" in str(evaluation)
+
+
+def test_labels_that_only_name_recordings_score_at_chance(tmp_path):
+    """Each recording has its own pitch, so any leak between the sides of a split would score near 100 %."""
+    for index, pitch in enumerate(np.random.default_rng(0).permutation(np.arange(60, 860, 50))):
+        write(tmp_path / "ab"[index % 2] / f"{index}.wav", tone(pitch, seed=index))
+    assert millwatch.evaluate(tmp_path).accuracy < 0.8
+
+
+def test_a_copied_recording_is_no_second_recording(tmp_path):
+    data = campaign(tmp_path, seconds=6)
+    assert millwatch.evaluate(data).caveat is None
+    shutil.copy(tmp_path / "0_0.wav", tmp_path / "0_1.wav")
+    assert "optimistic: low came from one" in millwatch.evaluate(data).caveat
+
+
+def test_a_model_is_scored_on_new_runs_and_warned_about_old_ones(mill_model, mill_data, tmp_path):
+    new = simulate.write_mill(tmp_path, seed=5, runs=2, duration_s=3)
+    new.write_text(new.read_text().replace(",normal,", ",Normal,"))
+    evaluation = millwatch.evaluate(new, model=mill_model)
+    assert evaluation.caveat is None
+    assert (
+        evaluation.accuracy
+        == (mill_model.predict(new)["label"] == evaluation.predictions["true_label"]).mean()
+        > 0.8
+    )
+    assert "trained on 9 of these" in millwatch.evaluate(mill_data, model=mill_model).caveat
+
+
+def test_load_states_are_scored_against_the_true_level(mill_data):
+    rows = millwatch.evaluate(mill_data, bounds=[35], states="lean,full", folds=3).predictions
+    assert (rows["true_label"] == "full").equals(rows["true_level"] >= 35)
+
+
+def test_one_class_cannot_be_scored(tmp_path):
+    with pytest.raises(MillwatchError, match="only one class"):
+        millwatch.evaluate(campaign(tmp_path, ["only"]))
+
+
+def test_events_are_caught_missed_or_false(crusher_model):
+    start_s = np.arange(0, 3600, 0.25)
+    iron = np.zeros(len(start_s), bool)
+    for alarm_s in (100, 303, 500, 698):
+        iron |= (alarm_s <= start_s) & (start_s < alarm_s + 4)
+    p = np.where(iron[:, None], [0.01, 0, 0.99, 0], [0.9, 0, 0.1, 0])
+    readings = Readings(
+        crusher_model.labels, start_s, start_s + 1, 0 * start_s, p, p.argmax(axis=1), p[:, :0]
+    )
+    scores = EventScores.of(
+        crusher_model, "iron", "x", readings, [(100, 102), (102, 104), (300, 305), (700, 701), (900, 901)]
+    )
+    np.testing.assert_array_equal(scores.truth["delay_s"], [1, 4, np.nan, np.nan])
+    figures = scores.to_dict()
+    assert (figures["caught"], figures["caught_promptly"], figures["false_alarms"]) == (0.5, 0.25, 2)
+    assert figures["false_alarms_per_hour_upper"] == pytest.approx(6.296 / (1 - 11 / 3600), rel=1e-3)
+
+
+def test_events_shorter_than_a_window_are_scored(crusher_model, crusher_data):
+    runs = pd.read_csv(crusher_data.with_name("continuous.csv")).query("group == 'long01'")
+    runs = runs.assign(file=str(crusher_data.parent / runs["file"].iloc[0]))
+    runs["end_s"] = runs["end_s"].where(runs["label"] == "coal", runs["start_s"] + 0.5)
+    figures = millwatch.evaluate(runs, model=crusher_model, event="iron").events.to_dict()
+    assert (figures["n_events"], figures["caught"]) == ((runs["label"] == "iron").sum(), 1)
+
+
+def test_events_are_cross_validated_on_whole_files(crusher_data):
+    runs = pd.read_csv(crusher_data.with_name("continuous.csv"))
+    runs["file"] = [crusher_data.parent / file for file in runs["file"]]
+    assert millwatch.evaluate(runs, event="iron").events.to_dict()["caught"] >= 0.75
+    with pytest.raises(MillwatchError, match="partly trained on"):
+        millwatch.evaluate(runs.query("group == 'long01'"), event="iron")
+
+
+def test_a_model_of_normal_running_is_scored_by_its_events_alone(crusher_data):
+    model = millwatch.train(crusher_data, labels="coal")
+    evaluation = millwatch.evaluate(crusher_data.with_name("continuous.csv"), model=model, event="unfamiliar")
+    assert evaluation.classes is evaluation.baseline.events is None
+    assert evaluation.events.to_dict()["caught"] >= 0.75
+    assert "events of unfamiliar" in str(evaluation)
+
+
+def test_the_explanation_points_at_the_sensor_and_band_that_differ(tmp_path):
+    for index in range(8):
+        x = np.random.default_rng(index).normal(0, 0.05, (2, 4 * RATE))
+        x[1] += (index % 2) * tone(350, seed=100 + index)[0] / 4
+        write(tmp_path / ("quiet", "ringing")[index % 2] / f"{index}.wav", x)
+    table = millwatch.explain(tmp_path)
+    best = table.iloc[0]
+    assert (best["channel"], best["low_hz"], best["high_hz"], best["balanced_accuracy"]) == (
+        "channel 2",
+        250,
+        500,
+        1,
+    )
+    assert best["db_ringing"] > 1
+    assert table.query("channel == 'channel 1'")["balanced_accuracy"].mean() < 0.65

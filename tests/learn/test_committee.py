@@ -1,0 +1,76 @@
+import numpy as np
+import pytest
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.linear_model import LinearRegression
+
+from millwatch.learn.committee import ClassCommittee, LevelCommittee
+from millwatch.learn.embedding import Space
+from millwatch.learn.moments import deal, fold_moments
+
+
+def blobs(n, seed, separation=1.5, shares=(1 / 3, 1 / 3, 1 / 3)):
+    rng = np.random.default_rng(seed)
+    targets = rng.choice(3, n, p=shares)
+    x = rng.normal(size=(n, 4)) + separation * np.eye(4)[targets]
+    return (x @ np.tri(4)).astype(np.float32), targets, np.arange(n) % 20
+
+
+def test_downdated_moments_equal_those_of_the_remaining_rows():
+    x, kinds, groups = blobs(200, 0)
+    folds = deal(kinds, groups)
+    for fold, moments in enumerate(fold_moments(x.astype(float), kinds, folds)):
+        kept = folds != fold
+        means = np.array([x[kept & (kinds == kind)].mean(axis=0, dtype=float) for kind in range(3)])
+        np.testing.assert_allclose(moments.means, means, atol=1e-12)
+        np.testing.assert_allclose(
+            moments.covariance, np.cov((x - means[kinds])[kept].T, bias=True), atol=1e-12
+        )
+        np.testing.assert_array_equal(moments.held_out, ~kept)
+
+
+def test_one_linear_expert_decides_as_fishers_discriminant_and_is_calibrated():
+    (x, targets, groups), (new, truth, _) = blobs(3000, 0), blobs(5000, 1)
+    p = ClassCommittee.fit(x, [Space("x", slice(0, 4))], targets, groups, 0).probabilities(new)
+    peer = LinearDiscriminantAnalysis(priors=[1 / 3] * 3).fit(x, targets)
+    assert (p.argmax(axis=1) == peer.predict(new)).mean() > 0.99
+    right, confidence = p.argmax(axis=1) == truth, p.max(axis=1)
+    for rows in np.array_split(confidence.argsort(), 4):
+        assert right[rows].mean() == pytest.approx(confidence[rows].mean(), abs=0.08)
+
+
+def test_a_rare_class_is_not_given_up():
+    (x, targets, groups), (new, truth, _) = blobs(2000, 0, 3, (0.495, 0.495, 0.01)), blobs(900, 1, 3)
+    answers = (
+        ClassCommittee.fit(x, [Space("x", slice(0, 4))], targets, groups, 0).probabilities(new).argmax(axis=1)
+    )
+    assert (answers[truth == 2] == 2).mean() > 0.9
+
+
+def test_a_view_that_only_tells_the_recordings_apart_loses_its_vote():
+    rng = np.random.default_rng(0)
+    groups = np.repeat(np.arange(20), 15)
+    targets = groups % 2
+    honest = rng.normal(size=(300, 3)) + 1.5 * targets[:, None]
+    signature = rng.normal(size=(20, 40))[groups] + 0.05 * rng.normal(size=(300, 40))
+    spaces = [Space("honest", slice(0, 3)), Space("signature", slice(3, 43))]
+    committee = ClassCommittee.fit(np.float32(np.hstack([honest, signature])), spaces, targets, groups, 0)
+    weights = committee.weights.reshape(2, -1).sum(axis=1)
+    assert weights[0] > 4 * weights[1]
+
+
+def test_a_curved_expert_learns_a_ring():
+    x = np.random.default_rng(0).normal(size=(1200, 2)).astype(np.float32)
+    targets = (np.hypot(*x.T) > 1.2).astype(int)
+    committee = ClassCommittee.fit(
+        x[:600], [Space("x", slice(0, 2), curved=True)], targets[:600], np.arange(600) % 5, 0
+    )
+    assert (committee.probabilities(x[600:]).argmax(axis=1) == targets[600:]).mean() > 0.9
+
+
+def test_levels_agree_with_least_squares():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(500, 5)).astype(np.float32)
+    levels = 30 + x @ [3, -2, 1, 0, 0] + rng.normal(size=500)
+    committee, held_out = LevelCommittee.fit(x, [Space("x", slice(0, 5))], levels, np.arange(500) % 10, 0)
+    np.testing.assert_allclose(committee.predict(x), LinearRegression().fit(x, levels).predict(x), atol=0.25)
+    assert (committee.predict(x) - levels).std() < (held_out - levels).std() < 1.1

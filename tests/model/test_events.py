@@ -1,0 +1,80 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import expit
+
+import millwatch
+from millwatch import MillwatchError, Recording
+from millwatch.model.calibration import choose_threshold
+from millwatch.model.events import EventDetector, EventRule, find_events
+from millwatch.model.readings import Readings
+
+RULE = EventRule.default("iron", window_s=1.0)
+
+
+def readings(log_odds, first=0):
+    log_odds = np.asarray(log_odds, float)
+    start_s = 0.25 * (first + np.arange(len(log_odds)))
+    p = np.column_stack([expit(-log_odds), expit(log_odds)])
+    return Readings(("coal", "iron"), start_s, start_s + 1, 0 * log_odds, p, p.argmax(axis=1), p[:, :0])
+
+
+def test_hysteresis_holds_an_event_through_a_dip_and_smoothing_ignores_a_blip():
+    (event,) = find_events(RULE, readings([-5, 2, -5, -5, 3, 3, -1, -1, 4, 6, -5, -5, -5]))
+    assert (event.start_s, event.raised_s, event.end_s, event.peak_s) == (1.25, 2.25, 3.5, 2.75)
+    assert event.peak == pytest.approx(expit(5))
+
+
+def test_a_sensor_fault_ends_an_event():
+    assert [e.end_s for e in find_events(RULE, readings([5, 5, np.nan, 5, 5]))] == [1.25, 2.0]
+
+
+@pytest.mark.parametrize("block", [1, 7, 137])
+def test_blocks_give_the_events_of_the_whole(block):
+    x = np.random.default_rng(0).normal(-1, 3, 600)
+    detector = EventDetector(RULE)
+    events = [
+        e for start in range(0, 600, block) for e in detector.push(readings(x[start : start + block], start))
+    ]
+    assert events + detector.finish() == find_events(RULE, readings(x))
+    assert len(events) > 20
+
+
+def test_the_threshold_keeps_its_promise_on_other_hours(crusher_model):
+    def hours(n, seed):
+        return readings(np.random.default_rng(seed).normal(-4, 2, n * 14_400))
+
+    calibration = choose_threshold(crusher_model, RULE, [hours(6, 0)], false_alarms_per_shift=40, shift_h=8)
+    assert calibration.promised
+    assert 10 < len(find_events(calibration.model.event_rule("iron"), hours(8, 1))) <= 40
+
+
+def test_too_little_data_is_said_and_the_rule_is_stored(crusher_model, crusher_data, tmp_path):
+    calibration = millwatch.calibrate(crusher_model, crusher_data.with_name("continuous.csv"), "Iron", 1)
+    assert (calibration.promised, calibration.false_alarms) == (False, 0)
+    assert "too little data to promise 1 a shift. That takes at least 24 h" in str(calibration)
+    calibration.model.save(tmp_path / "m.mw")
+    assert millwatch.load_model(tmp_path / "m.mw").event_rules == {"iron": calibration.rule}
+
+
+@pytest.mark.parametrize(("labels", "target"), [(None, "iron"), (["coal"], "unfamiliar")])
+def test_buried_iron_is_found_also_from_normal_running_alone(crusher_data, labels, target):
+    truth = pd.read_csv(crusher_data.with_name("continuous.csv")).query(
+        "label == 'iron' and group == 'long01'"
+    )
+    events = millwatch.train(crusher_data, labels=labels).events(
+        crusher_data.parent / truth["file"].iloc[0], target
+    )
+    assert len(truth) <= len(events) <= len(truth) + 1
+    for start_s in truth["start_s"]:
+        assert events["raised_s"].between(start_s, start_s + 1.5).any()
+
+
+def test_a_dead_sensor_does_not_pass_for_no_iron(crusher_model, caplog):
+    assert crusher_model.events(Recording(np.zeros((3, 30_000)), 10_240), "iron").empty
+    assert "at fault for 100 % of the time" in caplog.text
+
+
+def test_an_unknown_target_lists_the_choices(crusher_model):
+    with pytest.raises(MillwatchError, match="coal, idle, iron, wood, unfamiliar"):
+        crusher_model.event_rule("rock")
