@@ -41,8 +41,11 @@ class Run:
     """How much longer than usual the next readings may take to come."""
     n_times: int = 0
     """Samples offered so far, lost ones included."""
+    is_cut: bool = False
+    """Its source failed before the end."""
+    is_read: bool = False
     refusal: str | None = None
-    """Why the model cannot take it. The analysis sets this."""
+    """Why the model cannot take it. The analysis sets these two."""
 
 
 @dataclass(frozen=True)
@@ -122,6 +125,10 @@ class Inbox:
             self._pieces.clear()
             self._room.notify()
         return pieces
+
+    @property
+    def is_waiting(self) -> bool:
+        return bool(self._pieces)
 
     @property
     def is_spent(self) -> bool:

@@ -128,7 +128,8 @@ class Judge:
         state = next(happening, smoother.state)
         if state == self._duties.stopped_label:
             state = label
-        confidence = float(readings.probabilities[0, model.labels.index(state)]) if state else None
+        p = smoother.probabilities if state == smoother.state else readings.probabilities[0]
+        confidence = float(p[model.labels.index(state)]) if state else None
         level, low, high = smoother.levels or (None, None, None)
         if model.has_levels or not evidence:
             trend = level if model.has_levels else confidence

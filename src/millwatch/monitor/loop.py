@@ -25,6 +25,7 @@ from millwatch.monitor.status import Board
 
 HEARTBEAT_S = 0.5
 _TICK_S = 0.1
+_RELEASE_S = 0.5
 _log = logging.getLogger("millwatch")
 
 
@@ -37,7 +38,7 @@ class Monitor:
         self.board, self.journal, self._models = board, journal, models
         self.outputs: list[Output] = []
         self._wake, self._ended = threading.Event(), threading.Event()
-        self._stopping = False
+        self.is_stopping = False
         self._commands: deque[tuple[Machine, Callable[[Machine], None], Future[None]]] = deque()
         serial = Serial(journal.past.last_id)
         self.machines = {
@@ -63,12 +64,14 @@ class Monitor:
         with progress.hidden(), threadpool_limits(1, "blas"):
             try:
                 for machine in machines:
-                    machine.start()
-                while not self._stopping and not all(machine.inbox.is_spent for machine in machines):
+                    machine.feed.start(machine.inbox)
+                for machine in machines:
+                    machine.expect_first_reading()
+                while not self.is_stopping and not all(machine.inbox.is_spent for machine in machines):
                     self._wake.wait(self._tick_s)
                     self._wake.clear()
                     for machine in machines:
-                        if not self._stopping and machine.analyse():
+                        if not self.is_stopping and machine.analyse():
                             self._publish(machine)
                             self._between()
                     self._between()
@@ -78,10 +81,13 @@ class Monitor:
                     machine.inbox.close()
                     machine.end()
                     self._publish(machine)
+                deadline = time.monotonic() + _RELEASE_S
+                for machine in machines:
+                    machine.feed.join(deadline)
 
     def stop(self) -> None:
         """Ask the loop to end. It takes no lock, so a signal handler may call it."""
-        self._stopping = True
+        self.is_stopping = True
 
     def command(self, machine: str, action: Callable[[Machine], None]) -> Future[None]:
         """Have the loop apply `action`, from any thread. The future ends once the result is published."""

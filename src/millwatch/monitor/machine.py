@@ -15,7 +15,7 @@ from millwatch.monitor.inbox import Inbox, Piece, Run
 from millwatch.monitor.judge import Judge
 from millwatch.monitor.observer import Observation, Observer
 from millwatch.monitor.panel import Panel
-from millwatch.monitor.records import FileProgress, Record, Serial
+from millwatch.monitor.records import FileProgress, Record, Serial, plain
 from millwatch.monitor.settings import MachineSettings
 from millwatch.monitor.sources.feed import Feed
 from millwatch.monitor.status import Answer, Status
@@ -43,7 +43,9 @@ class Machine:
         self.inbox = Inbox(max(_QUEUE_S, 2 * duties.model.window_s), wake)
         self._records: list[Record] = []
         self.panel = Panel(settings.name, alarm_rules(settings), restored, serial, self._records.append)
-        self.status = Status(settings.name, feed.name, feed.is_simulated, duties, {}, Answer("starting"))
+        self.status = Status(
+            settings.name, plain(feed.name), feed.is_simulated, duties, {}, Answer("starting")
+        )
         self._judge = self._new_judge(is_drifting=self.panel.alarms["drift"].held.active)
         self._run: Run | None = None
         self._observer: Observer | None = None
@@ -53,11 +55,10 @@ class Machine:
         """Why the model refused the latest signal."""
         self._update()
 
-    def start(self) -> None:
+    def expect_first_reading(self) -> None:
         self._ticked = time.monotonic()
         first_s = _FIRST_READING_S + self.status.duties.model.window_s / self.feed.speed + self.feed.lead_s
         self._update(expires=self._ticked + self._patience_s(self.feed.speed) + first_s)
-        self.feed.start(self.inbox)
 
     def analyse(self) -> bool:
         """Take all that the source has delivered, and say whether there was any."""
@@ -131,12 +132,12 @@ class Machine:
         self._judge_all(seen, piece)
         if run.mark:
             done_s = max(run.mark.done_s, seen[-1].end_s if seen else 0)
-            run.mark = replace(run.mark, done_s=done_s, finished=piece.block is None)
+            run.mark = replace(run.mark, done_s=done_s, finished=piece.block is None and not run.is_cut)
             self._records.append(FileProgress(self.settings.name, run.mark))
         if piece.block is None:
             self._break_off()
-            self._run = None
-            if run.mark or not self.status.windows:
+            self._run, run.is_read = None, True
+            if not run.is_cut and (run.mark or not self.status.windows):
                 observer.check_length()
 
     def _judge_all(self, observations: list[Observation], piece: Piece) -> None:
@@ -173,12 +174,13 @@ class Machine:
         self._observer = None
 
     def _stale_message(self) -> str:
-        problem = self.inbox.problem or self.failure
-        return f"Stale data: {problem}" if problem else f"Stale data: nothing comes from {self.feed.name}"
+        if self.inbox.is_waiting:
+            return "Stale data: the analysis is behind, as the computer is too busy"
+        return f"Stale data: {self.status.problem or f'nothing comes from {self.status.source}'}".rstrip(".")
 
     def _update(self, **values: object) -> None:
         status, inbox, alarms = self.status, self.inbox, self.panel.alarms
-        problem = inbox.problem or self.failure
+        problem = plain(inbox.problem or self.failure)
         if (
             values
             or status.alarms is not alarms

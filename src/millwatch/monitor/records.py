@@ -25,7 +25,9 @@ def stamp(seconds: float | None) -> str | None:
 
 
 def plain(value: Any) -> Any:
-    """A number as `predict` writes it, and None for one that JSON cannot hold."""
+    """A value that JSON and SQLite can hold. Numbers are rounded as by `predict`."""
+    if isinstance(value, str):  # A file's name need not be valid Unicode.
+        return value.encode(errors="backslashreplace").decode()
     if isinstance(value, float):
         return round(value, 6) if math.isfinite(value) else None
     return value

@@ -24,7 +24,7 @@ DEFAULT_STATE = Path("millwatch-state")
 _log = logging.getLogger("millwatch")
 
 
-def prepare(plant: Plant) -> tuple[Models, dict[str, Feed]]:
+def prepare(plant: Plant, *, must_exist: bool = True) -> tuple[Models, dict[str, Feed]]:
     """Check all that can be checked without starting, and say what each machine will watch for."""
     if plant.http:
         require_page()
@@ -39,7 +39,7 @@ def prepare(plant: Plant) -> tuple[Models, dict[str, Feed]]:
     for machine in plant.machine:
         duties = models.duties[machine.name]
         with about(machine.name):
-            feeds[machine.name] = feed = open_feed(machine, duties.model, plant.folder)
+            feeds[machine.name] = feed = open_feed(machine, duties.model, plant.folder, must_exist=must_exist)
         _log.info(f"{machine.name}: reading {feed.name}; alarms: {', '.join(duties.armed) or 'none'}.")
     return models, feeds
 
@@ -47,7 +47,8 @@ def prepare(plant: Plant) -> tuple[Models, dict[str, Feed]]:
 @contextmanager
 def opened(plant: Plant) -> Iterator[Monitor]:
     """A monitor with its journal open and its servers listening, ready to `run`."""
-    models, feeds = prepare(plant)
+    # One machine's share that is late to mount must not keep the others unwatched.
+    models, feeds = prepare(plant, must_exist=len(plant.machine) == 1)
     with ExitStack() as stack:
         state = plant.state
         # A trial on a recording must not meet the latched alarms of the one before.
@@ -99,7 +100,10 @@ def _outputs(plant: Plant, monitor: Monitor, *, is_replay: bool) -> Iterator[Out
         yield MqttPublisher(plant.mqtt, monitor.board, monitor.journal)
     if plant.json_lines:
         is_alone = is_replay and not monitor.outputs
-        yield JsonLines(monitor.board, wait=is_alone, on_closed=monitor.stop if is_alone else None)
+        on_closed = monitor.stop if is_alone else None
+        yield JsonLines(
+            monitor.board, waits=lambda: is_alone and not monitor.is_stopping, on_closed=on_closed
+        )
 
 
 @contextmanager

@@ -26,7 +26,7 @@ class Smoother:
     def reset(self) -> None:
         """Forget the past, as after a fault or a stop."""
         self._count = 0
-        self._mean = np.zeros(1)
+        self._mean = self.probabilities = np.zeros(1)
         self._index: int | None = None
         self.levels: tuple[float, ...] = ()
         """The smoothed level and the ends of its interval, where the model has levels."""
@@ -43,6 +43,7 @@ class Smoother:
         values = np.concatenate([reading.probabilities[0], reading.levels[0]])
         self._mean = self._mean + weight * (values - self._mean)
         p, self.levels = self._mean[: len(self._labels)], tuple(self._mean[len(self._labels) :].tolist())
+        self.probabilities = p
         if self._index is None:
             self._index = int(reading.choice[0]) if self._labels else None
         elif self._states:

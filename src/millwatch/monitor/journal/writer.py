@@ -151,7 +151,7 @@ class Journal:
         return Past()
 
     def _write(self) -> None:
-        prune_at = 0.0
+        prune_at, is_unsynced = 0.0, False
         while True:
             with self._changed:
                 self._changed.wait_for(lambda: self._asked > self._answered or self._is_closing, _GATHER_S)
@@ -165,10 +165,10 @@ class Journal:
             if is_last:
                 return
             with suppress(sqlite3.Error):  # The next commit tells of any trouble.
-                if connection and is_urgent:
-                    connection.execute(
-                        "PRAGMA wal_checkpoint(PASSIVE)"
-                    )  # Now it is safe from a power cut too.
+                # Flushing to the disk, against a power cut, waits until a burst of alarms is over.
+                was_unsynced, is_unsynced = is_unsynced, is_urgent
+                if connection and was_unsynced and not is_urgent:
+                    connection.execute("PRAGMA wal_checkpoint(PASSIVE)")
                 if connection and time.monotonic() >= prune_at:
                     prune_at = time.monotonic() + _PRUNE_S
                     if prune(connection, self.folder, self._limits):

@@ -24,12 +24,14 @@ _log = logging.getLogger("millwatch")
 class JsonLines(Output):
     """A reader that falls behind loses readings, which are counted, and keeps alarms.
 
-    With `wait`, as for a replay that goes nowhere else, the analysis waits for the reader instead.
+    While `waits`, as in a replay that goes nowhere else, the analysis waits for the reader instead.
     """
 
-    def __init__(self, board: Board, *, wait: bool, on_closed: Callable[[], None] | None) -> None:
-        self._board, self._wait, self._on_closed = board, wait, on_closed
-        self._lines: queue.Queue[bytes | None] = queue.Queue(1000 if wait else 2 * _MAX_READINGS)
+    def __init__(
+        self, board: Board, *, waits: Callable[[], bool], on_closed: Callable[[], None] | None
+    ) -> None:
+        self._board, self._waits, self._on_closed = board, waits, on_closed
+        self._lines: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
         self._told: dict[str, tuple[str, float]] = {}
         self._n_written = 0
         board.dropped["json_lines"] = 0
@@ -54,12 +56,10 @@ class JsonLines(Output):
 
     def close(self) -> None:
         """Wait for as long as the reader keeps reading."""
-        is_told, n_written = False, -1
-        while self._thread.is_alive() and (self._wait or n_written != self._n_written):
+        self._lines.put(None)
+        n_written = -1
+        while self._thread.is_alive() and (self._waits() or n_written != self._n_written):
             n_written = self._n_written
-            if not is_told and not self._lines.full():
-                self._lines.put(None)
-                is_told = True
             self._thread.join(_STALLED_S)
 
     def _tell_silence(self, status: Status) -> None:
@@ -73,7 +73,9 @@ class JsonLines(Output):
 
     def _put(self, values: dict[str, Any], *, is_spare: bool = False) -> None:
         line = json.dumps(values | {"heartbeat": self._board.heartbeat}, ensure_ascii=False) + "\n"
-        if self._wait or self._lines.qsize() < (_MAX_READINGS if is_spare else self._lines.maxsize):
+        while self._lines.qsize() >= _MAX_READINGS and self._waits():
+            time.sleep(0.01)
+        if self._lines.qsize() < (1 if is_spare else 2) * _MAX_READINGS:
             self._lines.put(line.encode(errors="backslashreplace"))
         else:
             self._board.dropped["json_lines"] += 1

@@ -20,7 +20,7 @@ from millwatch.monitor.status import CONDITIONS, QUALITIES, Board, Status
 
 REGISTERS = 64
 """A machine. The first machine's begin at address 0."""
-_LAYOUT = struct.Struct(f">4Hh3H6f2I2h6x{MAX_ALARMS}H{MAX_ALARMS}H6x")
+_LAYOUT = struct.Struct(f">4Hh3H6f2I2h12x{MAX_ALARMS}H{MAX_ALARMS}H")
 _READ_HOLDING, _READ_INPUT = 3, 4
 _NO_NUMBER = -32768
 _log = logging.getLogger("millwatch")

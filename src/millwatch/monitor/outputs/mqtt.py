@@ -3,6 +3,7 @@
 import json
 import logging
 import secrets
+import socket
 import ssl
 import threading
 import time
@@ -56,6 +57,7 @@ class MqttPublisher(Output):
                 ) from None
         client.will_set(f"{self._prefix}/online", "false", qos=1, retain=True)
         client.reconnect_delay_set(1, 5)
+        client.on_socket_open = _send_at_once
         client.on_connect, client.on_disconnect = self._connected, self._disconnected
         client.on_connect_fail = lambda *_: self._tell(
             "it cannot be reached, or its certificate is not trusted"
@@ -156,6 +158,11 @@ class MqttPublisher(Output):
 
     def _json(self, topic: str, values: dict[str, Any], **options: Any) -> paho.MQTTMessageInfo:
         return self._client.publish(f"{self._prefix}/{topic}", json.dumps(values), **options)
+
+
+def _send_at_once(client: Any, data: Any, connection: Any) -> None:
+    """Otherwise an alarm waits for the broker to acknowledge the packet before it."""
+    connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
 
 
 def _is_confirmed(message: paho.MQTTMessageInfo) -> bool:

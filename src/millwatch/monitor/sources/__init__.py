@@ -11,11 +11,12 @@ from millwatch.monitor.sources.pcm import Pcm
 from millwatch.monitor.sources.replay import Replay
 from millwatch.monitor.sources.simulated import Simulation
 from millwatch.monitor.sources.sound import SoundCard
+from millwatch.recordings.formats import BY_SUFFIX
 
 KINDS = "a recording, a folder, folder:PATH, - for standard input, pcm:PIPE, sound:DEVICE or simulate:mill"
 
 
-def open_feed(settings: MachineSettings, model: Model, folder: Path) -> Feed:
+def open_feed(settings: MachineSettings, model: Model, folder: Path, *, must_exist: bool) -> Feed:
     """The source that `settings` name. Relative paths start from `folder`."""
     text = settings.source
     kind, colon, rest = text.partition(":")
@@ -31,8 +32,7 @@ def open_feed(settings: MachineSettings, model: Model, folder: Path) -> Feed:
     if colon and kind == "simulate":
         return Simulation(settings, model, rest.strip().lower())
     path = folder / Path(text).expanduser()
-    if path.is_dir():
-        return Folder(settings, model, path)
-    if not path.exists():
+    if must_exist and not path.exists():
         raise MillwatchError(f"{path}: there is no such file or folder. A source is {KINDS}.")
-    return Replay(settings, model, path)
+    is_file = not path.is_dir() and (path.exists() or path.suffix.lower() in BY_SUFFIX)
+    return Replay(settings, model, path) if is_file else Folder(settings, model, path)

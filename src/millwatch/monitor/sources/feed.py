@@ -35,6 +35,7 @@ class Feed(ABC):
     is_trial = False
     """It is no real machine's present."""
     is_simulated = False
+    _thread: threading.Thread | None = None
 
     def __init__(self, settings: MachineSettings, model: Model) -> None:
         self.settings, self._window_s, self._n_channels = settings, model.window_s, model.channels.count
@@ -47,7 +48,13 @@ class Feed(ABC):
         """Learn from the journal what was delivered before a restart."""
 
     def start(self, inbox: Inbox) -> None:
-        threading.Thread(target=self._keep_delivering, args=(inbox,), name=self.name, daemon=True).start()
+        self._thread = threading.Thread(target=self._keep_delivering, args=(inbox,), daemon=True)
+        self._thread.start()
+
+    def join(self, deadline: float) -> None:
+        """Once its inbox is closed, let it release what it holds. One that waits on a pipe never ends."""
+        if self._thread:
+            self._thread.join(max(deadline - time.monotonic(), 0))
 
     def _keep_delivering(self, inbox: Inbox) -> None:
         pause_s, told = _RETRY_S[0], None

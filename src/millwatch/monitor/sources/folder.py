@@ -98,7 +98,7 @@ class Folder(Feed):
         """Follow renamed files, and forget those long gone, so that memory follows the folder's size."""
         now = time.monotonic()
         for name, run in list(self._runs.items()):
-            if run.mark and (run.mark.finished or run.refusal):
+            if run.mark and (run.is_read or run.refusal):
                 self._marks[name] = run.mark
                 del self._runs[name]
                 if run.refusal and not run.mark.finished:
@@ -140,16 +140,16 @@ class Folder(Feed):
             if self._failed.get(name, (None,))[0] != version:
                 _log.warning(f"{self.settings.name}: passed over for now: {error}")
                 inbox.problem = str(error)
-            if (run := self._runs.pop(name, None)) and run.mark:
-                self._marks[name] = run.mark
+            if run := self._runs.get(name):
+                run.is_cut = True
+                inbox.finish(run)
             # On Windows a writer's lock ends without any change to the file.
             waited_s = time.monotonic() - self._resting[name][1]
             self._failed[name] = version, time.monotonic() + min(max(waited_s, 1), 20 * _RETRY_S)
 
     def _open(self, name: str) -> tuple[Source, str, Iterator[NDArray[np.floating]]]:
         """The file, a fingerprint of its first samples, and all its blocks."""
-        shown = os.fsencode(name).decode(errors="backslashreplace")
-        source = Source.open(Entry(shown, self._path / name), self.settings.rate_hz, self.settings.channels)
+        source = Source.open(Entry(name, self._path / name), self.settings.rate_hz, self.settings.channels)
         blocks = iter(source.blocks)
         first = next(blocks, np.empty((source.channels.count, 0)))
         start = first[:, :_FINGERPRINT_TIMES].astype(np.float64)

@@ -28,6 +28,7 @@ class Replay(Feed):
             self._pace(inbox, run, source.blocks, wait=True)
         except MillwatchError:
             if run.n_times:
+                run.is_cut = True
                 inbox.finish(run)
             raise
         inbox.finish(run)

@@ -54,7 +54,7 @@ function draw(force) {
     [viewKey, view] = [key, (Object.hasOwn(VIEWS, route) ? VIEWS[route] : overviewView)(status, decodeURIComponent(name))];
     byId("view").replaceChildren(...view.elements);
     for (const link of document.querySelectorAll("nav a")) {
-      link.ariaCurrent = link.hash === `#/${route}` ? "page" : null;
+      link.ariaCurrent = link.hash === `#/${route === "machine" ? "" : route}` ? "page" : null;
     }
   }
   const time = new Date(status.time);

@@ -2,6 +2,8 @@
 
 import { clock, day, h, s } from "./dom.js";
 
+const NARROWEST = 200; // A view that was left while its data was on the way has no width at all.
+
 const linear = (low, high, from, to) => (value) =>
   from + (to - from) * Math.min(1, Math.max(0, (value - low) / (high - low)));
 
@@ -47,7 +49,7 @@ const TIME_STEPS = [10, 30, 60, 120, 300, 600, 1800, 3600, 7200, 14400, 21600, 4
 
 /** The pen lifts where there is no value. A strip beneath marks unfamiliar windows and sensor faults. */
 export function trend(points, scale, { now, span, count, width, height, window = 1 }) {
-  const [left, right, top, bottom] = [36, width - 4, 6, height - 32];
+  const [left, right, top, bottom] = [36, Math.max(width, NARROWEST) - 4, 6, height - 32];
   const x = linear(now - span, now, left, right), y = linear(scale.low, scale.high, bottom, top);
   const across = (kind, value) => s("line", { class: kind, x1: left, x2: right, y1: y(value), y2: y(value) });
   const step = Math.max(span / count, window), thick = Math.max(2, ((right - left) * step) / span);
@@ -90,7 +92,7 @@ export function trend(points, scale, { now, span, count, width, height, window =
 /** The waveform over its scalogram, in grey. `mark` frames a stretch, and `point` moves a cursor. */
 export function scalogram(picture, width, height) {
   const { shades, frequencies_hz: hertz, duration_s: seconds } = picture;
-  const [left, right, top, bottom] = [56, width - 4, 58, height - 22];
+  const [left, right, top, bottom] = [56, Math.max(width, NARROWEST) - 4, 58, height - 22];
   const canvas = h("canvas", { width: shades[0].length, height: shades.length });
   const image = new ImageData(canvas.width, canvas.height);
   shades.flat().forEach((shade, i) => {
@@ -117,7 +119,7 @@ export function scalogram(picture, width, height) {
       s("rect", { class: "frame", x: left, y: top, width: right - left, height: bottom - top }),
       decades.flat().filter((f) => f >= hertz.at(-1) && f <= hertz[0]).map((f) =>
         label(left - 6, y(Math.log(f)) + 4, "end", f >= 1000 ? `${f / 1000} kHz` : `${f} Hz`)),
-      ticks(0, seconds, width / 90).map((time) =>
+      ticks(0, seconds, right / 90).map((time) =>
         label(x(time), height - 5, x(time) > right - 12 ? "end" : "middle", `${time} s`)),
       stretch, cursor));
   return Object.assign(element, {

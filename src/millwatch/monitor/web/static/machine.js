@@ -14,11 +14,11 @@ const facts = (pairs) =>
   h("dl", {}, pairs.filter(([, value]) => value !== null).map(([name, value]) => [h("dt", {}, name), h("dd", {}, value)]));
 
 function sensorTable(sensors) {
-  return table(["Sensor", "Health", "Loudness; the band is what training saw"], sensors.map((sensor) => {
+  return table(["Sensor", "Health", "Loudness, and training's band"], sensors.map((sensor) => {
     const [low, high] = [sensor.trained_low_db, sensor.trained_high_db];
     const scale = { low: low - 20, high: high + 20, normal_low: low, normal_high: high };
     const health = sensor.fault ? h("span", { class: "tag bad" }, `✕ ${words(sensor.fault)}`) : "Good";
-    return h("tr", {}, cells(sensor.name, health, gauge(scale, sensor.loudness_db, { labelled: false })));
+    return h("tr", {}, cells(h("span", { class: "whole" }, sensor.name), health, gauge(scale, sensor.loudness_db, { labelled: false })));
   }), "No signal.");
 }
 

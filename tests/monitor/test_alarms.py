@@ -1,0 +1,161 @@
+import numpy as np
+import pytest
+from live import RATE, crusher_signal, mill_signal, until, with_iron
+
+import millwatch
+from millwatch.errors import MillwatchError
+from millwatch.model.readings import Readings
+from millwatch.monitor.alarms import Alarm, Delay
+from millwatch.monitor.duties import STANDARD
+from millwatch.monitor.smoothing import Smoother
+
+
+@pytest.mark.parametrize(
+    ("name", "steps", "state", "in_alarm"),
+    [
+        ("overload", "raise", "unacknowledged", True),
+        ("overload", "raise ack", "acknowledged", True),
+        ("overload", "raise ack clear", "normal", False),
+        ("overload", "raise clear", "returned", False),
+        ("overload", "raise clear ack", "normal", False),
+        ("overload", "raise clear raise", "unacknowledged", True),
+        ("overload", "raise shelve", "shelved", False),
+        ("overload", "raise ack shelve unshelve", "unacknowledged", True),
+        ("overload", "shelve raise clear unshelve", "normal", False),
+        ("overload", "raise ack unshelve", "acknowledged", True),
+        ("iron", "raise clear", "unacknowledged", True),
+        ("iron", "raise clear ack", "normal", False),
+        ("iron", "raise ack clear raise clear", "unacknowledged", True),
+        ("iron", "raise clear shelve unshelve", "unacknowledged", True),
+        ("iron", "shelve raise clear unshelve", "unacknowledged", True),
+    ],
+)
+def test_states_follow_isa_18_2(name, steps, state, in_alarm):
+    alarm = Alarm(STANDARD[name])
+    for step in steps.split():
+        alarm = {
+            "raise": alarm.raised(0, ""),
+            "clear": alarm.cleared(),
+            "ack": alarm.acknowledged(),
+            "shelve": alarm.shelved(0, 60),
+            "unshelve": alarm.unshelved(),
+        }[step]
+    assert (alarm.state, alarm.in_alarm, alarm.held.trips) == (state, in_alarm, steps.count("raise"))
+
+
+def test_a_shelf_must_end_within_a_day():
+    with pytest.raises(MillwatchError, match="24 hours"):
+        Alarm(STANDARD["iron"]).shelved(0, 90_000)
+
+
+def test_a_delay_restarts_at_a_break_and_pauses_at_the_unknown():
+    delay, alarm = Delay(), Alarm(STANDARD["overload"])
+    conditions = [True] * 9 + [False] + [True] * 5 + [None] * 20 + [True] * 5
+    assert [i for i, each in enumerate(conditions) if delay.is_over(alarm, each, 1.0)] == [39]
+
+
+def test_a_noisy_level_on_a_bound_does_not_chatter(mill_model):
+    model = millwatch.load_model(mill_model).with_states([20, 40])
+    smoother, states = Smoother(model, 5, None), []
+    levels = np.r_[np.full(300, 39.9), np.full(30, 45)] + np.random.default_rng(0).normal(0, 1.5, 330)
+    for level in levels:
+        interval = np.array([[level, level - 4, level + 4]])
+        choice, p = model.states.index(interval[:, 0]), model.states.probabilities(interval)
+        smoother.push(Readings(model.labels, np.zeros(1), np.ones(1), np.zeros(1), p, choice, interval))
+        states.append(smoother.state)
+    assert np.count_nonzero(np.diff(levels >= 40)) > 100
+    assert np.count_nonzero(np.diff(np.array(states) == "overload")) <= 1 and states[-1] == "overload"
+
+
+@pytest.mark.parametrize("bounds", [None, [20, 40]])
+def test_load_alarms_come_after_their_delay_and_return(rig, mill_model, bounds):
+    live = rig({"model": mill_model, "bounds": bounds})
+    live.feed(mill_signal((30, 10), (50, 4), (30, 16), (50, 30), (30, 30), (14, 40)))
+    assert [(change.alarm, change.change, change.state) for change in live.changes()] == [
+        ("overload", "raised", "unacknowledged"),
+        ("overload", "cleared", "returned"),
+        ("underload", "raised", "unacknowledged"),
+    ]
+    assert 40 <= live.changes()[0].signal_s <= 55
+    assert live.status().answer.level == pytest.approx(14, abs=4)
+
+
+def test_iron_latches_until_acknowledged(rig, crusher_model):
+    live = rig({"model": crusher_model})
+    live.feed(with_iron())
+    assert live.alarm("iron").in_alarm and not live.alarm("iron").held.active
+    live.do(lambda machine: machine.panel.acknowledge("iron", "Ada"))
+    assert live.alarm("iron").state == "normal" and live.changes("iron")[-1].operator == "Ada"
+
+
+def test_a_shelf_ends_by_itself(rig, crusher_model):
+    live = rig({"model": crusher_model})
+    live.feed(with_iron())
+    live.do(lambda machine: machine.panel.shelve("iron", 0.2))
+    until(lambda: live.changes("iron")[-1].change == "unshelved")
+    assert [change.in_alarm for change in live.changes("iron")[-2:]] == [False, True]
+
+
+def test_a_stopped_mill_is_a_state_and_ends_a_load_alarm(rig, mill_model):
+    live = rig({"model": mill_model, "drift_span_s": 10})
+    running = mill_signal((14, 20))
+    live.feed(running)
+    assert live.alarm("underload").in_alarm
+    live.feed(np.random.default_rng(0).normal(0, 2e-4, (1, 40 * RATE)))
+    answer = live.status().answer
+    assert (answer.condition, answer.state, answer.level) == ("stopped", "stopped", None)
+    assert [(change.alarm, change.change) for change in live.changes()[1:]] == [("underload", "cleared")]
+
+
+def test_a_stopped_crusher_raises_no_iron(rig, crusher_model):
+    live = rig({"model": crusher_model})
+    live.feed(crusher_signal(("iron", 8)) / 20)
+    assert live.status().answer.condition == "stopped" and not live.changes()
+
+
+def test_a_dead_sensor_is_named_and_holds_no_value(rig, crusher_model):
+    signal = crusher_signal(("coal", 8))
+    signal[1, 3 * RATE + 5000 :] = 0
+    live = rig({"model": crusher_model})
+    live.feed(signal)
+    assert [reading.quality for reading in live.readings()][3:] == ["bad"] * 5
+    assert (live.status().answer.state, live.status().ne107) == (None, 1)
+    assert [change.message for change in live.changes()] == ["Sensor fault: channel 2 is flat"]
+
+
+def test_only_a_lasting_rise_in_unfamiliar_windows_is_drift(rig, mill_model):
+    usual = mill_signal((30, 40))
+    relined = usual + 0.02 * np.sin(2 * np.pi * 3100 * np.arange(usual.shape[1]) / RATE).astype(np.float32)
+    live = rig({"model": mill_model, "drift_span_s": 30})
+    live.feed(np.hstack([usual, relined[:, : 3 * RATE], usual]))
+    assert not live.changes()
+    live.feed(relined)
+    assert [change.alarm for change in live.changes()] == ["drift"]
+    assert (live.status().answer.quality, live.status().ne107) == ("uncertain", 3)
+
+
+def test_alarms_can_be_added_changed_and_switched_off(rig, crusher_model):
+    alarms = {"Iron": {"enabled": False}, "tramp": {"label": "IRON", "priority": "Low", "latch": False}}
+    live = rig({"model": crusher_model, "alarms": alarms})
+    live.feed(with_iron())
+    assert [(change.alarm, change.priority, change.state) for change in live.changes()] == [
+        ("tramp", "low", "unacknowledged"),
+        ("tramp", "low", "returned"),
+    ]
+
+
+def test_a_new_model_is_taken_up_and_a_bad_one_is_not(rig, mill_model, crusher_model, tmp_path):
+    path, model = tmp_path / "mill.mw", millwatch.load_model(mill_model)
+    model.save(path)
+    live = rig({"model": path})
+    live.feed(mill_signal((30, 2)))
+    for content, cause in ((b"cut off", "damaged"), (crusher_model.read_bytes(), "no label for the alarm")):
+        path.write_bytes(content)
+        until(lambda cause=cause: cause in (live.status().model_problem or ""))
+        live.feed(mill_signal((30, 2)))
+        assert live.status().answer.state == "normal" and live.status().ne107 == 4
+    model.with_states([2, 5]).save(path)
+    until(lambda: live.status().model_problem is None)
+    live.feed(mill_signal((30, 2)))
+    assert live.status().answer.state == "overload"
+    assert [reading.row["start_s"] for reading in live.readings()] == list(range(8))

@@ -1,0 +1,148 @@
+import csv
+import sqlite3
+import time
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+import pytest
+import soundfile
+from live import RATE, mill_signal, until, with_iron, write_wav
+
+from millwatch.errors import MillwatchError
+from millwatch.monitor import export
+from millwatch.monitor.journal import database, queries
+from millwatch.monitor.journal.retention import prune
+from millwatch.monitor.settings import JournalSettings
+
+
+def rows(path):
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def test_an_event_keeps_the_signal_before_and_after_it(rig, crusher_model):
+    signal, live = with_iron(), rig({"model": crusher_model})
+    live.feed(signal)
+    live.close()
+    (event,) = queries.events(live.state, None, 2**62, 10)
+    clip, rate = soundfile.read(database.clip_path(live.state, event["id"]), dtype="float32")
+    first = round((event["signal_s"] - 1 - event["start_s"]) * RATE)
+    assert (rate, event["start_s"], event["label"]) == (RATE, 5, "iron")
+    assert event["clip_s"] == len(clip) / RATE == event["end_s"] + 2 and event["peak"] > 0.9
+    np.testing.assert_array_equal(clip.T, signal[:, first : first + len(clip)])
+
+
+def test_export_writes_the_tables_and_keeps_text_as_text(rig, crusher_model, tmp_path):
+    live = rig({"model": crusher_model, "name": "破碎机 1"})
+    live.feed(with_iron(), "破碎机 1")
+    live.do(lambda machine: machine.panel.acknowledge("iron", "=1+1", "a,b"), "破碎机 1")
+    live.close()
+    export(live.state, tmp_path / "out")
+    export(live.state, tmp_path / "out")
+    readings, alarms = rows(tmp_path / "out" / "readings.csv"), rows(tmp_path / "out" / "alarms.csv")
+    assert [row["label"] for row in readings] == [
+        reading.row["label"] for reading in live.readings("破碎机 1")
+    ]
+    assert [alarms[-1][key] for key in ("machine", "change", "operator", "note")] == [
+        *("破碎机 1", "acknowledged", "'=1+1", "a,b")
+    ]
+    with pytest.raises(MillwatchError, match="already holds other files"):
+        export(live.state, tmp_path)
+
+
+def test_a_journal_of_format_1_still_opens(rig, crusher_model, tmp_path):
+    """The dump is what the first release wrote. It must never be changed."""
+    (tmp_path / "state").mkdir()
+    with closing(sqlite3.connect(tmp_path / "state" / "journal.sqlite")) as connection:
+        connection.executescript((Path(__file__).parent / "journal-format-1.sql").read_text())
+    live = rig({"model": crusher_model}, journal={"keep_days": 1e6})
+    assert (live.alarm("iron").state, live.alarm("iron").held.trips) == ("unacknowledged", 1)
+    live.feed(with_iron())
+    live.close()
+    export(live.state, tmp_path / "out")
+    counts = [len(rows(tmp_path / "out" / f"{table}.csv")) for table in ("readings", "alarms", "events")]
+    assert counts == [3 + 15, 2 + 2, 1 + 1]
+
+
+@pytest.mark.parametrize(
+    ("script", "cause"),
+    [
+        (
+            f"CREATE TABLE t (x); PRAGMA application_id = {database.APPLICATION_ID}; PRAGMA user_version = 2",
+            "format 2",
+        ),
+        ("CREATE TABLE orders (x)", "no millwatch journal"),
+        (None, "damaged"),
+    ],
+)
+def test_a_file_that_is_not_understood_is_refused_and_left_alone(rig, mill_model, tmp_path, script, cause):
+    path = tmp_path / "state" / "journal.sqlite"
+    path.parent.mkdir()
+    if script:
+        with closing(sqlite3.connect(path)) as connection:
+            connection.executescript(script)
+    else:
+        path.write_bytes(b"not a database" * 100)
+    before = path.read_bytes()
+    with pytest.raises(MillwatchError, match=cause):
+        rig({"model": mill_model})
+    assert path.read_bytes() == before
+
+
+def test_two_monitors_cannot_share_a_folder(rig, mill_model):
+    rig({"model": mill_model})
+    with pytest.raises(MillwatchError, match="another monitor"):
+        rig({"model": mill_model})
+
+
+def test_retention_deletes_the_old_and_the_excess_but_no_relabelled_clip(tmp_path):
+    now = time.time()
+    with closing(database.open_for_writing(tmp_path)) as connection:
+        times = np.r_[np.full(2500, now - 3 * 86_400), np.full(20_000, now)]
+        connection.executemany(
+            "INSERT INTO readings (time, machine) VALUES (?, 'm')", times[:, None].tolist()
+        )
+        events = [(1, 0, None), (2, 0, "iron"), (3, now, None), (4, now, None), (5, now, None)]
+        for event in events:
+            connection.execute(
+                "INSERT INTO events (id, time, new_label, machine, alarm, clip_bytes) "
+                "VALUES (?, ?, ?, 'm', 'a', 1e6)",
+                event,
+            )
+            write_wav(database.clip_path(tmp_path, event[0]), np.zeros((1, 1)))
+
+        def after(**limits):
+            while prune(connection, tmp_path, JournalSettings(keep_days=2, **limits)):
+                pass
+            return connection.execute("SELECT count(*), max(id) FROM readings").fetchone()
+
+        assert after(clips_mb=2) == (20_000, 22_500)
+        assert sorted(path.stem for path in (tmp_path / "clips").iterdir()) == ["2", "4", "5"]
+        assert [row[0] for row in connection.execute("SELECT id FROM events")] == [2, 3, 4, 5]
+        count, newest = after(readings_mb=0.5)
+        assert 0 < count < 15_000 and newest == 22_500
+
+
+def test_alarms_from_the_time_of_a_full_disk_are_written_once_there_is_room(rig, crusher_model):
+    live = rig({"model": crusher_model})
+    journal, board = live.monitor.journal, live.monitor.board
+    journal.execute([("PRAGMA max_page_count = 1", ())], wait=True)
+    until(lambda: live.feed(with_iron()) or board.problems.get("journal"))
+    live.feed(with_iron())
+    assert "full" in board.problems["journal"] and board.dropped["journal"] > 0
+    journal._connection.execute("PRAGMA max_page_count = 100000")
+    live.feed(with_iron())
+    until(lambda: not board.problems["journal"])
+    live.close()
+    written = queries.alarm_history(live.state, None, 2**62, 1000)
+    assert [change["id"] for change in written][::-1] == [change.id for change in live.changes()]
+
+
+def test_a_journal_locked_by_another_program_holds_up_no_alarm(rig, mill_model):
+    live = rig({"model": mill_model})
+    with closing(sqlite3.connect(live.state / "journal.sqlite")) as other:
+        other.execute("BEGIN IMMEDIATE")
+        live.feed(mill_signal((50, 15)))
+        assert live.alarm("overload").in_alarm
+    until(lambda: queries.alarm_history(live.state, None, 2**62, 10))
