@@ -64,6 +64,8 @@ class Lead:
         return Verdict.HELD if self.low > 0 else Verdict.FAILED if self.high <= 0 else Verdict.UNCLEAR
 
     def __format__(self, form: str) -> str:
+        if np.isinf(self.high):
+            return f"{self.mean:+z{form}} (one group, so no interval)"
         return f"{self.mean:+z{form}} ({self.low:+z{form}} to {self.high:+z{form}})"
 
 

@@ -82,8 +82,8 @@ def _quick(
     n_training = len(split.training)
     batch_size = settings.batch_size or int(np.clip(n_training // 4, 4, 16))
     usual = int(np.clip(round(_IMAGES / n_training), *_EPOCHS))
-    epochs = settings.epochs or max(usual, _least_epochs(n_training, batch_size))
-    closing = min(epochs, max(math.ceil(epochs / 3), _least_epochs(len(data.windows), batch_size)))
+    epochs = settings.epochs or max(usual, least_epochs(n_training, batch_size))
+    closing = min(epochs, max(math.ceil(epochs / 3), least_epochs(len(data.windows), batch_size)))
     is_scarce = len(data.windows) < _FEW_WINDOWS
     return Recipe(
         split,
@@ -102,7 +102,8 @@ def _quick(
     )
 
 
-def _least_epochs(n_windows: int, batch_size: int) -> int:
+def least_epochs(n_windows: int, batch_size: int) -> int:
+    """The epochs that give a network enough steps to learn from this many windows."""
     return math.ceil(_LEAST_STEPS / math.ceil(n_windows / batch_size))
 
 

@@ -112,9 +112,7 @@ def _protocol(settings: CwtResnetSettings, repeats: int) -> tuple[str, str | lis
             "magnitudes, and varies time, gain and noise where the paper flips and rotates."
         )
         if settings.epochs is None:
-            changes.append(
-                f"{protocol.QUICK_EPOCHS} epochs, or as many as make {protocol.LEAST_STEPS} steps, not 30."
-            )
+            changes.append(f"{protocol.QUICK_EPOCHS} epochs, or more where the windows are few, not 30.")
     told = {"recipe", "image_size", "device", "threads", "checkpoints", "eight_bit", "closing_epochs"}
     if others := settings.model_dump(exclude_defaults=True, exclude=told):
         changes.append(f"Settings: {', '.join(f'{name}={value}' for name, value in others.items())}.")

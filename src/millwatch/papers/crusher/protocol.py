@@ -17,8 +17,6 @@ Case = tuple[str, ...]
 """The materials that one network tells apart."""
 
 QUICK_EPOCHS = 3
-LEAST_STEPS = 48
-"""With fewer, the small data sizes would measure how long a network trains, not how much data it has."""
 
 _MOST_PAIRS = 4
 # Training on two folds of three comes nearest to the paper's 70 %.

@@ -1,7 +1,6 @@
 """Trains the networks of one round, which share their images and the output of the frozen stages."""
 
 import hashlib
-import math
 from copy import deepcopy
 from dataclasses import replace
 from functools import cached_property
@@ -23,7 +22,7 @@ from millwatch.methods.cwt_resnet.learner import Learner
 from millwatch.methods.cwt_resnet.settings import CwtResnetSettings
 from millwatch.methods.cwt_resnet.splits import Split
 from millwatch.papers.crusher.outcomes import Outcome
-from millwatch.papers.crusher.protocol import LEAST_STEPS, QUICK_EPOCHS, Round
+from millwatch.papers.crusher.protocol import QUICK_EPOCHS, Round
 from millwatch.papers.sample import Sample
 
 _VIEWS = 2
@@ -73,8 +72,9 @@ class Trainer:
             stages = self._parted(whole, recipe)[1]
             recipe = replace(recipe, split=replace(split, test=split.test[:0]))
             if self._settings.recipe == "quick" and self._settings.epochs is None:
-                steps = math.ceil(len(split.training) / recipe.batch_size)
-                recipe = replace(recipe, epochs=max(QUICK_EPOCHS, math.ceil(LEAST_STEPS / steps)))
+                # Otherwise the small data sizes would measure how long a network trains.
+                least = recipes.least_epochs(len(split.training), recipe.batch_size)
+                recipe = replace(recipe, epochs=max(QUICK_EPOCHS, least))
             learner = Learner(stages, feed, targets, recipe, hardware, seed)
             logits = np.concatenate([learner.run(checkpoint), learner.logits(split.test)])
         outcome = Outcome(

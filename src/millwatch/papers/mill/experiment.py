@@ -8,7 +8,7 @@ from importlib.util import find_spec
 
 from millwatch import simulate
 from millwatch.dsp.signals import count
-from millwatch.errors import MillwatchError
+from millwatch.errors import MillwatchError, about
 from millwatch.model.dataset import Data, list_stretches
 from millwatch.model.intake import ChannelChoice
 from millwatch.papers.findings import Findings, output_folder
@@ -56,7 +56,8 @@ def reproduce_mill(
     sample = replace(sample, labels=order or sample.labels).draw(per_label, seed)
     like_paper = order is not None and len(order) == 3
     folds = list(contest.halves(sample, repeats, seed))
-    curves = entropies.entropy_curves(sample)
+    with about(f"--window {window_s:g}"):
+        curves = entropies.entropy_curves(sample)
     results = contest.run_contest(sample, curves, folds, seed)
 
     findings = Findings.start("mill", "The ball-mill paper's experiments", folder, sample, data)
