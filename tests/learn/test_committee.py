@@ -30,7 +30,7 @@ def test_downdated_moments_equal_those_of_the_remaining_rows():
 
 def test_one_linear_expert_decides_as_fishers_discriminant_and_is_calibrated():
     (x, targets, groups), (new, truth, _) = blobs(3000, 0), blobs(5000, 1)
-    p = ClassCommittee.fit(x, [Space("x", slice(0, 4))], targets, groups, 0).probabilities(new)
+    p = ClassCommittee.fit(x, [Space("x", slice(0, 4))], targets, groups, 0)[0].probabilities(new)
     peer = LinearDiscriminantAnalysis(priors=[1 / 3] * 3).fit(x, targets)
     assert (p.argmax(axis=1) == peer.predict(new)).mean() > 0.99
     right, confidence = p.argmax(axis=1) == truth, p.max(axis=1)
@@ -41,7 +41,9 @@ def test_one_linear_expert_decides_as_fishers_discriminant_and_is_calibrated():
 def test_a_rare_class_is_not_given_up():
     (x, targets, groups), (new, truth, _) = blobs(2000, 0, 3, (0.495, 0.495, 0.01)), blobs(900, 1, 3)
     answers = (
-        ClassCommittee.fit(x, [Space("x", slice(0, 4))], targets, groups, 0).probabilities(new).argmax(axis=1)
+        ClassCommittee.fit(x, [Space("x", slice(0, 4))], targets, groups, 0)[0]
+        .probabilities(new)
+        .argmax(axis=1)
     )
     assert (answers[truth == 2] == 2).mean() > 0.9
 
@@ -53,7 +55,7 @@ def test_a_view_that_only_tells_the_recordings_apart_loses_its_vote():
     honest = rng.normal(size=(300, 3)) + 1.5 * targets[:, None]
     signature = rng.normal(size=(20, 40))[groups] + 0.05 * rng.normal(size=(300, 40))
     spaces = [Space("honest", slice(0, 3)), Space("signature", slice(3, 43))]
-    committee = ClassCommittee.fit(np.float32(np.hstack([honest, signature])), spaces, targets, groups, 0)
+    committee = ClassCommittee.fit(np.float32(np.hstack([honest, signature])), spaces, targets, groups, 0)[0]
     weights = committee.weights.reshape(2, -1).sum(axis=1)
     assert weights[0] > 4 * weights[1]
 
@@ -63,7 +65,7 @@ def test_a_curved_expert_learns_a_ring():
     targets = (np.hypot(*x.T) > 1.2).astype(int)
     committee = ClassCommittee.fit(
         x[:600], [Space("x", slice(0, 2), curved=True)], targets[:600], np.arange(600) % 5, 0
-    )
+    )[0]
     assert (committee.probabilities(x[600:]).argmax(axis=1) == targets[600:]).mean() > 0.9
 
 

@@ -70,6 +70,10 @@ def test_buried_iron_is_found_also_from_normal_running_alone(crusher_data, label
         assert events["raised_s"].between(start_s, start_s + 1.5).any()
 
 
+def test_a_label_that_validation_confused_needs_more_evidence(crusher_model):
+    assert crusher_model.event_rule("wood").on > 0.5 > crusher_model.event_rule("iron").on
+
+
 def test_a_dead_sensor_does_not_pass_for_no_iron(crusher_model, caplog):
     assert crusher_model.events(Recording(np.zeros((3, 30_000)), 10_240), "iron").empty
     assert "at fault for 100 % of the time" in caplog.text

@@ -86,7 +86,7 @@ def _held_out(
             classes, targets = np.unique(truth[train], return_inverse=True)
             committee = ClassCommittee.fit(
                 x[train], spaces, targets, validation_groups(targets, units[train]), 0
-            )
+            )[0]
             answers[test] = classes[committee.probabilities(x[test]).argmax(axis=1)]
         else:
             groups = validation_groups(np.zeros(train.sum(), np.intp), units[train])

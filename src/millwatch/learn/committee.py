@@ -52,8 +52,11 @@ class ClassCommittee:
         targets: NDArray[np.intp],
         groups: NDArray[np.intp],
         seed: int,
-    ) -> Self:
-        """Every class weighs the same, however many windows it has."""
+    ) -> tuple[Self, Array]:
+        """The committee, and its probabilities for each row with that row's group left out.
+
+        Every class weighs the same, however many windows it has.
+        """
         n_classes, folds = targets.max() + 1, deal(targets, groups)
         sample = ranked_sample(targets, np.random.default_rng(seed))
 
@@ -79,7 +82,9 @@ class ClassCommittee:
             # With few groups the joint fit hardly moves the priors, so each vote's own record scales them first.
             wrong = np.concatenate(votes).argmax(axis=2) != targets
             weights = _weigh(log_loss, _priors(spaces) / (wrong @ worth[:, 0] / worth.sum() + _EVEN_ERROR))
-        return cls(list(experts), np.concatenate(centres), weights)
+        return cls(list(experts), np.concatenate(centres), weights), softmax(
+            (weights @ flat).reshape(truth.shape), axis=1
+        )
 
     def probabilities(self, features: NDArray[np.float32]) -> Array:
         votes = _votes(np.hstack([expert(features) for expert in self.experts]), self.centres)

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from millwatch.dsp.views import Views
 from millwatch.learn.committee import ClassCommittee
 from millwatch.learn.embedding import Space
-from millwatch.methods.method import Method, Settings, Stored, TrainingSet
+from millwatch.methods.method import Method, Settings, Stored, TrainingSet, log_odds
 from millwatch.methods.windows import WindowFormat, Windows
 
 # A sensor's gain and mounting multiply the spectrum by a smooth curve, which the views of lines subtract. So
@@ -49,21 +49,34 @@ class Auto(Method):
     committee: ClassCommittee
     view_weights: dict[str, float]
     """Each view's share of the vote."""
+    false_peaks: list[float]
 
     @classmethod
     def fit(cls, data: TrainingSet, settings: Settings, seed: int) -> Self:
         experts = spaces(data.windows.format)
-        committee = ClassCommittee.fit(view_features(data.windows), experts, data.targets, data.groups, seed)
+        committee, held_out = ClassCommittee.fit(
+            view_features(data.windows), experts, data.targets, data.groups, seed
+        )
         shares = committee.weights.reshape(len(experts), -1).sum(axis=1) / committee.weights.sum()
         names = np.array([expert.name for expert in experts])
-        return cls(committee, {str(name): float(shares[names == name].sum()) for name in names})
+        peaks = []
+        for target in range(len(data.classes)):
+            evidence, own = log_odds(held_out, target), data.targets == target
+            # One wrong label must not lift a threshold above the class itself.
+            peaks.append(float(min(evidence[~own].max(), np.median(evidence[own]) / 2)))
+        return cls(committee, {str(name): float(shares[names == name].sum()) for name in names}, peaks)
+
+    def false_peak(self, target: int) -> float:
+        return self.false_peaks[target]
 
     def probabilities(self, windows: Windows) -> NDArray[np.float64]:
         return self.committee.probabilities(view_features(windows))
 
     def store(self) -> Stored:
-        return Stored({"view_weights": self.view_weights}, self.committee.arrays())
+        return Stored(
+            {"view_weights": self.view_weights, "false_peaks": self.false_peaks}, self.committee.arrays()
+        )
 
     @classmethod
     def restore(cls, stored: Stored, settings: Settings, window: WindowFormat) -> Self:
-        return cls(ClassCommittee.restore(stored.arrays), stored.values["view_weights"])
+        return cls(ClassCommittee.restore(stored.arrays), **stored.values)

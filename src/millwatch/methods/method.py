@@ -47,6 +47,12 @@ class Stored:
     """An ONNX graph."""
 
 
+def log_odds(probabilities: NDArray[np.float64], target: int) -> NDArray[np.float64]:
+    """By window, of one class against all the others."""
+    p = np.maximum(probabilities, 1e-12)
+    return np.log(p[:, target] / np.delete(p, target, axis=1).sum(axis=1))
+
+
 class Method(ABC):
     """A trained classifier of windows."""
 
@@ -64,6 +70,10 @@ class Method(ABC):
     def decide(self, probabilities: NDArray[np.float64]) -> NDArray[np.intp]:
         """Each window's class: the likeliest, unless the method weighs the cost of a mistake."""
         return probabilities.argmax(axis=1)
+
+    def false_peak(self, target: int) -> float:
+        """The log odds that other classes' held-out windows reached for this class, if training measured that."""
+        return -np.inf
 
     @abstractmethod
     def store(self) -> Stored:

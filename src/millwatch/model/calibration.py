@@ -83,7 +83,7 @@ def calibrate(
     """
     if not (0 < false_alarms_per_shift < math.inf and 0 < shift_h < math.inf):
         raise MillwatchError("The false alarms a shift, and the hours of a shift, must be numbers above 0.")
-    default = EventRule.default(model.event_rule(target).target, model.window_s)
+    default = replace(model, event_rules={}).event_rule(target)
     paths = [normal] if isinstance(normal, str | os.PathLike) else normal
     entries = [
         e for path in paths for e in find_inputs(Path(path)) if not model.is_event(e.label, default.target)

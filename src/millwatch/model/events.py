@@ -11,6 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import expit
 
+from millwatch.methods.method import log_odds
 from millwatch.model.readings import UNFAMILIAR, Readings
 
 log = logging.getLogger("millwatch")
@@ -33,11 +34,14 @@ class EventRule:
     n_smoothed: int
 
     @classmethod
-    def default(cls, target: str, window_s: float) -> "EventRule":
-        """A label's event opens once the label is likelier than not. Novelty is noisier, and must last longer."""
+    def default(cls, target: str, window_s: float, false_peak: float = 0.0) -> "EventRule":
+        """A label's event opens once it is likelier than not, and likelier than other classes made it in validation.
+
+        Novelty is noisier, and must last longer.
+        """
         if target == UNFAMILIAR:
             return cls(target, window_s / OVERLAP, on=math.log(1.2), n_smoothed=4)
-        return cls(target, window_s / OVERLAP, on=0.0, n_smoothed=2)
+        return cls(target, window_s / OVERLAP, on=max(0.0, false_peak), n_smoothed=2)
 
     @property
     def off(self) -> float:
@@ -47,9 +51,7 @@ class EventRule:
         """By window; NaN at a sensor fault."""
         if self.target == UNFAMILIAR:
             return np.log(np.maximum(readings.novelty, 1e-3))
-        p = np.maximum(readings.probabilities, 1e-12)
-        column = readings.labels.index(self.target)
-        return np.log(p[:, column] / np.delete(p, column, axis=1).sum(axis=1))
+        return log_odds(readings.probabilities, readings.labels.index(self.target))
 
     def shown(self, evidence: float) -> float:
         """Evidence as users see it: a probability, or a novelty."""

@@ -114,7 +114,9 @@ class Model:
         targets = [*(self.labels if len(self.labels) > 1 else ()), UNFAMILIAR]
         for name in targets:
             if name.casefold() == target.strip().casefold():
-                return self.event_rules.get(name) or EventRule.default(name, self.window_s)
+                classifier = None if self.states or name == UNFAMILIAR else self.estimator.classifier
+                false_peak = classifier.false_peak(self.labels.index(name)) if classifier else 0.0
+                return self.event_rules.get(name) or EventRule.default(name, self.window_s, false_peak)
         raise MillwatchError(
             f"The model cannot tell events of {target!r}. Choose from: {', '.join(targets)}."
         )
