@@ -12,9 +12,8 @@ _ENCODINGS = ["utf_8", "utf_16", "gb2312", "cp1252", "latin_1"]
 
 def encoding_of(content: bytes) -> str:
     matches = from_bytes(content, cp_isolation=_ENCODINGS, threshold=100, preemptive_behaviour=False)
-    best = min(
-        matches, key=lambda match: match.encoding != "utf_8", default=None
-    )  # Valid UTF-8 is no accident.
+    # Valid UTF-8 is no accident.
+    best = min(matches, key=lambda match: match.encoding != "utf_8", default=None)
     if best is None:
         return "latin_1"
     return {"gb2312": "gb18030", "utf_8": "utf_8_sig" if best.bom else "utf_8"}.get(

@@ -38,6 +38,8 @@ def blaming(path: Path) -> Iterator[None]:
         raise MillwatchError(f"{path}: cannot be opened ({error.strerror}).") from None
     except MemoryError:
         raise MillwatchError(f"{path}: it holds, or claims to hold, more than fits in memory.") from None
+    except ImportError:
+        raise
     except Exception as error:  # Each format's library has its own ways to fail on damaged bytes.
         detail = (str(error).strip() or type(error).__name__).splitlines()[0][:160]
         raise MillwatchError(f"{path}: the file is damaged or cut off ({detail}).") from error
