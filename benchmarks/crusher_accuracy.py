@@ -1,4 +1,4 @@
-"""`cwt-resnet` on the simulated crusher, beside the paper's accuracy and loudness alone.
+"""`cwt-resnet` on the simulated crusher, beside the paper's accuracy, loudness alone and `auto`.
 
     python benchmarks/crusher_accuracy.py [--case coal,iron] [--model FILE]
 
@@ -19,7 +19,7 @@ from millwatch.simulate import write_crusher
 PAPER_PCT = {"coal,iron,wood": 84.0, "coal,iron": 93.5, "coal,wood": 80.1}
 
 
-def report(model: millwatch.Model, held_out: Path, paper_pct: float) -> None:
+def report(model: millwatch.Model, held_out: Path, training: Path, paper_pct: float) -> None:
     result = millwatch.evaluate(held_out, model=model, labels=model.labels)
     rows, (low, high) = result.predictions, result.classes.accuracy_interval
     table = Table(f"{', '.join(model.labels)}: {len(rows):,} simulated windows of held-out runs")
@@ -28,6 +28,12 @@ def report(model: millwatch.Model, held_out: Path, paper_pct: float) -> None:
     table.note("loudness alone", f"{100 * result.baseline.classes.accuracy:.1f} %")
     table.note("mean confidence", f"{100 * rows['confidence'].mean():.1f} %")
     table.note("runs in 8 bits", "yes" if model.estimator.classifier.eight_bit else "no")
+    auto = millwatch.evaluate(
+        held_out, model=millwatch.train(training, labels=model.labels), labels=model.labels
+    )
+    table.note("auto, on the same windows", f"{100 * auto.accuracy:.1f} %")
+    if result.accuracy <= 0.95:
+        table.at_most("auto's error over cwt-resnet's", (1 - auto.accuracy) / (1 - result.accuracy), 0.5)
 
 
 def main() -> None:
@@ -44,7 +50,7 @@ def main() -> None:
                 model = millwatch.load_model(options.model)
             else:
                 model = millwatch.train(training, "cwt-resnet", labels=labels)
-            report(model, held_out, PAPER_PCT[case])
+            report(model, held_out, training, PAPER_PCT[case])
 
 
 if __name__ == "__main__":
