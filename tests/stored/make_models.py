@@ -1,0 +1,53 @@
+"""Writes a small model of each method, with its readings, into the folder of the present format version.
+
+Run it once for each new format version. The folders of released versions are never written again.
+"""
+
+import sys
+import tempfile
+from pathlib import Path
+
+import pandas as pd
+
+if __name__ == "__main__":
+    import timm
+    from timm.models.resnet import BasicBlock, ResNet
+
+    sys.path.insert(0, str(Path(__file__).parents[1]))
+    from tones import campaign, tone, write
+
+    import millwatch
+    from millwatch.model.archive import FORMAT_VERSION
+
+    default_cfgs = {"smallest_resnet": {"input_size": (3, 32, 32)}}  # timm looks for this name.
+
+    @timm.models.register_model
+    def smallest_resnet(in_chans, **_):
+        return ResNet(BasicBlock, (1, 1, 1, 1), 2, in_chans, channels=(8, 8, 8, 8))
+
+    folder = Path(__file__).with_name(f"format_{FORMAT_VERSION}")
+    folder.mkdir()
+    probe = write(
+        folder / "probe.wav", 0.6 * tone(170, 1, channels=2, seed=7) + 0.4 * tone(240, 1, channels=2)
+    )
+    settings = {
+        "auto": {},
+        "ewt-mfe-pnn": {"scales": 3, "cost": "high>low=3"},
+        "cwt-resnet": {
+            "backbone": "smallest_resnet",
+            "weights": "scratch",
+            "image_size": 32,
+            "eight_bit": False,
+        },
+    }
+    with tempfile.TemporaryDirectory() as scratch:
+        data = campaign(Path(scratch), ["idle", "low", "high"], channels=2, seconds=0.5)
+        for method, chosen in settings.items():
+            if method == "auto":
+                pd.read_csv(data)[2:].assign(level=[20, 25, 40, 45]).to_csv(
+                    data.with_name("levels.csv"), index=False
+                )
+            source = data.with_name("levels.csv") if method == "auto" else data
+            model = millwatch.train(source, method, 0.25, settings=chosen)
+            model.save(folder / f"{method}.mw")
+            model.predict(probe).drop(columns="file").to_csv(folder / f"{method}.csv", index=False)
