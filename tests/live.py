@@ -65,6 +65,15 @@ def free_port():
         return server.getsockname()[1]
 
 
+def loopback_certificate(folder):
+    """A self-signed certificate for 127.0.0.1, and its key."""
+    paths = folder / "certificate.pem", folder / "key.pem"
+    options = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test -addext"
+    command = [*options.split(), "subjectAltName=IP:127.0.0.1", "-out", paths[0], "-keyout", paths[1]]
+    subprocess.run([program("openssl"), *command], check=True, capture_output=True)
+    return paths
+
+
 def program(name):
     found = shutil.which(name, path=os.pathsep.join([os.environ["PATH"], "/usr/sbin"]))
     return found or pytest.skip(f"{name} is not installed")

@@ -10,7 +10,17 @@ from contextlib import suppress
 
 import numpy as np
 import pytest
-from live import RATE, crusher_signal, free_port, mill_signal, needs, program, until, with_iron
+from live import (
+    RATE,
+    crusher_signal,
+    free_port,
+    loopback_certificate,
+    mill_signal,
+    needs,
+    program,
+    until,
+    with_iron,
+)
 
 PASSWORD = "s3cret:/s3cret"
 
@@ -19,10 +29,12 @@ class Broker:
     def __init__(self, folder):
         self.port, self._config, self._process = free_port(), folder / "mosquitto.conf", None
         self._program, self._clients, passwords = program("mosquitto"), [], folder / "passwords"
+        self.tls_port, (self.certificate, key) = free_port(), loopback_certificate(folder)
         subprocess.run([program("mosquitto_passwd"), "-b", "-c", passwords, "plant", PASSWORD], check=True)
         self._config.write_text(
             f"listener {self.port} 127.0.0.1\npassword_file {passwords}\nuser root\n"
             f"persistence true\npersistence_location {folder}/\n"
+            f"listener {self.tls_port} 127.0.0.1\ncertfile {self.certificate}\nkeyfile {key}\n"
         )
         self.settings = {"url": f"mqtt://plant@127.0.0.1:{self.port}/site", "password": PASSWORD}
 
@@ -207,10 +219,20 @@ def test_with_the_broker_down_it_analyses_and_delivers_afterwards_even_after_a_r
     broker.start()
     expected = [change.id for change in first.changes() + second.changes()]
     until(lambda: delivered[-1]["id"] == expected[-1])
-    assert list(dict.fromkeys(change["id"] for change in delivered)) == expected and len(expected) == 6
+    assert list(dict.fromkeys(change["id"] for change in delivered)) == expected and len(expected) == 7
     retained = broker.subscribe("site/m/alarms/iron")
     until(lambda: retained and (retained[-1]["state"], retained[-1]["trips"]) == ("unacknowledged", 3))
     assert "Alarms wait" in caplog.text and "s3cret" not in caplog.text
+
+
+def test_over_tls_only_a_trusted_broker_is_used(broker, rig, mill_model):
+    secure = broker.settings | {"url": f"mqtts://plant@127.0.0.1:{broker.tls_port}/site"}
+    wary = rig({"model": mill_model}, mqtt=secure)
+    until(lambda: "not trusted" in (wary.monitor.board.problems.get("mqtt") or ""))
+    wary.close()
+    online = broker.subscribe("site/online")
+    rig({"model": mill_model}, mqtt=secure | {"ca_certificate": broker.certificate})
+    until(lambda: online == [True])
 
 
 def test_the_last_will_tells_of_a_kill_and_no_value_is_left_on_the_broker(broker, launch, crusher_model):

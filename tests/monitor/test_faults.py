@@ -27,6 +27,7 @@ def test_a_kill_loses_no_alarm_and_iron_stays_latched(launch, rig, crusher_model
     second = rig({"model": crusher_model})
     second.feed(crusher_signal(("coal", 4)))
     assert (second.alarm("iron").state, second.alarm("iron").held.active) == ("unacknowledged", False)
+    assert (second.changes("iron")[0].change, second.changes("iron")[0].in_alarm) == ("restored", True)
     second.do(lambda machine: machine.panel.acknowledge("iron"))
     second.close()
     third = rig({"model": crusher_model})

@@ -62,7 +62,7 @@ def test_a_journal_of_format_1_still_opens(rig, crusher_model, tmp_path):
     live.close()
     export(live.state, tmp_path / "out")
     counts = [len(rows(tmp_path / "out" / f"{table}.csv")) for table in ("readings", "alarms", "events")]
-    assert counts == [3 + 15, 2 + 2, 1 + 1]
+    assert counts == [3 + 15, 2 + 3, 1 + 1]
 
 
 @pytest.mark.parametrize(

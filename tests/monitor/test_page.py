@@ -1,12 +1,13 @@
 import io
 import re
+import ssl
 import zipfile
 
 import numpy as np
 import pytest
 import soundfile
 from browser import open_page
-from live import RATE, crusher_signal, mill_signal, needs, until, with_iron
+from live import RATE, crusher_signal, loopback_certificate, mill_signal, needs, until, with_iron
 
 import millwatch
 
@@ -90,6 +91,14 @@ def test_a_token_guards_all_data(serve):
             assert client.get(path, headers=headers).status_code == 401
         assert client.post(ACKNOWLEDGE, json={}, headers=headers).status_code == 401
     assert live.alarm("iron").in_alarm
+
+
+def test_the_api_can_be_served_over_tls(rig, mill_model, tmp_path):
+    needs("starlette", "uvicorn", "prometheus_client", "httpx")
+    certificate, key = loopback_certificate(tmp_path)
+    live = rig({"model": mill_model}, http={"port": 0, "certificate": certificate, "private_key": key})
+    response = live.client(verify=ssl.create_default_context(cafile=certificate)).get("/api/status")
+    assert response.url.scheme == "https" and response.json()["machines"][0]["condition"] == "starting"
 
 
 def test_what_a_browser_sends_for_another_site_is_refused(serve):

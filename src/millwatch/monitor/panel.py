@@ -20,6 +20,9 @@ class Panel:
         self.alarms = {name: Alarm(rule, restored.get(name, AlarmState())) for name, rule in rules.items()}
         """Replaced at each change, so a status can share it."""
         self._delays = {name: Delay() for name in rules}
+        for name, alarm in self.alarms.items():
+            if alarm.state != "normal":
+                self._change(name, "restored", alarm)
 
     def judge(
         self,
@@ -70,7 +73,7 @@ class Panel:
         operator: str | None = None,
         note: str | None = None,
     ) -> None:
-        if after == self.alarms[name]:
+        if after == self.alarms[name] and change != "restored":
             return
         self.alarms = self.alarms | {name: after}
         told = AlarmChange(

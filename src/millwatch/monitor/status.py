@@ -56,6 +56,7 @@ class Status:
     duties: Duties
     alarms: dict[str, Alarm]
     answer: Answer
+    started: float = field(default_factory=time.time)
     time: float | None = None
     """When the last window ended."""
     expires: float = math.inf
@@ -75,8 +76,9 @@ class Status:
         return replace(self, answer=Answer("stale"))
 
     @property
-    def age_s(self) -> float | None:
-        return None if self.time is None else max(time.time() - self.time, 0.0)
+    def age_s(self) -> float:
+        """Of the last reading, or until there is one, of the monitor."""
+        return max(time.time() - (self.time or self.started), 0.0)
 
     @property
     def ne107(self) -> int:

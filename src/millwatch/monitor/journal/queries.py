@@ -18,7 +18,8 @@ def trends(
     step_s, now = span_s / n_points, time.time()
     query = (
         "SELECT avg(time) AS time, avg(trend) AS mean, min(trend) AS low, max(trend) AS high, "
-        "avg(status = 'unfamiliar') AS unfamiliar, avg(status = 'sensor_fault') AS faulty "
+        "avg(status = 'unfamiliar' AND trend IS NOT NULL) AS unfamiliar, "
+        "avg(status = 'sensor_fault') AS faulty "
         "FROM readings WHERE machine = ? AND time >= ? GROUP BY CAST(time / ? AS INTEGER) ORDER BY 1"
     )
     with reading(folder) as connection:

@@ -75,7 +75,7 @@ export function trend(points, scale, { now, span, count, width, height, window =
       class: "band", x: left + 1, width: right - left - 2,
       y: y(scale.normal_high), height: y(scale.normal_low) - y(scale.normal_high),
     }),
-    ticks(scale.low, scale.high, Math.max(2, (bottom - top) / 30)).map((value) =>
+    ticks(scale.low, scale.high, Math.max(4, (bottom - top) / 30)).map((value) =>
       [across("grid", value), label(left - 6, y(value) + 4, "end", String(value))]),
     multiples(now - span - zone, now - zone, timeStep).map((local) => local + zone).map((time) => [
       s("line", { class: "grid", x1: x(time), x2: x(time), y1: top, y2: bottom }),

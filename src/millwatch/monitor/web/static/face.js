@@ -20,7 +20,7 @@ export function tags(machine) {
 /** A Bad value is never shown, not even greyed. */
 export function face(machine) {
   const { scale, condition } = machine, isBad = machine.quality === "bad", value = isBad ? null : machine.trend;
-  const age = condition === "stale" && machine.age_s !== null ? ` for ${duration(machine.age_s)}` : "";
+  const age = condition === "stale" ? ` for ${duration(machine.age_s)}` : "";
   const state = isBad ? CONDITIONS[condition] + age : words(machine.state ?? condition);
   const part = (title, text) =>
     h("div", {}, h("div", { class: "quiet small" }, title), h("div", { class: isBad ? "big bad" : "big" }, text));
