@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
-from live import RATE, crusher_signal, mill_signal, until, with_iron
+from live import RATE, crusher_signal, mill_signal, until, with_iron, write_wav
 
 import millwatch
+from millwatch import simulate
 from millwatch.errors import MillwatchError
 from millwatch.model.readings import Readings
 from millwatch.monitor.alarms import Alarm, Delay
@@ -105,6 +106,26 @@ def test_a_stopped_mill_is_a_state_and_ends_a_load_alarm(rig, mill_model):
     answer = live.status().answer
     assert (answer.condition, answer.state, answer.level) == ("stopped", "stopped", None)
     assert [(change.alarm, change.change) for change in live.changes()[1:]] == [("underload", "cleared")]
+
+
+def test_a_trained_stop_is_known_however_loud_the_background(rig, tmp_path):
+    def background(seed, seconds):
+        run = simulate.Mill(seed).run(seconds, 30)
+        return run.samples - run.clean
+
+    with simulate.write_mill(tmp_path / "data", runs=6, duration_s=4).open("a") as manifest:
+        for seed in range(6):
+            write_wav(tmp_path / "data" / f"{seed}.wav", background(seed, 4))
+            manifest.write(f"{seed}.wav,Stopped,,{seed}\n")
+    millwatch.train(tmp_path / "data").save(tmp_path / "m.mw")
+    live = rig({"model": "m.mw"}, {"name": "bounded", "model": "m.mw", "bounds": [20, 40]})
+    for name in ("m", "bounded"):
+        live.feed(background(5, 20), name)
+        assert {(reading.state, reading.smoothed_level) for reading in live.readings(name)} == {
+            ("Stopped", None)
+        }
+        live.feed(mill_signal((30, 5)), name)
+        assert live.status(name).answer.state == "normal" and not live.changes()
 
 
 def test_a_stopped_crusher_raises_no_iron(rig, crusher_model):

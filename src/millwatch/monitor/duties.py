@@ -93,7 +93,7 @@ class Duties:
                     else:
                         states[name] = _state(label or name, model)
             armed.append(name)
-        stopped = _label_for("stopped", model.labels)
+        stopped = _label_for("stopped", model.estimator.labels)
         return cls(model, events, states, tuple(armed), stopped, _scale(model, events, states))
 
     def warm_up(self) -> None:

@@ -8,6 +8,7 @@ from functools import partial
 import numpy as np
 
 from millwatch.methods.loudness import log_rms
+from millwatch.methods.windows import Windows
 from millwatch.model.events import Event, EventDetector
 from millwatch.model.readings import OK, SENSOR_FAULT, UNFAMILIAR
 from millwatch.monitor.clips import Recorder
@@ -60,7 +61,7 @@ class Judge:
         if not seen.is_reported:
             return None
         row = seen.row(run.source.name)
-        answer = self._answer(seen, row["status"], row["label"])
+        answer = self._answer(seen, row["status"])
         self._judge_states(answer, seen, run, time)
         quality = "bad" if run.is_backlog else answer.quality
         self._emit(Reading(self._settings.name, time, row, quality, answer.state, answer.level, answer.trend))
@@ -84,9 +85,13 @@ class Judge:
 
     def _is_stopped(self, seen: Observation) -> bool:
         """The model says so, or every sensor is far quieter than in any state that the model knows."""
-        choice = seen.readings.choice[0]
-        if choice >= 0 and self._model.labels[choice] == self._duties.stopped_label:
-            return True
+        estimator, choice = self._model.estimator, seen.readings.choice[0]
+        if choice >= 0 and self._duties.stopped_label and (classifier := estimator.classifier):
+            if self._model.states:  # The reading's label is then a range of the level.
+                window = Windows.of(seen.samples[None], self._model.window)
+                choice = classifier.decide(classifier.probabilities(window))[0]
+            if estimator.labels[choice] == self._duties.stopped_label:
+                return True
         return bool((self._loudness_db(seen) < self._trained_db[0] - self._settings.stopped_below_db).all())
 
     def _look_for_event(self, name: str, seen: Observation, run: Run, time: float) -> None:
@@ -106,7 +111,7 @@ class Judge:
         if event_now:
             self._recorder.extend(name, event_now.end_s, event_now.peak, is_open=True)
 
-    def _answer(self, seen: Observation, status: str, label: str | None) -> Answer:
+    def _answer(self, seen: Observation, status: str) -> Answer:
         model, smoother, readings = self._model, self.smoother, seen.readings
         evidence, self._evidence = [value for value in self._evidence if not math.isnan(value)], []
         faults = model.health.faults(seen.vitals) if status == SENSOR_FAULT else [None] * len(seen.vitals)
@@ -126,8 +131,6 @@ class Judge:
         # An event is over in seconds, and does not wait for the smoothing.
         happening = (d.open.label for d in self._detectors.values() if d.open and d.open.label != UNFAMILIAR)
         state = next(happening, smoother.state)
-        if state == self._duties.stopped_label:
-            state = label
         p = smoother.probabilities if state == smoother.state else readings.probabilities[0]
         confidence = float(p[model.labels.index(state)]) if state else None
         level, low, high = smoother.levels or (None, None, None)
