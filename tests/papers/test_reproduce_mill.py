@@ -1,5 +1,6 @@
 import sys
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,7 @@ from millwatch.model.dataset import list_stretches
 from millwatch.papers.mill import contest, decompositions
 from millwatch.papers.mill.states import rising_order
 from millwatch.papers.sample import Sample
+from millwatch.papers.splits import grouped_splits
 
 LABELS = ["=1+1", "欠负荷", "<b>x</b>"]
 
@@ -81,6 +83,18 @@ def test_halves_test_each_window_once_and_only_the_grouped_keep_groups_whole(rec
         assert np.bincount(sample.targets[fold.test]).tolist() == [15, 15, 15]
         assert set(groups[fold.train]).isdisjoint(groups[fold.test]) == (fold.kind == "grouped split")
     assert len({tuple(fold.test) for fold in folds if fold.kind == "grouped split"}) > 2
+
+
+def test_unequal_groups_are_dealt_anew_and_a_lone_label_stays_split_in_time():
+    sizes = {"a": 9, "b": 14, "c": 20, "d": 27, "e": 35}
+    rows = [(label, group) for group, n in sizes.items() for label in ("x", "y") for _ in range(n)]
+    table = pd.DataFrame([*rows, *[("lone", "a")] * 10], columns=["label", "group"])
+    plans = list(islice(grouped_splits(table, 2, np.random.default_rng(0)), 6))
+    assert len({plan.folds[0][1].tobytes() for plan in plans}) > 2
+    shared = table["label"] != "lone"
+    for train, test in (fold for plan in plans for fold in plan.folds):
+        assert set(table["group"][train & shared]).isdisjoint(table["group"][test & shared])
+        assert ((train & ~shared).sum(), (test & ~shared).sum()) == (4, 5)
 
 
 def test_one_recording_a_label_is_split_in_time_and_said_to_be_optimistic(record, tmp_path):

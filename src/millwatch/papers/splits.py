@@ -13,10 +13,14 @@ SPLITS = (RANDOM, GROUPED)
 
 
 def grouped_splits(table: pd.DataFrame, n_folds: int, rng: np.random.Generator) -> Iterator[Split]:
-    """One partition by whole groups after another, with the groups dealt in another order each time."""
-    groups = pd.factorize(table["group"])[0]
+    """One partition by whole groups after another. In each, groups with the same labels change places."""
+    plan, groups = split(table, n_folds), pd.factorize(table["group"])[0]
+    first_rows = np.unique(groups, return_index=True)[1]
+    contents = pd.factorize(table["label"].groupby(groups).agg(frozenset))[0]
     while True:
-        order = np.argsort(rng.permutation(groups.max() + 1)[groups], kind="stable")
-        plan, back = split(table.iloc[order], n_folds), np.argsort(order)
-        folds = [(train[back], test[back]) for train, test in plan.folds]
-        yield replace(plan, folds=folds, units=plan.units[back])
+        partners = np.arange(len(contents))
+        for content in np.unique(contents):
+            partners[contents == content] = rng.permutation(partners[contents == content])
+        # A group that is split in time has a label of its own, so it stays as it is.
+        rows = np.where(partners[groups] == groups, np.arange(len(groups)), first_rows[partners[groups]])
+        yield replace(plan, folds=[(train[rows], test[rows]) for train, test in plan.folds])
