@@ -9,14 +9,14 @@ from millwatch.model.events import EventRule
 
 
 @pytest.fixture(scope="session")
-def mill_model(tmp_path_factory):
+def mill_path(tmp_path_factory):
     folder = tmp_path_factory.mktemp("mill")
     millwatch.train(simulate.write_mill(folder / "data", runs=8, duration_s=5)).save(folder / "mill.mw")
     return folder / "mill.mw"
 
 
 @pytest.fixture(scope="session")
-def crusher_model(tmp_path_factory):
+def crusher_path(tmp_path_factory):
     """Trained on the very crusher that the tests run, so that they do not hang on its accuracy."""
     folder = tmp_path_factory.mktemp("crusher")
     for label in ("coal", "iron"):

@@ -55,8 +55,8 @@ def test_a_delay_restarts_at_a_break_and_pauses_at_the_unknown():
     assert [i for i, each in enumerate(conditions) if delay.is_over(alarm, each, 1.0)] == [39]
 
 
-def test_a_noisy_level_on_a_bound_does_not_chatter(mill_model):
-    model = millwatch.load_model(mill_model).with_states([20, 40])
+def test_a_noisy_level_on_a_bound_does_not_chatter(mill_path):
+    model = millwatch.load_model(mill_path).with_states([20, 40])
     smoother, states = Smoother(model, 5, None), []
     levels = np.r_[np.full(300, 39.9), np.full(30, 45)] + np.random.default_rng(0).normal(0, 1.5, 330)
     for level in levels:
@@ -69,8 +69,8 @@ def test_a_noisy_level_on_a_bound_does_not_chatter(mill_model):
 
 
 @pytest.mark.parametrize("bounds", [None, [20, 40]])
-def test_load_alarms_come_after_their_delay_and_return(rig, mill_model, bounds):
-    live = rig({"model": mill_model, "bounds": bounds})
+def test_load_alarms_come_after_their_delay_and_return(rig, mill_path, bounds):
+    live = rig({"model": mill_path, "bounds": bounds})
     live.feed(mill_signal((30, 10), (50, 4), (30, 16), (50, 30), (30, 30), (14, 40)))
     assert [(change.alarm, change.change, change.state) for change in live.changes()] == [
         ("overload", "raised", "unacknowledged"),
@@ -81,24 +81,24 @@ def test_load_alarms_come_after_their_delay_and_return(rig, mill_model, bounds):
     assert live.status().answer.level == pytest.approx(14, abs=4)
 
 
-def test_iron_latches_until_acknowledged(rig, crusher_model):
-    live = rig({"model": crusher_model})
+def test_iron_latches_until_acknowledged(rig, crusher_path):
+    live = rig({"model": crusher_path})
     live.feed(with_iron())
     assert live.alarm("iron").in_alarm and not live.alarm("iron").held.active
     live.do(lambda machine: machine.panel.acknowledge("iron", "Ada"))
     assert live.alarm("iron").state == "normal" and live.changes("iron")[-1].operator == "Ada"
 
 
-def test_a_shelf_ends_by_itself(rig, crusher_model):
-    live = rig({"model": crusher_model})
+def test_a_shelf_ends_by_itself(rig, crusher_path):
+    live = rig({"model": crusher_path})
     live.feed(with_iron())
     live.do(lambda machine: machine.panel.shelve("iron", 0.2))
     until(lambda: live.changes("iron")[-1].change == "unshelved")
     assert [change.in_alarm for change in live.changes("iron")[-2:]] == [False, True]
 
 
-def test_a_stopped_mill_is_a_state_and_ends_a_load_alarm(rig, mill_model):
-    live = rig({"model": mill_model, "drift_span_s": 10})
+def test_a_stopped_mill_is_a_state_and_ends_a_load_alarm(rig, mill_path):
+    live = rig({"model": mill_path, "drift_span_s": 10})
     running = mill_signal((14, 20))
     live.feed(running)
     assert live.alarm("underload").in_alarm
@@ -128,26 +128,26 @@ def test_a_trained_stop_is_known_however_loud_the_background(rig, tmp_path):
         assert live.status(name).answer.state == "normal" and not live.changes()
 
 
-def test_a_stopped_crusher_raises_no_iron(rig, crusher_model):
-    live = rig({"model": crusher_model})
+def test_a_stopped_crusher_raises_no_iron(rig, crusher_path):
+    live = rig({"model": crusher_path})
     live.feed(crusher_signal(("iron", 8)) / 20)
     assert live.status().answer.condition == "stopped" and not live.changes()
 
 
-def test_a_dead_sensor_is_named_and_holds_no_value(rig, crusher_model):
+def test_a_dead_sensor_is_named_and_holds_no_value(rig, crusher_path):
     signal = crusher_signal(("coal", 8))
     signal[1, 3 * RATE + 5000 :] = 0
-    live = rig({"model": crusher_model})
+    live = rig({"model": crusher_path})
     live.feed(signal)
     assert [reading.quality for reading in live.readings()][3:] == ["bad"] * 5
     assert (live.status().answer.state, live.status().ne107) == (None, 1)
     assert [change.message for change in live.changes()] == ["Sensor fault: channel 2 is flat"]
 
 
-def test_only_a_lasting_rise_in_unfamiliar_windows_is_drift(rig, mill_model):
+def test_only_a_lasting_rise_in_unfamiliar_windows_is_drift(rig, mill_path):
     usual = mill_signal((30, 40))
     relined = usual + 0.02 * np.sin(2 * np.pi * 3100 * np.arange(usual.shape[1]) / RATE).astype(np.float32)
-    live = rig({"model": mill_model, "drift_span_s": 30})
+    live = rig({"model": mill_path, "drift_span_s": 30})
     live.feed(np.hstack([usual, relined[:, : 3 * RATE], usual]))
     assert not live.changes()
     live.feed(relined)
@@ -155,9 +155,9 @@ def test_only_a_lasting_rise_in_unfamiliar_windows_is_drift(rig, mill_model):
     assert (live.status().answer.quality, live.status().ne107) == ("uncertain", 3)
 
 
-def test_alarms_can_be_added_changed_and_switched_off(rig, crusher_model):
+def test_alarms_can_be_added_changed_and_switched_off(rig, crusher_path):
     alarms = {"Iron": {"enabled": False}, "tramp": {"label": "IRON", "priority": "Low", "latch": False}}
-    live = rig({"model": crusher_model, "alarms": alarms})
+    live = rig({"model": crusher_path, "alarms": alarms})
     live.feed(with_iron())
     assert [(change.alarm, change.priority, change.state) for change in live.changes()] == [
         ("tramp", "low", "unacknowledged"),
@@ -165,12 +165,12 @@ def test_alarms_can_be_added_changed_and_switched_off(rig, crusher_model):
     ]
 
 
-def test_a_new_model_is_taken_up_and_a_bad_one_is_not(rig, mill_model, crusher_model, tmp_path):
-    path, model = tmp_path / "mill.mw", millwatch.load_model(mill_model)
+def test_a_new_model_is_taken_up_and_a_bad_one_is_not(rig, mill_path, crusher_path, tmp_path):
+    path, model = tmp_path / "mill.mw", millwatch.load_model(mill_path)
     model.save(path)
     live = rig({"model": path})
     live.feed(mill_signal((30, 2)))
-    for content, cause in ((b"cut off", "damaged"), (crusher_model.read_bytes(), "no label for the alarm")):
+    for content, cause in ((b"cut off", "damaged"), (crusher_path.read_bytes(), "no label for the alarm")):
         path.write_bytes(content)
         until(lambda cause=cause: cause in (live.status().model_problem or ""))
         live.feed(mill_signal((30, 2)))

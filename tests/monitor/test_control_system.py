@@ -115,7 +115,7 @@ def opcua_values(live, *paths, **options):
 
 
 def test_every_output_shows_the_values_and_turns_bad_with_the_sensor_or_the_source(
-    broker, rig, mill_model, crusher_model
+    broker, rig, mill_path, crusher_path
 ):
     needs("asyncua", "pymodbus", "uvicorn", "httpx")
     program("mbpoll")
@@ -123,7 +123,7 @@ def test_every_output_shows_the_values_and_turns_bad_with_the_sensor_or_the_sour
     from prometheus_client.parser import text_string_to_metric_families
 
     servers = {name: {"port": 0} for name in ("http", "opcua", "modbus")}
-    live = rig({"name": "c", "model": crusher_model}, {"model": mill_model}, mqtt=broker.settings, **servers)
+    live = rig({"name": "c", "model": crusher_path}, {"model": mill_path}, mqtt=broker.settings, **servers)
     client, statuses = live.client(), broker.subscribe("site/m/status")
 
     def metrics():
@@ -172,14 +172,14 @@ def test_every_output_shows_the_values_and_turns_bad_with_the_sensor_or_the_sour
     assert_bad("stale", 4, "BadNoCommunication")
 
 
-def test_opcua_with_a_username_takes_only_that_user_and_only_encrypted(rig, mill_model, tmp_path):
+def test_opcua_with_a_username_takes_only_that_user_and_only_encrypted(rig, mill_path, tmp_path):
     needs("asyncua")
     from asyncua import ua
     from asyncua.crypto.cert_gen import setup_self_signed_certificate
     from asyncua.crypto.security_policies import SecurityPolicyBasic256Sha256
     from cryptography.x509.oid import ExtendedKeyUsageOID
 
-    live = rig({"model": mill_model}, opcua={"port": 0, "username": "dcs", "password": PASSWORD})
+    live = rig({"model": mill_path}, opcua={"port": 0, "username": "dcs", "password": PASSWORD})
     key, certificate = tmp_path / "client.pem", tmp_path / "client.der"
 
     def signing_in(password, encrypted=True):
@@ -203,17 +203,17 @@ def test_opcua_with_a_username_takes_only_that_user_and_only_encrypted(rig, mill
 
 
 def test_with_the_broker_down_it_analyses_and_delivers_afterwards_even_after_a_restart(
-    broker, rig, crusher_model, caplog
+    broker, rig, crusher_path, caplog
 ):
     delivered = broker.subscribe("site/m/alarm", name="dcs")
-    first = rig({"model": crusher_model}, mqtt=broker.settings)
+    first = rig({"model": crusher_path}, mqtt=broker.settings)
     first.feed(with_iron())
     until(lambda: len(delivered) == 2)
     broker.stop()
     until(lambda: first.monitor.board.problems.get("mqtt"))
     first.feed(with_iron())
     first.close()
-    second = rig({"model": crusher_model}, mqtt=broker.settings)
+    second = rig({"model": crusher_path}, mqtt=broker.settings)
     second.feed(with_iron())
     assert len(second.readings()) == 15
     broker.start()
@@ -225,23 +225,24 @@ def test_with_the_broker_down_it_analyses_and_delivers_afterwards_even_after_a_r
     assert "Alarms wait" in caplog.text and "s3cret" not in caplog.text
 
 
-def test_over_tls_only_a_trusted_broker_is_used(broker, rig, mill_model):
+def test_over_tls_only_a_trusted_broker_is_used(broker, rig, mill_path):
     secure = broker.settings | {"url": f"mqtts://plant@127.0.0.1:{broker.tls_port}/site"}
-    wary = rig({"model": mill_model}, mqtt=secure)
+    wary = rig({"model": mill_path}, mqtt=secure)
     until(lambda: "not trusted" in (wary.monitor.board.problems.get("mqtt") or ""))
     wary.close()
     online = broker.subscribe("site/online")
-    rig({"model": mill_model}, mqtt=secure | {"ca_certificate": broker.certificate})
+    rig({"model": mill_path}, mqtt=secure | {"ca_certificate": broker.certificate})
     until(lambda: online == [True])
 
 
-def test_the_last_will_tells_of_a_kill_and_no_value_is_left_on_the_broker(broker, launch, crusher_model):
+def test_the_last_will_tells_of_a_kill_and_no_value_is_left_on_the_broker(broker, launch, crusher_path):
     online = broker.subscribe("millwatch/online")
     url = f"mqtt://plant:s3cret%3A%2Fs3cret@127.0.0.1:{broker.port}"
-    live = launch(crusher_model, "--source", "-", "--rate", RATE, "--pcm-format", "f32le", "--mqtt", url)
+    live = launch(crusher_path, "--source", "-", "--rate", RATE, "--pcm-format", "f32le", "--mqtt", url)
     statuses = broker.subscribe("millwatch/crusher/status")
     live.send(crusher_signal(("coal", 1)))
-    live.expect(lambda: statuses and online == [True])
+    alarms = broker.subscribe("millwatch/crusher/alarms/drift")
+    live.expect(lambda: statuses and alarms and online == [True])
     live.close()
     until(lambda: online == [True, False])
     left = broker.subscribe("millwatch/#")

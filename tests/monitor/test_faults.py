@@ -14,8 +14,8 @@ posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals and l
 RAW = ("--source", "-", "--rate", RATE, "--pcm-format", "f32le", "--state", "state", "--name", "m")
 
 
-def test_a_kill_loses_no_alarm_and_iron_stays_latched(launch, rig, crusher_model, tmp_path):
-    first = launch(crusher_model, *RAW)
+def test_a_kill_loses_no_alarm_and_iron_stays_latched(launch, rig, crusher_path, tmp_path):
+    first = launch(crusher_path, *RAW)
     first.send(crusher_signal(("coal", 7), ("iron", 3)))
     first.expect(lambda: first.having(alarm="iron"))
     first.close()
@@ -24,24 +24,24 @@ def test_a_kill_loses_no_alarm_and_iron_stays_latched(launch, rig, crusher_model
         change["id"] for change in queries.alarm_history(tmp_path / "state", None, 2**62, 99)
     }
 
-    second = rig({"model": crusher_model})
+    second = rig({"model": crusher_path})
     second.feed(crusher_signal(("coal", 4)))
     assert (second.alarm("iron").state, second.alarm("iron").held.active) == ("unacknowledged", False)
     assert (second.changes("iron")[0].change, second.changes("iron")[0].in_alarm) == ("restored", True)
     second.do(lambda machine: machine.panel.acknowledge("iron"))
     second.close()
-    third = rig({"model": crusher_model})
+    third = rig({"model": crusher_path})
     assert (third.alarm("iron").state, third.alarm("iron").held.trips) == ("normal", 1)
 
 
 @posix
-def test_started_on_a_full_disk_it_remembers_and_alarms_still_go_out(launch, rig, crusher_model):
+def test_started_on_a_full_disk_it_remembers_and_alarms_still_go_out(launch, rig, crusher_path):
     import resource
 
-    before = rig({"model": crusher_model})
+    before = rig({"model": crusher_path})
     before.feed(with_iron())
     before.close()
-    live = launch(crusher_model, *RAW, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (64, 64)))
+    live = launch(crusher_path, *RAW, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (64, 64)))
     live.send(with_iron())
     live.process.stdin.close()
     assert live.wait() == 0, live.messages
@@ -51,9 +51,9 @@ def test_started_on_a_full_disk_it_remembers_and_alarms_still_go_out(launch, rig
 
 
 @posix
-def test_a_stall_shows_on_standard_output_and_ctrl_c_stops_cleanly(launch, mill_model, tmp_path):
+def test_a_stall_shows_on_standard_output_and_ctrl_c_stops_cleanly(launch, mill_path, tmp_path):
     needs("uvicorn", "pymodbus")
-    live = launch(mill_model, *RAW, "--http", 0, "--modbus", 0)
+    live = launch(mill_path, *RAW, "--http", 0, "--modbus", 0)
     live.send(mill_signal((30, 2)))
     stale = live.expect(lambda: live.having(type="state", condition="stale", windows=2))[0]
     assert (stale["quality"], stale["smoothed_level"]) == ("bad", None) and stale["age_s"] >= 2.4
@@ -63,8 +63,8 @@ def test_a_stall_shows_on_standard_output_and_ctrl_c_stops_cleanly(launch, mill_
     assert not (tmp_path / "state" / "journal.sqlite-wal").exists()
 
 
-def test_an_answer_expires_within_three_windows_even_if_the_analysis_hangs(rig, mill_model, monkeypatch):
-    live = rig({"model": mill_model, "stale_after_s": None})
+def test_an_answer_expires_within_three_windows_even_if_the_analysis_hangs(rig, mill_path, monkeypatch):
+    live = rig({"model": mill_path, "stale_after_s": None})
     live.feed(mill_signal((30, 1)))
     status, now = live.monitor.board.posted["m"], time.monotonic()
     live.close()
@@ -73,21 +73,21 @@ def test_an_answer_expires_within_three_windows_even_if_the_analysis_hangs(rig, 
     assert (status.now().answer.quality, status.now().answer.level) == ("bad", None)
 
 
-def test_the_heartbeat_stands_still_while_the_analysis_hangs(rig, mill_model):
-    live = rig({"model": mill_model})
+def test_the_heartbeat_stands_still_while_the_analysis_hangs(rig, mill_path):
+    live = rig({"model": mill_path})
     board, beats = live.monitor.board, []
     live.do(lambda _: (beats.append(board.heartbeat), time.sleep(1.2), beats.append(board.heartbeat)))
     assert beats[0] == beats[1]
     until(lambda: board.heartbeat > beats[1])
 
 
-def test_a_reader_that_never_reads_holds_up_no_alarm(rig, crusher_model, monkeypatch):
+def test_a_reader_that_never_reads_holds_up_no_alarm(rig, crusher_path, monkeypatch):
     stuck, written = os.pipe()
     monkeypatch.setattr(lines, "_MAX_READINGS", 5)
     monkeypatch.setattr(lines, "_STALLED_S", 0.1)
     with os.fdopen(written, "w") as pipe, monkeypatch.context() as patch:
         patch.setattr(sys, "stdout", pipe)
-        live = rig({"model": crusher_model}, json_lines=True)
+        live = rig({"model": crusher_path}, json_lines=True)
         for _ in range(20):
             live.feed(with_iron())
         assert live.alarm("iron").held.trips == 20 and live.monitor.board.dropped["json_lines"] > 0
@@ -95,9 +95,9 @@ def test_a_reader_that_never_reads_holds_up_no_alarm(rig, crusher_model, monkeyp
         live.close()
 
 
-def test_a_replay_into_a_closed_pipe_ends_quietly(mill_model, tmp_path):
+def test_a_replay_into_a_closed_pipe_ends_quietly(mill_path, tmp_path):
     path = write_wav(tmp_path / "a.wav", mill_signal((30, 600)))
-    command = [sys.executable, "-m", "millwatch", "monitor", mill_model, "--source", path, "--speed", "2"]
+    command = [sys.executable, "-m", "millwatch", "monitor", mill_path, "--source", path, "--speed", "2"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
         process.stdout.readline()
         process.stdout.close()

@@ -21,8 +21,8 @@ def rows(path):
         return list(csv.DictReader(file))
 
 
-def test_an_event_keeps_the_signal_before_and_after_it(rig, crusher_model):
-    signal, live = with_iron(), rig({"model": crusher_model})
+def test_an_event_keeps_the_signal_before_and_after_it(rig, crusher_path):
+    signal, live = with_iron(), rig({"model": crusher_path})
     live.feed(signal)
     live.close()
     (event,) = queries.events(live.state, None, 2**62, 10)
@@ -33,8 +33,8 @@ def test_an_event_keeps_the_signal_before_and_after_it(rig, crusher_model):
     np.testing.assert_array_equal(clip.T, signal[:, first : first + len(clip)])
 
 
-def test_export_writes_the_tables_and_keeps_text_as_text(rig, crusher_model, tmp_path):
-    live = rig({"model": crusher_model, "name": "破碎机 1"})
+def test_export_writes_the_tables_and_keeps_text_as_text(rig, crusher_path, tmp_path):
+    live = rig({"model": crusher_path, "name": "破碎机 1"})
     live.feed(with_iron(), "破碎机 1")
     live.do(lambda machine: machine.panel.acknowledge("iron", "=1+1", "a,b"), "破碎机 1")
     live.close()
@@ -51,12 +51,12 @@ def test_export_writes_the_tables_and_keeps_text_as_text(rig, crusher_model, tmp
         export(live.state, tmp_path)
 
 
-def test_a_journal_of_format_1_still_opens(rig, crusher_model, tmp_path):
+def test_a_journal_of_format_1_still_opens(rig, crusher_path, tmp_path):
     """The dump is what the first release wrote. It must never be changed."""
     (tmp_path / "state").mkdir()
     with closing(sqlite3.connect(tmp_path / "state" / "journal.sqlite")) as connection:
         connection.executescript((Path(__file__).parent / "journal-format-1.sql").read_text())
-    live = rig({"model": crusher_model}, journal={"keep_days": 1e6})
+    live = rig({"model": crusher_path}, journal={"keep_days": 1e6})
     assert (live.alarm("iron").state, live.alarm("iron").held.trips) == ("unacknowledged", 1)
     live.feed(with_iron())
     live.close()
@@ -76,7 +76,7 @@ def test_a_journal_of_format_1_still_opens(rig, crusher_model, tmp_path):
         (None, "damaged"),
     ],
 )
-def test_a_file_that_is_not_understood_is_refused_and_left_alone(rig, mill_model, tmp_path, script, cause):
+def test_a_file_that_is_not_understood_is_refused_and_left_alone(rig, mill_path, tmp_path, script, cause):
     path = tmp_path / "state" / "journal.sqlite"
     path.parent.mkdir()
     if script:
@@ -86,14 +86,14 @@ def test_a_file_that_is_not_understood_is_refused_and_left_alone(rig, mill_model
         path.write_bytes(b"not a database" * 100)
     before = path.read_bytes()
     with pytest.raises(MillwatchError, match=cause):
-        rig({"model": mill_model})
+        rig({"model": mill_path})
     assert path.read_bytes() == before
 
 
-def test_two_monitors_cannot_share_a_folder(rig, mill_model):
-    rig({"model": mill_model})
+def test_two_monitors_cannot_share_a_folder(rig, mill_path):
+    rig({"model": mill_path})
     with pytest.raises(MillwatchError, match="another monitor"):
-        rig({"model": mill_model})
+        rig({"model": mill_path})
 
 
 def test_retention_deletes_the_old_and_the_excess_but_no_relabelled_clip(tmp_path):
@@ -124,8 +124,8 @@ def test_retention_deletes_the_old_and_the_excess_but_no_relabelled_clip(tmp_pat
         assert 0 < count < 15_000 and newest == 22_500
 
 
-def test_alarms_from_the_time_of_a_full_disk_are_written_once_there_is_room(rig, crusher_model):
-    live = rig({"model": crusher_model})
+def test_alarms_from_the_time_of_a_full_disk_are_written_once_there_is_room(rig, crusher_path):
+    live = rig({"model": crusher_path})
     journal, board = live.monitor.journal, live.monitor.board
     journal.execute([("PRAGMA max_page_count = 1", ())], wait=True)
     until(lambda: live.feed(with_iron()) or board.problems.get("journal"))
@@ -139,8 +139,8 @@ def test_alarms_from_the_time_of_a_full_disk_are_written_once_there_is_room(rig,
     assert [change["id"] for change in written][::-1] == [change.id for change in live.changes()]
 
 
-def test_a_journal_locked_by_another_program_holds_up_no_alarm(rig, mill_model):
-    live = rig({"model": mill_model})
+def test_a_journal_locked_by_another_program_holds_up_no_alarm(rig, mill_path):
+    live = rig({"model": mill_path})
     with closing(sqlite3.connect(live.state / "journal.sqlite")) as other:
         other.execute("BEGIN IMMEDIATE")
         live.feed(mill_signal((50, 15)))

@@ -16,12 +16,12 @@ ACKNOWLEDGE = "/api/machines/m/alarms/iron/acknowledge"
 
 
 @pytest.fixture
-def serve(rig, crusher_model):
+def serve(rig, crusher_path):
     """A monitor with a latched iron alarm, and a whole clip of the event."""
     needs("starlette", "uvicorn", "prometheus_client", "httpx")
 
     def serve(*others, name="plant", **http):
-        live = rig({"model": crusher_model}, *others, name=name, http={"port": 0} | http)
+        live = rig({"model": crusher_path}, *others, name=name, http={"port": 0} | http)
         live.feed(with_iron())
         client = live.client(headers={"Authorization": f"Bearer {TOKEN}"})
         until(lambda: any((event["clip_s"] or 0) > 8 for event in client.get("/api/events").json()))
@@ -30,8 +30,8 @@ def serve(rig, crusher_model):
     return serve
 
 
-def test_an_operator_sees_iron_acknowledges_it_and_relabels_the_event(serve, mill_model):
-    live = serve({"name": "Mill 1", "model": mill_model}, name="<b>x</b>")
+def test_an_operator_sees_iron_acknowledges_it_and_relabels_the_event(serve, mill_path):
+    live = serve({"name": "Mill 1", "model": mill_path}, name="<b>x</b>")
     live.feed(mill_signal((50, 15)), "Mill 1")
     with open_page(live.servers["WebServer"].url) as visit:
         page = visit.page
@@ -93,10 +93,10 @@ def test_a_token_guards_all_data(serve):
     assert live.alarm("iron").in_alarm
 
 
-def test_the_api_can_be_served_over_tls(rig, mill_model, tmp_path):
+def test_the_api_can_be_served_over_tls(rig, mill_path, tmp_path):
     needs("starlette", "uvicorn", "prometheus_client", "httpx")
     certificate, key = loopback_certificate(tmp_path)
-    live = rig({"model": mill_model}, http={"port": 0, "certificate": certificate, "private_key": key})
+    live = rig({"model": mill_path}, http={"port": 0, "certificate": certificate, "private_key": key})
     response = live.client(verify=ssl.create_default_context(cafile=certificate)).get("/api/status")
     assert response.url.scheme == "https" and response.json()["machines"][0]["condition"] == "starting"
 

@@ -107,8 +107,8 @@ def test_secrets_may_come_from_the_environment_and_are_never_shown(read, monkeyp
         (["--source", "simulate:mill", "--modbus", "0.0.0.0:5020"], "allow_unauthenticated"),
     ],
 )
-def test_the_command_refuses_what_cannot_work(mill_model, options, cause):
-    result = CliRunner().invoke(app, ["monitor", str(mill_model), "--check", *options])
+def test_the_command_refuses_what_cannot_work(mill_path, options, cause):
+    result = CliRunner().invoke(app, ["monitor", str(mill_path), "--check", *options])
     assert isinstance(result.exception, MillwatchError) and cause in str(result.exception)
 
 
@@ -116,14 +116,14 @@ def test_the_command_refuses_what_cannot_work(mill_model, options, cause):
     ("samples", "rate", "cause"),
     [(np.ones((2, RATE)), RATE, "2 channels"), (np.ones((1, 99)), RATE, "shorter than one window")],
 )
-def test_a_replay_that_fails_is_an_error(mill_model, tmp_path, samples, rate, cause):
-    machine = {"name": "m", "model": mill_model, "source": str(write_wav(tmp_path / "a.wav", samples, rate))}
+def test_a_replay_that_fails_is_an_error(mill_path, tmp_path, samples, rate, cause):
+    machine = {"name": "m", "model": mill_path, "source": str(write_wav(tmp_path / "a.wav", samples, rate))}
     with pytest.raises(MillwatchError, match=cause):
         run(check_plant({"machine": [machine], "json_lines": False}))
 
 
 def test_without_the_extra_the_journal_works_and_servers_give_the_install_command(
-    rig, mill_model, monkeypatch
+    rig, mill_path, monkeypatch
 ):
     for package in (
         "starlette",
@@ -135,10 +135,10 @@ def test_without_the_extra_the_journal_works_and_servers_give_the_install_comman
         "sounddevice",
     ):
         monkeypatch.setitem(sys.modules, package, None)
-    live = rig({"model": mill_model})
+    live = rig({"model": mill_path})
     live.feed(mill_signal((30, 1)))
     assert live.readings()
-    machine = {"name": "m", "model": mill_model, "source": "simulate:mill"}
+    machine = {"name": "m", "model": mill_path, "source": "simulate:mill"}
     for more in (
         *({server: {}} for server in ("http", "opcua", "modbus")),
         {"mqtt": {"url": "mqtt://localhost"}},
@@ -149,9 +149,9 @@ def test_without_the_extra_the_journal_works_and_servers_give_the_install_comman
 
 
 @pytest.mark.parametrize("server", ["http", "modbus"])
-def test_a_port_in_use_is_named(rig, mill_model, server):
+def test_a_port_in_use_is_named(rig, mill_path, server):
     needs("uvicorn", "pymodbus")
     port = {server: {"port": free_port()}}
-    rig({"model": mill_model}, **port)
+    rig({"model": mill_path}, **port)
     with pytest.raises(MillwatchError, match=rf"cannot listen on 127.0.0.1:{port[server]['port']} .*Choose"):
-        rig({"model": mill_model}, state="other", **port)
+        rig({"model": mill_path}, state="other", **port)

@@ -17,9 +17,9 @@ from millwatch.recordings.channels import Channels
 
 
 @pytest.fixture
-def watch(rig, mill_model, tmp_path):
+def watch(rig, mill_path, tmp_path):
     (tmp_path / "drop").mkdir()
-    return lambda **more: rig({"model": mill_model, "source": "drop", "settle_s": 0.1} | more)
+    return lambda **more: rig({"model": mill_path, "source": "drop", "settle_s": 0.1} | more)
 
 
 def taken(live):
@@ -76,14 +76,14 @@ def test_a_table_that_grows_goes_on_where_it_was(watch, tmp_path):
     assert taken(live) == [("log.csv", 0), ("log.csv", 1), ("log.csv", 2)]
 
 
-def test_a_kill_in_the_middle_of_a_file_neither_repeats_nor_skips_a_window(launch, mill_model, tmp_path):
+def test_a_kill_in_the_middle_of_a_file_neither_repeats_nor_skips_a_window(launch, mill_path, tmp_path):
     write_wav(tmp_path / "drop" / "long.wav", np.tile(mill_signal((30, 10)), 120))
 
     def journalled():
         with reading(tmp_path / "state") as connection:
             return [row[0] for row in connection.execute("SELECT start_s FROM readings ORDER BY id")]
 
-    arguments = (mill_model, "--source", "drop", "--state", "state")
+    arguments = (mill_path, "--source", "drop", "--state", "state")
     first = launch(*arguments)
     first.expect(lambda: first.having(type="reading") and journalled())
     first.close()
@@ -113,12 +113,12 @@ def test_files_from_before_the_start_are_journalled_but_not_shown_as_the_present
     assert live.status().answer.state == "normal"
 
 
-def test_failing_sources_disturb_no_other_and_reconnect(rig, mill_model, tmp_path):
+def test_failing_sources_disturb_no_other_and_reconnect(rig, mill_path, tmp_path):
     (tmp_path / "broken.wav").write_bytes(b"RIFF")
     live = rig(
-        {"name": "share", "model": mill_model, "source": "later", "settle_s": 0},
-        {"name": "broken", "model": mill_model, "source": "broken.wav"},
-        {"name": "good", "model": mill_model, "source": "simulate:mill", "speed": 20},
+        {"name": "share", "model": mill_path, "source": "later", "settle_s": 0},
+        {"name": "broken", "model": mill_path, "source": "broken.wav"},
+        {"name": "good", "model": mill_path, "source": "simulate:mill", "speed": 20},
     )
     until(lambda: live.status("share").problem and live.status("broken").problem and live.readings("good"))
     assert "no such folder" in live.status("share").problem
@@ -142,19 +142,19 @@ def test_a_name_in_another_encoding_harms_nothing(watch, tmp_path):
         assert connection.execute("SELECT count(*) FROM readings JOIN files").fetchone()[0] == 1
 
 
-def test_speed_sets_the_pace_of_a_replay(rig, mill_model, tmp_path):
+def test_speed_sets_the_pace_of_a_replay(rig, mill_path, tmp_path):
     write_wav(tmp_path / "a.wav", mill_signal((30, 6)))
-    live = rig({"model": mill_model, "source": "a.wav", "speed": 10})
+    began, live = time.time(), rig({"model": mill_path, "source": "a.wav", "speed": 5})
     until(lambda: not live.thread.is_alive())
     times = [reading.time for reading in live.readings()]
-    assert len(times) == 6 and times[-1] - times[0] > 0.3
+    assert len(times) == 6 and times[-1] - began > 1.15
 
 
 @pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs named pipes")
-def test_a_named_pipe_is_opened_again_and_a_pause_is_a_gap(rig, mill_model, tmp_path):
+def test_a_named_pipe_is_opened_again_and_a_pause_is_a_gap(rig, mill_path, tmp_path):
     os.mkfifo(tmp_path / "pipe")
     pipe = {"source": "pcm:pipe", "rate_hz": RATE, "pcm_format": "f32le", "stale_after_s": 1}
-    live = rig({"model": mill_model} | pipe)
+    live = rig({"model": mill_path} | pipe)
     data = mill_signal((30, 1.5)).tobytes()
     with (tmp_path / "pipe").open("wb") as file:
         file.write(data)
@@ -168,7 +168,7 @@ def test_a_named_pipe_is_opened_again_and_a_pause_is_a_gap(rig, mill_model, tmp_
     assert [reading.row["start_s"] for reading in live.readings()] == [0, 1.5, 0]
 
 
-def test_a_sound_card_s_overflow_is_a_gap_and_the_card_is_opened_again(rig, mill_model, monkeypatch):
+def test_a_sound_card_s_overflow_is_a_gap_and_the_card_is_opened_again(rig, mill_path, monkeypatch):
     frames, opened = mill_signal((30, 1.5)).T, []
 
     class Stream:
@@ -187,14 +187,14 @@ def test_a_sound_card_s_overflow_is_a_gap_and_the_card_is_opened_again(rig, mill
 
     monkeypatch.setitem(sys.modules, "sounddevice", types.SimpleNamespace(InputStream=Stream))
     monkeypatch.setattr(sound, "require", lambda *_: None)
-    live = rig({"model": mill_model, "source": "sound:USB", "rate_hz": RATE})
+    live = rig({"model": mill_path, "source": "sound:USB", "rate_hz": RATE})
     until(lambda: len(opened) > 1 and len(live.readings()) == 2)
     assert live.readings()[1].row["start_s"] > 1.5 and live.status().lost_samples > 0
     assert (opened[0]["device"], opened[0]["samplerate"]) == ("USB", RATE)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs ALSA")
-def test_portaudio_reads_a_virtual_card(launch, mill_model, tmp_path):
+def test_portaudio_reads_a_virtual_card(launch, mill_path, tmp_path):
     """ALSA's file plugin plays the card. It delivers as fast as it is asked."""
     if not ctypes.util.find_library("portaudio"):
         pytest.skip("PortAudio is not installed")
@@ -204,5 +204,5 @@ def test_portaudio_reads_a_virtual_card(launch, mill_model, tmp_path):
         'pcm.default { type file; slave.pcm { type null }; file "/dev/null"; infile "in.raw"; format raw }'
     )
     environment = os.environ | {"ALSA_CONFIG_PATH": str(tmp_path / "alsa.conf")}
-    live = launch(mill_model, "--source", "sound:default", "--rate", RATE, env=environment)
+    live = launch(mill_path, "--source", "sound:default", "--rate", RATE, env=environment)
     live.expect(lambda: live.having(type="reading", label="normal"))
