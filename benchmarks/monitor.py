@@ -189,7 +189,8 @@ def memory(folder: Path, port: int | None, hours: int) -> None:
             sizes.append(process.memory_info().rss / 1e6)
     by_hour = np.median(np.reshape(sizes, (hours, 12)), axis=1)
     table.note("MB in each hour", " ".join(f"{size:.0f}" for size in by_hour))
-    table.at_most("Growth from the second hour to the last", by_hour[-1] - by_hour[1], 10, " MB")
+    first, second = np.median(np.reshape(sizes, (2, -1)), axis=1)
+    table.at_most("Growth from the first half's median to the second's", second - first, 5, " MB")
 
 
 def main() -> None:
