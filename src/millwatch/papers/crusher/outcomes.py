@@ -13,7 +13,6 @@ class Outcome(BaseModel):
     """One network's learning curves, and its answers on the windows that it never trained on."""
 
     curves: LearningCurves
-    n_training: int
     rows: list[int]
     """The validation windows, then the test windows."""
     answers: list[int]

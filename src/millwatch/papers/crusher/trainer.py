@@ -79,7 +79,6 @@ class Trainer:
             logits = np.concatenate([learner.run(checkpoint), learner.logits(split.test)])
         outcome = Outcome(
             curves=learner.curves,
-            n_training=len(split.training),
             rows=[*split.validation.tolist(), *split.test.tolist()],
             answers=present[logits.argmax(axis=1)].tolist(),
         )

@@ -31,7 +31,7 @@ def fit(
 ) -> Any:
     """A fitted scikit-learn classifier. Tuning holds each of `groups` out whole."""
     if name == PROPOSED:
-        return learn.AEPSOPNNClassifier(random_state=seed).fit(rows, targets, groups)
+        return learn.AEPSOPNNClassifier(priors="equal", random_state=seed).fit(rows, targets, groups)
     estimator, grid = _candidates(name, rows, seed)
     folds = StratifiedGroupKFold(min(_INNER_FOLDS, len(np.unique(groups))))
     with warnings.catch_warnings(), threadpool_limits(1):
@@ -55,4 +55,4 @@ def _candidates(name: str, rows: NDArray[np.float64], seed: int) -> tuple[Any, A
             "rule__shrinkage": ["auto", 0.1, 0.01, 0.001],
         }
     spread = np.sqrt(rows.var(axis=0).mean()) or 1.0
-    return learn.PNNClassifier(), {"sigma": spread * np.geomspace(10, 0.01, 13)}
+    return learn.PNNClassifier(priors="equal"), {"sigma": spread * np.geomspace(10, 0.01, 13)}
