@@ -120,3 +120,19 @@ def test_the_explanation_points_at_the_sensor_and_band_that_differ(tmp_path):
     )
     assert best["db_ringing"] > 1
     assert table.query("channel == 'channel 1'")["balanced_accuracy"].mean() < 0.65
+
+
+def test_labels_that_the_model_lacks_are_named(tmp_path, caplog):
+    model = millwatch.train(campaign(tmp_path / "a", ["low", "high"]))
+    with pytest.raises(MillwatchError, match="knows high, low, and not 低, 高"):
+        millwatch.evaluate(campaign(tmp_path / "b", ["低", "高"]), model=model)
+    assert millwatch.evaluate(campaign(tmp_path / "c", ["low", "tall"]), model=model).accuracy == 0.5
+    assert "and not tall" in caplog.text
+
+
+def test_false_alarms_are_scored_on_normal_running_alone(crusher_data, crusher_model):
+    crossed = millwatch.evaluate(crusher_data, labels="coal", event="unfamiliar").events.to_dict()
+    assert (crossed["n_events"], crossed["normal_hours"]) == (0, pytest.approx(3 * 55.25 / 3600))
+    unlabelled = millwatch.evaluate(crusher_data.with_name("continuous"), model=crusher_model, event="iron")
+    assert unlabelled.events.to_dict()["false_alarms"] > 0
+    assert "0 events of iron" in str(unlabelled)

@@ -1,3 +1,5 @@
+import shutil
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -44,7 +46,9 @@ def test_the_threshold_keeps_its_promise_on_other_hours(crusher_model):
     def hours(n, seed):
         return readings(np.random.default_rng(seed).normal(-4, 2, n * 14_400))
 
-    calibration = choose_threshold(crusher_model, RULE, [hours(6, 0)], false_alarms_per_shift=40, shift_h=8)
+    calibration = choose_threshold(
+        crusher_model, RULE, [("x", hours(6, 0))], false_alarms_per_shift=40, shift_h=8
+    )
     assert calibration.promised
     assert 10 < len(find_events(calibration.model.event_rule("iron"), hours(8, 1))) <= 40
 
@@ -82,3 +86,36 @@ def test_a_dead_sensor_does_not_pass_for_no_iron(crusher_model, caplog):
 def test_an_unknown_target_lists_the_choices(crusher_model):
     with pytest.raises(MillwatchError, match="coal, idle, iron, wood, unfamiliar"):
         crusher_model.event_rule("rock")
+
+
+@pytest.fixture
+def shift(crusher_data, tmp_path):
+    """A folder `normal` with one long run in it, and the rows of that run's iron."""
+    (tmp_path / "normal").mkdir()
+    path = shutil.copy(crusher_data.parent / "continuous" / "long01.wav", tmp_path / "normal" / "shift.wav")
+    return path, pd.read_csv(crusher_data.with_name("continuous.csv")).query(
+        "label == 'iron' and group == 'long01'"
+    )
+
+
+def test_iron_in_the_calibration_is_passed_over_if_labelled_and_pointed_out_if_not(crusher_model, shift):
+    path, iron = shift
+    assert "Listen to" in str(millwatch.calibrate(crusher_model, millwatch.read(path), "iron"))
+    path.with_suffix(".txt").write_text(
+        "".join(f"{row.start_s}\t{row.end_s}\tiron\n" for row in iron.itertuples())
+    )
+    for given in (path, path.parent):
+        assert len(millwatch.calibrate(crusher_model, given, "iron").model.events(path, "iron")) == len(iron)
+
+
+def test_training_data_cannot_calibrate(crusher_model, crusher_data):
+    with pytest.raises(MillwatchError, match="new to the model"):
+        millwatch.calibrate(crusher_model, crusher_data.with_name("run01_coal.wav"), "iron")
+
+
+def test_a_little_iron_in_normal_running_does_not_make_iron_familiar(shift, caplog):
+    path, iron = shift
+    with_one_piece = pd.DataFrame({"file": [path], "label": "normal", "end_s": iron["start_s"].iloc[1]})
+    raised_s = millwatch.train(with_one_piece).events(path, "unfamiliar")["raised_s"]
+    assert raised_s.between(iron["start_s"].iloc[0], iron["end_s"].iloc[0]).any()
+    assert "blows unlike the rest" in caplog.text

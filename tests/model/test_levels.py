@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from tones import write
 
 import millwatch
 from millwatch import MillwatchError, Recording, simulate
@@ -58,3 +59,32 @@ def test_a_bound_belongs_to_the_upper_state_and_splits_the_probability():
 def test_bad_bounds_are_refused(bounds, names):
     with pytest.raises(MillwatchError, match="bounds"):
         LoadStates.of(bounds, names)
+
+
+@pytest.mark.parametrize("bounds", [None, (20, 40)])
+@pytest.mark.parametrize("columns", [["file", "level"], ["file", "level", "label"]])
+def test_a_state_that_was_recorded_without_a_level_gets_none(mill_data, tmp_path, bounds, columns):
+    def idle(seed):
+        run = simulate.Mill(seed).run(5, 30)
+        return run.samples - run.clean
+
+    table = pd.read_csv(mill_data)[columns]
+    table["file"] = [mill_data.parent / file for file in table["file"]]
+    stopped = pd.DataFrame({"file": [write(tmp_path / "idle.wav", idle(1), 10_240)], "label": "idle"})
+    model = millwatch.train(pd.concat([table, stopped]), bounds=bounds)
+    rows = model.predict(Recording(idle(2), 10_240))
+    assert rows["label"].eq("idle").all()
+    assert rows["level"].isna().all()
+    running = read(model, 30)
+    assert running["level"].between(20, 40).all()
+    assert not running["label"].eq("idle").any()
+
+
+def test_two_windows_a_recording_still_follow_the_level(tmp_path):
+    evaluation = millwatch.evaluate(simulate.write_mill(tmp_path, runs=3, duration_s=8), window_s=4, folds=3)
+    assert evaluation.levels.mean_absolute_error < 4
+
+
+def test_bounds_in_another_unit_are_refused(mill_model):
+    with pytest.raises(MillwatchError, match=r"0.2, 0.4 lie outside the recorded levels, 1\d"):
+        mill_model.with_states((0.2, 0.4))

@@ -71,7 +71,7 @@ def test_dead_and_short_stretches_are_left_out_with_a_message(tmp_path, caplog):
         ({"window_s": 10}, "shorter than one window of 10 s"),
         ({"window_s": 0.001}, "holds 2 samples"),
         ({"window_s": 1e9}, "Choose a --window between"),
-        ({"window_s": float("nan")}, "more than 0 s"),
+        ({"window_s": float("nan")}, "above 0"),
         ({"method": "svm"}, "no method 'svm'.*auto"),
         ({"method": "ewt-mfe-pnn", "labels": ["low"]}, "only one class, low"),
         ({"method": "ewt-mfe-pnn", "settings": {"modes": 3}}, "'modes' is no setting.*n_modes"),
@@ -138,3 +138,37 @@ def test_one_thread_and_two_write_the_same_file(mill_data, tmp_path, method):
         command = ["train", mill_data, "--method", method, "-o", tmp_path / threads]
         subprocess.run([sys.executable, "-m", "millwatch", *command], env=os.environ | limits, check=True)
     assert (tmp_path / "1").read_bytes() == (tmp_path / "2").read_bytes()
+
+
+@pytest.mark.parametrize("choice", ["2,1", "2"])
+def test_channels_picked_by_number_are_picked_again(tmp_path, choice):
+    millwatch.train(campaign(tmp_path, channels=2), channels=choice).save(tmp_path / "m.mw")
+    model, path = millwatch.load_model(tmp_path / "m.mw"), tmp_path / "1_0.wav"
+    for given in (path, millwatch.read(path), millwatch.read(path, channels=choice)):
+        rows = model.predict(given)
+        assert (rows["label"] + rows["status"]).tolist() == ["highok"] * 4
+
+
+def test_known_units_are_converted(tmp_path):
+    for seed, (label, pitch) in enumerate([("a", 100), ("b", 170)]):
+        (tmp_path / label).mkdir()
+        pd.DataFrame({"shell [g]": tone(pitch, seed=seed)[0]}).to_csv(tmp_path / label / "x.csv", index=False)
+    model, x = millwatch.train(tmp_path, rate_hz=RATE), tone(170, seed=5)
+    rows = [
+        model.predict(Recording(x * size, RATE, units=[unit]))
+        for unit, size in [("g", 1), ("m/s²", 9.80665), ("mg", 1000)]
+    ]
+    for other in rows[1:]:
+        pd.testing.assert_frame_equal(other, rows[0], atol=1e-6)
+
+
+def test_a_status_is_no_label(tmp_path):
+    with pytest.raises(MillwatchError, match="unfamiliar is a status"):
+        millwatch.train(campaign(tmp_path, ["normal", "Unfamiliar"]))
+
+
+def test_groups_given_on_some_rows_only_are_refused(tmp_path):
+    data = campaign(tmp_path)
+    pd.read_csv(data).assign(group=["monday", None, "tuesday", None]).to_csv(data, index=False)
+    with pytest.raises(MillwatchError, match="row 3 has no group, while row 2 has one"):
+        millwatch.train(data)

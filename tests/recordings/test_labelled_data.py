@@ -56,7 +56,7 @@ def test_labels_come_back_as_given(manifest, encoding):
 
 def test_every_column(manifest, tmp_path):
     content = "file,label,level,group,start_s,end_s,rate_hz,channels\n"
-    content += 'runs/a.wav,,3,day 1,0:01:00.5,70,12940,"2,1"\nruns/b.wav,x\n'
+    content += 'runs/a.wav,,3,day 1,0:01:00.5,70,12940,"2,1"\nruns/b.wav,x,,day 2\n'
     first, second = read_data(manifest(content))
     assert (first.file, first.path, first.label, first.group) == (
         "runs/a.wav",
@@ -65,7 +65,7 @@ def test_every_column(manifest, tmp_path):
         "day 1",
     )
     assert (first.start_s, first.end_s, first.rate_hz, first.channels) == (60.5, 70, 12940, "2,1")
-    assert (second.group, second.level, second.start_s, second.channels) == ("runs/b.wav", None, None, None)
+    assert (second.group, second.level, second.start_s, second.channels) == ("day 2", None, None, None)
 
 
 def test_a_workbook_and_a_data_frame(manifest, tmp_path, monkeypatch):

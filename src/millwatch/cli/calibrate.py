@@ -1,5 +1,6 @@
 """`millwatch calibrate`."""
 
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -40,3 +41,4 @@ def calibrate(
     )
     calibration.model.save(output or model)
     print(calibration)
+    print(f"Wrote {output or model}.", file=sys.stderr)

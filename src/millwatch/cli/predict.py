@@ -51,6 +51,10 @@ def predict(
 
     if audacity and not event:
         raise MillwatchError("A label track holds events. Say which with --event, such as --event iron.")
+    if audacity and audacity.exists():
+        raise MillwatchError(
+            f"{audacity}: exists, and may hold your own labels. Remove it, or choose another name."
+        )
     if event and hop:
         raise MillwatchError("Events have their own hop, which their threshold rests on. Leave out --hop.")
     if states and not bounds:

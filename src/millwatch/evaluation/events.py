@@ -2,24 +2,20 @@
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 import pandas as pd
 
-from millwatch import progress
 from millwatch.model.calibration import most_events, watched_hours
 from millwatch.model.events import list_events
-from millwatch.model.intake import ChannelChoice, Source
+from millwatch.model.listening import Span
 from millwatch.model.model import Model
 from millwatch.model.readings import Readings
-from millwatch.recordings import Entry
 
 PROMPT_S = 1.5
 """A delay that still lets a plant stop the feed."""
-
-Span = tuple[float, float]
 
 
 @dataclass(frozen=True)
@@ -80,26 +76,6 @@ class EventScores:
             "false_alarms_per_hour_upper": most_events(n_false) / hours,
         }
         return {"target": self.target, **{name: None if pd.isna(x) else x for name, x in figures.items()}}
-
-
-def score_events(
-    model: Model, target: str, entries: Iterable[Entry], rate_hz: float | None, channels: ChannelChoice
-) -> list[EventScores]:
-    """Listen to each listed file whole. All that is not labelled as the event counts as normal running."""
-    rule = model.event_rule(target)
-    by_file: dict[tuple[object, ...], list[Entry]] = {}
-    for entry in entries:
-        by_file.setdefault((entry.path.resolve(), str(entry.channels)), []).append(entry)
-    scores = []
-    for rows in progress.track(by_file.values(), "Listening for events"):
-        source = Source.open(replace(rows[0], start_s=None, end_s=None), rate_hz, channels)
-        spans = [
-            (row.start_s or 0.0, row.end_s or math.inf)
-            for row in rows
-            if model.is_event(row.label, rule.target)
-        ]
-        scores.append(EventScores.of(model, target, source.name, model.read(source, rule.hop_s), spans))
-    return scores
 
 
 def _merged(spans: Iterable[Span]) -> Iterator[Span]:

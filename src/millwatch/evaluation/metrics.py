@@ -26,8 +26,12 @@ class ClassScores:
     """`precision`, `sensitivity`, `specificity`, `f1` and `n_windows` by label; NaN where 0 divides 0."""
 
     @classmethod
-    def of(cls, truth: Sequence[str], answers: Sequence[str], units: NDArray[np.intp]) -> Self:
-        labels = pd.Index(sorted({*truth, *answers}))
+    def of(
+        cls, truth: Sequence[str], answers: Sequence[str], units: NDArray[np.intp], order: Sequence[str] = ()
+    ) -> Self:
+        """Labels stand as in `order`, and any others after those."""
+        present = {*truth, *answers}
+        labels = pd.Index([label for label in order if label in present] + sorted(present - set(order)))
         units = np.unique(units, return_inverse=True)[1]
         counts = np.zeros((units.max() + 1, len(labels), len(labels)), int)
         np.add.at(counts, (units, labels.get_indexer(truth), labels.get_indexer(answers)), 1)

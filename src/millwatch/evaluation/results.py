@@ -23,9 +23,12 @@ class Scores:
 
     @classmethod
     def of(cls, predictions: pd.DataFrame) -> Self:
+        order = [column[2:] for column in predictions if column.startswith("p_")]
         rows = predictions.dropna(subset=["label", "true_label"])
         classes = (
-            None if rows.empty else ClassScores.of(rows["true_label"], rows["label"], rows["unit"].to_numpy())
+            None
+            if rows.empty
+            else ClassScores.of(rows["true_label"], rows["label"], rows["unit"].to_numpy(), order)
         )
         rows = (
             predictions.dropna(subset=["level", "true_level"]) if "level" in predictions else predictions[:0]

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from sklearn.model_selection import StratifiedGroupKFold
 
 from millwatch.errors import MillwatchError
-from millwatch.model.groups import level_kinds, lone_stretches, validation_groups
+from millwatch.model.groups import level_kinds, lone_stretches
 
 MAX_SINGLE_GROUPS = 10
 DEFAULT_FOLDS = 5
@@ -23,7 +23,7 @@ class Split:
     folds: list[tuple[NDArray[np.bool_], NDArray[np.bool_]]]
     """Masks of the windows to train on and to test."""
     units: NDArray[np.intp]
-    """By window, the unit that is taken as independent of the others: its group, or its stretch of time."""
+    """By window, its group, which is taken as independent of the others."""
     description: str
     caveat: str | None = None
     """Why the score is optimistic, if it is."""
@@ -78,7 +78,7 @@ def split(table: pd.DataFrame, n_folds: int | None = None) -> Split:
             f"The score is optimistic: {', '.join(map(str, names.unique()))} came from one recording or group "
             "each, which was split in time with a gap. Record each state again on another day for an honest score."
         )
-    return Split(folds, validation_groups(kinds, groups, n_folds), f"{n_folds} folds, {description}", caveat)
+    return Split(folds, groups, f"{n_folds} folds, {description}", caveat)
 
 
 def _deal(

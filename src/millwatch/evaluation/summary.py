@@ -20,13 +20,13 @@ def summarise(evaluation: Evaluation) -> str:
 
 def _paragraphs(evaluation: Evaluation) -> Iterator[str]:
     rows = evaluation.predictions
-    yield f"{len(rows):,} windows in {rows['group'].nunique()} groups; {evaluation.split}."
+    yield f"{_count(len(rows), 'window')} in {_count(rows['group'].nunique(), 'group')}; {evaluation.split}."
     if evaluation.caveat:
         yield evaluation.caveat
     if n_faults := (rows["status"] == SENSOR_FAULT).sum():
-        yield f"{n_faults} windows had a sensor fault, and are not scored."
+        yield f"Not scored, for a sensor fault: {_count(n_faults, 'window')}."
     if n_unfamiliar := (rows["status"] == UNFAMILIAR).sum():
-        yield f"{n_unfamiliar} windows were unfamiliar, and are scored by their best guess."
+        yield f"Unfamiliar, and scored by the best guess: {_count(n_unfamiliar, 'window')}."
     named = {
         "loudness alone" if name == BASELINE else name: scores for name, scores in evaluation.scores.items()
     }
@@ -78,7 +78,7 @@ def _level_table(levels: dict[str, LevelScores | None]) -> str:
 
 def _event_table(events: dict[str, dict[str, Any]]) -> Iterator[str]:
     first = next(iter(events.values()))
-    yield f"{first['n_events']} events of {first['target']}, and {first['normal_hours']:.3g} h of normal running."
+    yield f"{_count(first['n_events'], 'event')} of {first['target']}, and {first['normal_hours']:.3g} h of normal running."
     yield _table(
         [
             "",
@@ -118,6 +118,10 @@ def _details(name: str, scores: Scores) -> Iterator[str]:
     if len(wrong):
         worst = wrong.nlargest(_WORST_FILES, "sum").itertuples()
         yield "Most mistakes: " + ", ".join(f"{file} ({n} of {size})" for file, n, size in worst) + "."
+
+
+def _count(n: int, thing: str) -> str:
+    return f"{n:,} {thing}{'' if n == 1 else 's'}"
 
 
 def _share(value: float) -> str:

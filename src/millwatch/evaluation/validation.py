@@ -1,5 +1,6 @@
 """Scoring methods by grouped cross-validation, or a trained model on new recordings."""
 
+import logging
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -11,17 +12,20 @@ from numpy.typing import NDArray
 
 from millwatch import progress
 from millwatch.errors import MillwatchError
-from millwatch.evaluation.events import EventScores, score_events
+from millwatch.evaluation.events import EventScores
 from millwatch.evaluation.results import Evaluation, Scores
 from millwatch.evaluation.splits import Split, split
 from millwatch.methods.method import Settings
-from millwatch.model.dataset import Data, Dataset, cut_dataset, list_stretches, load_dataset
+from millwatch.model.dataset import Data, Dataset, Stretch, cut_dataset, list_stretches, load_dataset
 from millwatch.model.estimator import Estimator, resolve_settings
 from millwatch.model.intake import ChannelChoice, Source
+from millwatch.model.listening import listen
 from millwatch.model.model import Model, load_model
 from millwatch.model.readings import UNFAMILIAR
 from millwatch.model.states import Bounds, LoadStates, Names
 from millwatch.model.training import choose_states, fit_model, screen
+
+log = logging.getLogger("millwatch")
 
 Trial = tuple[Model, NDArray[np.bool_]]
 """A model, and the windows to test it on."""
@@ -58,18 +62,20 @@ def evaluate(
 
     The other parameters are those of `millwatch.train`.
     """
-    stretches = list_stretches(data, labels=labels, idle=idle)
+    stretches = list_stretches(data, labels=labels, idle=idle, need_labels=model is None or event is None)
     if model is None:
         methods = resolve_settings([method] if isinstance(method, str) else method, settings)
         load_states = choose_states(bounds, states, stretches)
         dataset = load_dataset(stretches, window_s=window_s, rate_hz=rate_hz, channels=channels)
-        dataset.require_contrast()
+        if event is None:
+            dataset.require_contrast()
         plan = split(dataset.table[dataset.wanted], folds)
         trials: Iterable[Trial] = fold_trials(dataset, plan, methods, seed, load_states)
     else:
         model = model if isinstance(model, Model) else load_model(model)
         model = model if bounds is None else model.with_states(bounds, states)
         stretches = [stretch for stretch in stretches if stretch.wanted]
+        _check_labels(model, stretches, event)
         sources = (Source.open(stretch.entry, rate_hz, channels) for stretch in stretches)
         dataset = cut_dataset(
             stretches, sources, model.window, model.channels, owner="the model", every_class=False
@@ -98,7 +104,8 @@ def evaluate(
                 held_out = set(files[test]) if plan.folds else {stretch.entry.file for stretch in stretches}
                 entries = [stretch.entry for stretch in stretches if stretch.entry.file in held_out]
                 heard.setdefault(trained.method, []).extend(
-                    score_events(trained, event, entries, rate_hz, channels)
+                    EventScores.of(trained, event, run.file, run.readings, run.spans)
+                    for run in listen(trained, trained.event_rule(event), entries, rate_hz, channels)
                 )
             yield trained, test
 
@@ -167,6 +174,24 @@ def _true_labels(model: Model, table: pd.DataFrame) -> pd.Series:
         derived = np.array(model.states.names, object)[model.states.index(table["level"].to_numpy())]
         labels = labels.astype(object).where(table["level"].isna(), derived)
     return labels.astype("str")
+
+
+def _check_labels(model: Model, stretches: Sequence[Stretch], event: str | None) -> None:
+    """Labels spelt otherwise than the model's would score as mistakes, or as events."""
+    given = {
+        s.entry.label for s in stretches if s.entry.label and not (model.states and s.entry.level is not None)
+    }
+    unknown = sorted(label for label in given if model.is_event(label, UNFAMILIAR))
+    if not unknown or not model.labels:
+        return
+    message = f"The model knows {', '.join(model.labels)}, and not {', '.join(unknown)}."
+    if len(unknown) == len(given) and (len(unknown) > 1 or not event) and not model.has_levels:
+        raise MillwatchError(f"{message} Use the model's labels.")
+    is_novelty = event and model.event_rule(event).target == UNFAMILIAR
+    if is_novelty or len(model.labels) > 1:
+        log.warning(
+            "%s What it does not know counts as %s.", message, "an event" if is_novelty else "a mistake"
+        )
 
 
 def _seen(model: Model, data: Dataset) -> str | None:

@@ -139,7 +139,8 @@ class LevelCommittee:
                     products @ weights / squared - 1 / total
                 )
 
-            weights = _weigh(log_loss, _priors(spaces))
+            unexplained = np.square(errors).mean(axis=0) / levels.var()
+            weights = _weigh(log_loss, _priors(spaces) / np.square(unexplained + _EVEN_ERROR))
             weights /= weights.sum()
         shares = weights.reshape(len(experts), -1, 1)
         return cls(

@@ -1,21 +1,27 @@
 """Setting an event threshold from the number of false alarms that the plant can bear."""
 
+import logging
 import math
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import numpy as np
 from scipy.special import gammaincinv
 
-from millwatch import progress
 from millwatch.errors import MillwatchError
-from millwatch.model.events import EventRule, find_events
+from millwatch.model.dataset import fingerprint_of
+from millwatch.model.events import Event, EventRule, find_events
+from millwatch.model.health import examine
 from millwatch.model.intake import ChannelChoice, Source
+from millwatch.model.listening import listen
 from millwatch.model.model import Model
 from millwatch.model.readings import UNFAMILIAR, Readings
-from millwatch.recordings import find_inputs
+from millwatch.recordings import Recording, read_data
+
+log = logging.getLogger("millwatch")
+
+Normal = Recording | str | os.PathLike[str]
 
 
 def most_events(seen: int) -> float:
@@ -38,6 +44,8 @@ class Calibration:
     """On the recordings given, at the new threshold."""
     wanted_per_shift: float
     shift_h: float
+    silenced: tuple[tuple[str, Event], ...]
+    """With their files, the strongest alarms that the default threshold raises and this one does not."""
 
     @property
     def most_per_shift(self) -> float:
@@ -54,8 +62,11 @@ class Calibration:
         text = (
             f"An event of {rule.target} opens at a smoothed {measure} of {rule.shown(rule.on):.6g}. That gave "
             f"{self.false_alarms} false alarms in {self.hours:.3g} h of normal running: at most "
-            f"{self.most_per_shift:.3g} in a shift of {self.shift_h:g} h, with 95 % confidence."
+            f"{self.most_per_shift:,.1f} in a shift of {self.shift_h:g} h, with 95 % confidence."
         )
+        if self.silenced:
+            places = ", ".join(f"{file} at {event.peak_s:.1f} s" for file, event in self.silenced)
+            text += f"\nListen to {places}. If that is no normal running, label it and calibrate again."
         if self.promised:
             return text
         needed_h = most_events(0) / self.wanted_per_shift * self.shift_h
@@ -67,7 +78,7 @@ class Calibration:
 
 def calibrate(
     model: Model,
-    normal: str | os.PathLike[str] | Sequence[str | os.PathLike[str]],
+    normal: Normal | Sequence[Normal],
     target: str,
     false_alarms_per_shift: float = 1.0,
     *,
@@ -77,31 +88,56 @@ def calibrate(
 ) -> Calibration:
     """Find the lowest threshold, from the default up, that keeps to `false_alarms_per_shift`, with 95 % confidence.
 
-    `normal` is a path or a list of paths: recordings, folders or manifests of running that the model was not
-    trained on. Rows that are labelled as the event are passed over. Where the recordings are too short to promise
-    the rate, the threshold is one that they never reach.
+    `normal` is one or more recordings, folders or manifests of running that the model was not trained on. What is
+    labelled as the event is passed over. Where the recordings are too short to promise the rate, the threshold is
+    one that they never reach.
     """
     if not (0 < false_alarms_per_shift < math.inf and 0 < shift_h < math.inf):
         raise MillwatchError("The false alarms a shift, and the hours of a shift, must be numbers above 0.")
     default = replace(model, event_rules={}).event_rule(target)
-    paths = [normal] if isinstance(normal, str | os.PathLike) else normal
-    entries = [
-        e for path in paths for e in find_inputs(Path(path)) if not model.is_event(e.label, default.target)
-    ]
-    runs = [
-        model.read(Source.open(e, rate_hz, channels), default.hop_s)
-        for e in progress.track(entries, "Listening")
-    ]
+    runs = []
+    for given in [normal] if isinstance(normal, Recording | str | os.PathLike) else normal:
+        if isinstance(given, Recording):
+            source = Source.of(given)
+            runs.append((source.name, model.read(source, default.hop_s)))
+            continue
+        entries = read_data(given, need_labels=False)
+        trained = {
+            entry.path for entry in entries if _was_trained_on(model, Source.open(entry, rate_hz, channels))
+        }
+        if trained:
+            log.warning(
+                "Passed over, since the model was trained on them: %d of the recordings in %s.",
+                len(trained),
+                given,
+            )
+        new = [entry for entry in entries if entry.path not in trained]
+        runs += [
+            (heard.file, heard.without_events()) for heard in listen(model, default, new, rate_hz, channels)
+        ]
     return choose_threshold(model, default, runs, false_alarms_per_shift, shift_h)
 
 
+def _was_trained_on(model: Model, source: Source) -> bool:
+    intake = model.stream(source).intake
+    first = next((cut for block in source.blocks for cut in intake.push(block)), None)
+    known = {row["fingerprint"] for row in model.trained_on}
+    return first is not None and fingerprint_of(examine(first)[0][0]) in known
+
+
 def choose_threshold(
-    model: Model, default: EventRule, runs: Iterable[Readings], false_alarms_per_shift: float, shift_h: float
+    model: Model,
+    default: EventRule,
+    named_runs: Sequence[tuple[str, Readings]],
+    false_alarms_per_shift: float,
+    shift_h: float,
 ) -> Calibration:
-    runs = list(runs)
+    runs = [readings for _, readings in named_runs]
     hours = sum(watched_hours(readings, default) for readings in runs)
     if not hours:
-        raise MillwatchError("There is no normal running with healthy sensors among these recordings.")
+        raise MillwatchError(
+            "There is no normal running among these recordings that is new to the model, with healthy sensors."
+        )
     budget = false_alarms_per_shift * hours / shift_h
 
     def count(on: float) -> int:
@@ -119,4 +155,8 @@ def choose_threshold(
             low, high = (low, middle) if bearable(middle) else (middle, high)
     rule = replace(default, on=float(high))
     tuned = replace(model, event_rules={**model.event_rules, rule.target: rule})
-    return Calibration(tuned, rule, hours, count(high), false_alarms_per_shift, shift_h)
+    raised = [(file, event) for file, readings in named_runs for event in find_events(default, readings)]
+    silenced = sorted(
+        (pair for pair in raised if pair[1].peak <= rule.shown(rule.on)), key=lambda pair: -pair[1].peak
+    )
+    return Calibration(tuned, rule, hours, count(high), false_alarms_per_shift, shift_h, tuple(silenced[:3]))

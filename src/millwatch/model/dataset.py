@@ -2,7 +2,6 @@
 
 import hashlib
 import logging
-import math
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -14,6 +13,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from millwatch import progress
+from millwatch.dsp.signals import positive
 from millwatch.errors import MillwatchError
 from millwatch.methods.windows import WindowFormat, Windows
 from millwatch.model.health import alive, examine
@@ -74,10 +74,14 @@ class Stretch:
 
 
 def list_stretches(
-    data: Data, *, labels: str | Sequence[str] | None = None, idle: str | os.PathLike[str] | None = None
+    data: Data,
+    *,
+    labels: str | Sequence[str] | None = None,
+    idle: str | os.PathLike[str] | None = None,
+    need_labels: bool = True,
 ) -> list[Stretch]:
     """The rows of DATA with one of `labels`, and the idle noise: `idle`, or else all that is labelled so."""
-    entries = read_data(data)
+    entries = read_data(data, need_labels=need_labels)
     present = {entry.label.casefold(): entry.label for entry in entries if entry.label is not None}
     chosen = None
     if labels is not None:
@@ -110,13 +114,17 @@ def load_dataset(
     channels: ChannelChoice = None,
 ) -> Dataset:
     """Cut recordings at the lowest of their rates, with the first one's channels."""
-    if not (math.isfinite(window_s) and window_s > 0):
-        raise MillwatchError(f"The window must last more than 0 s, not {window_s!r}.")
+    window_s = positive("The window", window_s)
     first = Source.open(stretches[0].entry, rate_hz, channels)
+
+    rates: set[float] = set()
+    choices: set[tuple[int, ...] | None] = set()
 
     def sources(lowest_hz: float) -> Iterable[Source]:
         for stretch in stretches:
             source = Source.open(stretch.entry, rate_hz, channels)
+            rates.add(source.rate_hz)
+            choices.add(source.channels.numbers)
             if source.rate_hz < lowest_hz * (1 - SAME_RATE):
                 raise _LowerRate(source.rate_hz)
             yield source
@@ -131,10 +139,16 @@ def load_dataset(
                 f"--window between {WINDOW_SAMPLES[0] / lowest_hz:.3g} and {WINDOW_SAMPLES[1] / lowest_hz:.3g} s."
             )
         try:
-            return cut_dataset(stretches, sources(lowest_hz), window, first.channels, owner=first.name)
+            dataset = cut_dataset(stretches, sources(lowest_hz), window, first.channels, owner=first.name)
         except _LowerRate as lower:
             lowest_hz = lower.rate_hz
+            continue
+        if any(rate > lowest_hz * (1 + SAME_RATE) for rate in rates):
             log.info("The recordings differ in rate: all are resampled to %g Hz.", lowest_hz)
+        # Later files are picked from as these were, provided that these were all picked from alike.
+        return (
+            dataset if len(choices) == 1 else replace(dataset, channels=replace(first.channels, numbers=None))
+        )
 
 
 def cut_dataset(
@@ -169,7 +183,7 @@ def cut_dataset(
                 _report_dead(source, channels, np.concatenate(dead))
             if len(spool) > first_row:
                 entry = stretch.entry
-                fingerprint = hashlib.blake2b(spool[np.array([first_row])].data, digest_size=8).hexdigest()
+                fingerprint = fingerprint_of(spool[np.array([first_row])])
                 # A copy of a recording under another name must not be tested on after training on the first.
                 group = group_of.setdefault(fingerprint, entry.group)
                 about = (
@@ -190,6 +204,10 @@ def cut_dataset(
     table = table.loc[table.index.repeat(table.pop("n_windows"))].reset_index(drop=True)
     table[["start_s", "end_s"]] = np.concatenate(starts)
     return Dataset(Windows.of(spool, window), channels, np.concatenate(vitals), table)
+
+
+def fingerprint_of(first_window: NDArray[np.float32]) -> str:
+    return hashlib.blake2b(first_window.tobytes(), digest_size=8).hexdigest()
 
 
 def _report_dead(source: Source, channels: Channels, dead: NDArray[np.bool_]) -> None:

@@ -25,6 +25,7 @@ _DB = np.log(10) / 10  # One decibel, in the natural logarithm of power.
 _OUTLINE_MARGINS = np.array([10 * _DB, 10 * _DB, 10 * _DB, np.log(1.5)])
 # Stretches of one recording agree far better than two days do, so a kind that was recorded once gets more room.
 _LEAST_LIMIT, _LEAST_LONE_LIMIT = 1.0, 2.0
+_STRAY = 3.5
 _QUANTILE, _MARGIN = 0.98, 1.3
 
 
@@ -71,6 +72,8 @@ class Familiarity:
     Each distance is scaled so that 1 lies well beyond those of groups that were held out.
     """
 
+    labels: tuple[str | None, ...]
+    """Of each kind; None for the windows with a level."""
     outlines: Array
     """Shape (2, n_kinds, n_channels, 4): the least and the greatest outline of each kind."""
     whitening: list[Array]
@@ -80,7 +83,13 @@ class Familiarity:
     """Shape (n_aspects, n_kinds)."""
 
     @classmethod
-    def fit(cls, windows: Windows, kinds: NDArray[np.intp], groups: NDArray[np.intp]) -> Self:
+    def fit(
+        cls,
+        windows: Windows,
+        kinds: NDArray[np.intp],
+        labels: tuple[str | None, ...],
+        groups: NDArray[np.intp],
+    ) -> Self:
         features, folds, outline = (
             view_features(windows),
             deal(kinds, validation_groups(kinds, groups)),
@@ -109,10 +118,10 @@ class Familiarity:
             [end(outline[kinds == kind], axis=0) for kind in range(kinds.max() + 1)]
             for end in (np.min, np.max)
         ]
-        return cls(np.array(outlines), list(whitening), list(means), np.array(limits))
+        return cls(labels, np.array(outlines), list(whitening), list(means), np.array(limits))
 
     def novelty(self, windows: Windows) -> Array:
-        """By window, the largest of the scaled distances to the kind for which that is least."""
+        """By window and kind, the largest of the scaled distances."""
         features, outline = view_features(windows), _outline(windows)[:, None]
         beyond = np.maximum(self.outlines[0] - outline, outline - self.outlines[1]) / _OUTLINE_MARGINS
         novelty = beyond.max(axis=(2, 3))
@@ -120,13 +129,13 @@ class Familiarity:
             _aspects(windows.format), self.whitening, self.means, self.limits, strict=True
         ):
             novelty = np.maximum(novelty, _distances(aspect.of(features) @ whitening, means) / limits)
-        return novelty.min(axis=1)
+        return novelty
 
     def store(self) -> Stored:
         arrays = {"outlines": self.outlines, "limits": self.limits}
         for index, (whitening, means) in enumerate(zip(self.whitening, self.means, strict=True)):
             arrays |= {f"{index}_whitening": whitening, f"{index}_means": means}
-        return Stored(arrays=arrays)
+        return Stored({"labels": self.labels}, arrays)
 
     @classmethod
     def restore(cls, stored: Stored) -> Self:
@@ -134,7 +143,19 @@ class Familiarity:
         whitening, means = (
             [arrays[f"{i}_{name}"] for i in range(len(arrays["limits"]))] for name in ("whitening", "means")
         )
-        return cls(arrays["outlines"], whitening, means, arrays["limits"])
+        return cls(tuple(stored.values["labels"]), arrays["outlines"], whitening, means, arrays["limits"])
+
+
+def strays(windows: Windows) -> NDArray[np.bool_]:
+    """The few windows whose blows lie far from those of the rest, by medians, which they cannot shift.
+
+    Their neighbours go with them, since an event starts and fades with weaker blows.
+    """
+    blows = _aspects(windows.format)[-1].of(view_features(windows))
+    deviations = np.abs(blows - np.median(blows, axis=0))
+    distances = np.sqrt(np.square(deviations / (np.median(deviations, axis=0) + 0.5 * _DB)).mean(axis=1))
+    far = distances > max(_STRAY * np.median(distances), np.quantile(distances, 0.9), 2)
+    return np.convolve(far, np.ones(5))[2:-2] > 0
 
 
 def _distances(x: Array, means: Array) -> Array:

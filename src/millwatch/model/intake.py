@@ -1,5 +1,6 @@
 """From a recording, on disk or in memory, to windows in a model's format."""
 
+import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Self
@@ -9,7 +10,7 @@ from numpy.typing import NDArray
 
 from millwatch.errors import MillwatchError, about
 from millwatch.methods.windows import BATCH_SAMPLES, WindowFormat
-from millwatch.recordings import Entry, Recording, open_recording
+from millwatch.recordings import Entry, Recording, find_inputs, open_recording
 from millwatch.recordings.channels import Channels
 from millwatch.recordings.windowing import Cut, Windower
 
@@ -44,7 +45,7 @@ class Source:
         return cls(
             entry.file,
             file.rate_hz,
-            Channels(file.n_channels, file.channel_names),
+            Channels(file.n_channels, file.channel_names, file.units, _numbers(choice, file.n_channels)),
             file.blocks(start, stop),
             start / file.rate_hz,
             None if last is None else (last - start) / file.rate_hz,
@@ -58,9 +59,37 @@ class Source:
         return cls(
             str(recording.path or "recording"),
             recording.rate_hz,
-            Channels(len(samples), recording.channel_names),
+            Channels(len(samples), recording.channel_names, recording.units),
             (samples[:, start : start + step] for start in range(0, samples.shape[1], step)),
             duration_s=recording.duration_s,
+            chosen=recording.is_chosen,
+        )
+
+
+def _numbers(choice: ChannelChoice, n_channels: int) -> tuple[int, ...] | None:
+    parts = [
+        str(part).strip() for part in (choice.split(",") if isinstance(choice, str) else np.ravel(choice))
+    ]
+    return tuple(map(int, parts)) if len(parts) == n_channels and all(map(str.isdecimal, parts)) else None
+
+
+def sources_in(
+    recording: Recording | str | os.PathLike[str], rate_hz: float | None, channels: ChannelChoice
+) -> Iterator[Source]:
+    """A recording in memory, or those at the path of a file, a folder or a manifest."""
+    if isinstance(recording, Recording):
+        if rate_hz is not None or channels is not None:
+            raise MillwatchError(
+                "rate_hz and channels are for paths. For a Recording, give them to millwatch.read."
+            )
+        yield Source.of(recording)
+    elif isinstance(recording, str | os.PathLike):
+        for entry in find_inputs(recording):
+            yield Source.open(entry, rate_hz, channels)
+    else:
+        raise MillwatchError(
+            f"Expected a Recording or a path, not {type(recording).__name__}. "
+            "Wrap an array as millwatch.Recording(samples, rate_hz)."
         )
 
 
@@ -77,9 +106,12 @@ class Intake:
                 source.rate_hz, window.rate_hz, window.n_channels, window.n_times, hop, window.batch_windows
             )
         self._picks = slice(None) if picks == list(range(source.channels.count)) else picks
+        scales = channels.scales_from(source.channels, picks)
+        self._scales = None if set(scales) == {1} else np.array(scales)[:, None]
 
     def push(self, block: NDArray[np.floating]) -> Iterator[Cut]:
-        return self._windower.push(block[self._picks])
+        block = block[self._picks]
+        return self._windower.push(block if self._scales is None else block * self._scales)
 
     def finish(self) -> Iterator[Cut]:
         return self._windower.finish()

@@ -1,10 +1,9 @@
 """A trained model: windows in, readings out."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field, replace
 from importlib.metadata import version
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -20,10 +19,10 @@ from millwatch.model.estimator import Estimator
 from millwatch.model.events import EventRule, list_events
 from millwatch.model.familiarity import Familiarity
 from millwatch.model.health import SPREAD, HealthLimits, examine
-from millwatch.model.intake import ChannelChoice, Intake, Source
+from millwatch.model.intake import ChannelChoice, Intake, Source, sources_in
 from millwatch.model.readings import UNFAMILIAR, Readings
 from millwatch.model.states import Bounds, LoadStates, Names
-from millwatch.recordings import Recording, find_inputs
+from millwatch.recordings import Recording
 from millwatch.recordings.channels import Channels
 from millwatch.recordings.windowing import Cut
 
@@ -53,7 +52,16 @@ class Model:
 
     @property
     def labels(self) -> tuple[str, ...]:
-        return self.states.names if self.states else self.estimator.labels
+        return (
+            tuple(dict.fromkeys(self.states.names + self._without_level))
+            if self.states
+            else self.estimator.labels
+        )
+
+    @property
+    def _without_level(self) -> tuple[str, ...]:
+        """In a model with levels, the labels that were recorded with none, such as idle."""
+        return tuple(filter(None, self.familiarity.labels)) if self.has_levels else ()
 
     @property
     def has_levels(self) -> bool:
@@ -90,7 +98,7 @@ class Model:
         Windows start every `hop_s` seconds, or back to back. Files are read in blocks; `rate_hz` and `channels`
         are as in `millwatch.read`.
         """
-        sources = _sources(recording, rate_hz, channels)
+        sources = sources_in(recording, rate_hz, channels)
         return pd.concat(
             [self.read(source, hop_s).to_frame(source.name) for source in sources], ignore_index=True
         )
@@ -105,7 +113,7 @@ class Model:
     ) -> pd.DataFrame:
         """One row an event of `target`, which is a label or `"unfamiliar"`. The input is as in `predict`."""
         rule = self.event_rule(target)
-        sources = _sources(recording, rate_hz, channels)
+        sources = sources_in(recording, rate_hz, channels)
         tables = [list_events(rule, s.name, self.read(s, rule.hop_s)) for s in sources]
         return pd.concat(tables, ignore_index=True)
 
@@ -113,7 +121,7 @@ class Model:
         """The calibrated rule for `target`, or else the default one."""
         targets = [*(self.labels if len(self.labels) > 1 else ()), UNFAMILIAR]
         for name in targets:
-            if name.casefold() == target.strip().casefold():
+            if name.casefold() == str(target).strip().casefold():
                 classifier = None if self.states or name == UNFAMILIAR else self.estimator.classifier
                 false_peak = classifier.false_peak(self.labels.index(name)) if classifier else 0.0
                 return self.event_rules.get(name) or EventRule.default(name, self.window_s, false_peak)
@@ -131,9 +139,9 @@ class Model:
 
     def with_states(self, bounds: Bounds, names: Names = None) -> "Model":
         """This model, with its label derived from the level, as by the bounds `(20, 40)`."""
-        if not self.has_levels:
+        if self.estimator.levels is None:
             raise MillwatchError("Bounds divide a level, and this model was trained without a level column.")
-        return replace(self, states=LoadStates.of(bounds, names))
+        return replace(self, states=LoadStates.of(bounds, names).within(self.estimator.levels.calibrated))
 
     def hop(self, hop_s: float | None) -> int:
         """The samples from one window's start to the next: a whole window by default."""
@@ -171,18 +179,27 @@ class Model:
         healthy = self.health.healthy(vitals)
         if not healthy.any():
             return readings
-        windows, classifier = windows.take(healthy), self.estimator.classifier
-        readings.novelty[healthy] = self.familiarity.novelty(windows)
+        windows, classifier, labels = windows.take(healthy), self.estimator.classifier, self.labels
+        novelty = self.familiarity.novelty(windows)
+        readings.novelty[healthy], readings.probabilities[healthy] = novelty.min(axis=1), 0
         if self.estimator.levels:
             readings.levels[healthy] = levels = self.estimator.levels.predict(windows)
+        # Where only the recordings without a level have labels, the others must not be given one of those.
+        is_classified = not self.states and len(labels) > len(self._without_level)
         if self.states:
-            readings.probabilities[healthy] = self.states.probabilities(levels)
+            readings.probabilities[healthy, : len(self.states.names)] = self.states.probabilities(levels)
             readings.choice[healthy] = self.states.index(levels[:, 0])
-        elif classifier:
+        elif classifier and is_classified:
             readings.probabilities[healthy] = probabilities = classifier.probabilities(windows)
             readings.choice[healthy] = classifier.decide(probabilities)
-        elif self.labels:
+        elif is_classified:
             readings.probabilities[healthy], readings.choice[healthy] = 1, 0
+        for label in self._without_level:
+            rows = np.flatnonzero(healthy)[novelty.argmin(axis=1) == self.familiarity.labels.index(label)]
+            readings.levels[rows] = np.nan
+            if not is_classified:
+                readings.choice[rows] = labels.index(label)
+                readings.probabilities[rows] = np.eye(len(labels))[labels.index(label)]
         return readings
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -191,7 +208,7 @@ class Model:
             "written_by": f"millwatch {version('millwatch')}",
             **self.estimator.describe(),
             "window": asdict(self.window),
-            "channel_names": self.channels.names,
+            "channels": asdict(self.channels),
             "states": self.states and asdict(self.states),
             "event_rules": [asdict(rule) for rule in self.event_rules.values()],
             "seed": self.seed,
@@ -242,10 +259,10 @@ def load_model(path: str | os.PathLike[str]) -> Model:
     """Read a model file. Nothing in it is run as code."""
     with read_archive(path) as (description, parts):
         window = WindowFormat(**description["window"])
-        names = description["channel_names"]
+        channels = {key: tuple(x) if isinstance(x, list) else x for key, x in description["channels"].items()}
         model = Model(
             window=window,
-            channels=Channels(window.n_channels, None if names is None else tuple(names)),
+            channels=Channels(**channels),
             estimator=Estimator.restore(description, parts, "", window),
             baseline=Estimator.restore(description["baseline"], parts, "baseline_", window),
             health=HealthLimits.restore(parts["health"]),
@@ -268,24 +285,5 @@ def _try_out(model: Model) -> None:
     vitals = np.zeros((1, window.n_channels, 3))
     vitals[..., SPREAD] = np.inf
     readings = model.read_windows(Windows.of(noise, window), vitals, np.zeros(1), np.ones(1))
-    if np.isnan([*readings.novelty, *readings.probabilities[0], *readings.levels[0]]).any():
+    if np.isnan([*readings.novelty, *readings.probabilities[0]]).any():
         raise ValueError("it gives no numbers")
-
-
-def _sources(
-    recording: Recording | str | os.PathLike[str], rate_hz: float | None, channels: ChannelChoice
-) -> Iterator[Source]:
-    if isinstance(recording, Recording):
-        if rate_hz is not None or channels is not None:
-            raise MillwatchError(
-                "rate_hz and channels are for paths. For a Recording, give them to millwatch.read."
-            )
-        yield Source.of(recording)
-    elif isinstance(recording, str | os.PathLike):
-        for entry in find_inputs(Path(recording)):
-            yield Source.open(entry, rate_hz, channels)
-    else:
-        raise MillwatchError(
-            f"Expected a Recording or a path, not {type(recording).__name__}. "
-            "Wrap an array as millwatch.Recording(samples, rate_hz)."
-        )

@@ -6,7 +6,7 @@ from itertools import pairwise
 from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from scipy.special import ndtr, ndtri
 
 from millwatch.errors import MillwatchError
@@ -42,6 +42,16 @@ class LoadStates:
                 f"These bounds make {len(values) + 1} states, which need a name each, not {names!r}."
             )
         return cls(values, given)
+
+    def within(self, levels: ArrayLike) -> Self:
+        """Refuse bounds in another unit than the levels, under which every level would be in one state."""
+        low, high = np.min(levels), np.max(levels)
+        if not any(low <= bound <= high for bound in self.bounds):
+            listed = ", ".join(f"{bound:g}" for bound in self.bounds)
+            raise MillwatchError(
+                f"The bounds {listed} lie outside the recorded levels, {low:g} to {high:g}. Give them in that unit."
+            )
+        return self
 
     def index(self, levels: NDArray[np.float64]) -> NDArray[np.intp]:
         return np.searchsorted(self.bounds, levels, side="right")

@@ -14,10 +14,11 @@ from millwatch.errors import MillwatchError
 from millwatch.methods.method import Settings
 from millwatch.model.dataset import Data, Dataset, Stretch, list_stretches, load_dataset
 from millwatch.model.estimator import BASELINE, Estimator, resolve_settings
-from millwatch.model.familiarity import Familiarity
+from millwatch.model.familiarity import Familiarity, strays
 from millwatch.model.health import HealthLimits
 from millwatch.model.intake import ChannelChoice
 from millwatch.model.model import Model
+from millwatch.model.readings import UNFAMILIAR
 from millwatch.model.states import Bounds, LoadStates, Names
 
 log = logging.getLogger("millwatch")
@@ -76,23 +77,43 @@ def choose_states(bounds: Bounds | None, names: Names, stretches: Sequence[Stret
         if names is not None:
             raise MillwatchError("The names of load states need their bounds, such as --bounds 20,40.")
         return None
-    if len({stretch.entry.level for stretch in stretches if stretch.wanted} - {None}) < 2:
+    levels = {
+        stretch.entry.level for stretch in stretches if stretch.wanted and stretch.entry.level is not None
+    }
+    if len(levels) < 2:
         raise MillwatchError(
             "Bounds divide a level, so the manifest needs a level column with two values or more."
         )
-    return LoadStates.of(bounds, names)
+    return LoadStates.of(bounds, names).within(list(levels))
 
 
 def screen(data: Dataset) -> tuple[HealthLimits, Dataset]:
     """The limits of a healthy sensor, and the windows within them."""
-    health = HealthLimits.fit(data.vitals, _kinds(data.table))
+    health = HealthLimits.fit(data.vitals, _kinds(data.table)[0])
     return health, data.take(health.healthy(data.vitals))
 
 
-def _kinds(table: pd.DataFrame) -> NDArray[np.intp]:
-    """Windows that should look alike: those of one label, and all those with a level, which varies smoothly."""
-    by_label = table["level"].isna() | (table["level"].nunique() < 2)
-    return pd.factorize(table["label"].where(by_label), use_na_sentinel=False)[0]
+def _kinds(table: pd.DataFrame) -> tuple[NDArray[np.intp], tuple[str | None, ...]]:
+    """Windows that should look alike, and each kind's label. The level varies smoothly, so all with one are a kind."""
+    labels = table["label"]
+    if table["level"].nunique() > 1:
+        labels = labels.mask(labels.isin(labels[table["level"].notna()]))
+    kinds, names = pd.factorize(labels, use_na_sentinel=False)
+    return kinds, tuple(None if pd.isna(name) else name for name in names)
+
+
+def _without_strays(data: Dataset) -> Dataset:
+    """A little iron in recordings of normal running would make iron familiar."""
+    odd = strays(data.windows) & data.wanted
+    if odd.any():
+        first = data.table[odd][:3].itertuples()
+        places = ", ".join(f"{row.file} at {row.start_s:g} s" for row in first)
+        log.warning(
+            "Left out, with blows unlike the rest of normal running: %d of the windows, such as %s.",
+            odd.sum(),
+            places,
+        )
+    return data.take(~odd)
 
 
 def fit_model(
@@ -100,7 +121,13 @@ def fit_model(
 ) -> Model:
     """Train on windows that `screen` has passed."""
     seed = count("seed", seed, 0)
-    kinds = _kinds(data.table[data.wanted])
+    if UNFAMILIAR in map(str.casefold, data.labels):
+        raise MillwatchError(
+            f"{UNFAMILIAR} is a status, and cannot be a label. Give those stretches their true label."
+        )
+    if len(data.labels) == 1 and data.table["level"].nunique() < 2:
+        data = _without_strays(data)
+    kinds, labels = _kinds(data.table[data.wanted])
     groups = pd.factorize(data.table["group"][data.wanted])[0]
     about = ["file", "label", "level", "group", "fingerprint"]
     stretches = (
@@ -112,7 +139,7 @@ def fit_model(
         estimator=Estimator.fit(data, method, settings, seed),
         baseline=Estimator.fit(data, BASELINE, Settings(), seed),
         health=health,
-        familiarity=Familiarity.fit(data.windows.take(data.wanted), kinds, groups),
+        familiarity=Familiarity.fit(data.windows.take(data.wanted), kinds, labels, groups),
         states=states,
         seed=seed,
         trained_on=stretches.astype(object).where(stretches.notna(), None).to_dict("records"),

@@ -37,6 +37,12 @@ class Smoother:
 
     def push(self, reading: Readings) -> None:
         """Take one healthy window."""
+        if np.isnan(reading.levels).any():  # A state without a level, such as idle, has nothing to smooth.
+            self.reset()
+            self._index, self.probabilities = int(reading.choice[0]), reading.probabilities[0]
+            return
+        if not self._count:
+            self._index = None
         self._count += 1
         # A plain mean at first, so that the first window does not linger.
         weight = max(self._weight, 1 / self._count)
@@ -45,7 +51,7 @@ class Smoother:
         p, self.levels = self._mean[: len(self._labels)], tuple(self._mean[len(self._labels) :].tolist())
         self.probabilities = p
         if self._index is None:
-            self._index = int(reading.choice[0]) if self._labels else None
+            self._index = int(reading.choice[0]) if reading.choice[0] >= 0 else None
         elif self._states:
             level, low, high = self.levels
             half = ((high - low) / 2 if self._deadband is None else self._deadband) / 2

@@ -14,6 +14,9 @@ class Channels:
 
     count: int
     names: tuple[str, ...] | None = None
+    units: tuple[str, ...] | None = None
+    numbers: tuple[int, ...] | None = None
+    """Their places in the file, from 1, where the user picked them by number."""
 
     def __str__(self) -> str:
         names = f" ({', '.join(self.names)})" if self.names else ""
@@ -34,6 +37,8 @@ class Channels:
                 if len(set(wanted)) == self.count and all(present.count(key) == 1 for key in wanted):
                     return [present.index(key) for key in wanted]
             by_position = chosen or self.count == 1 or wanted == present
+        elif self.numbers and not chosen and offered.count >= max(self.numbers):
+            return [number - 1 for number in self.numbers]
         if by_position and offered.count == self.count:
             return list(range(self.count))
         remedy = (
@@ -42,6 +47,25 @@ class Channels:
             else "Say which to use, in that order, with --channels."
         )
         raise MillwatchError(f"it has {offered}, but {owner} has {self}. {remedy}")
+
+    def scales_from(self, offered: "Channels", picks: Sequence[int]) -> list[float]:
+        """The factors that bring the picked channels to these units: 1 unless both are known and of one kind."""
+        if not (self.units and offered.units):
+            return [1.0] * self.count
+        pairs = (
+            (_size(own), _size(offered.units[pick])) for own, pick in zip(self.units, picks, strict=True)
+        )
+        return [other[1] / own[1] if own and other and own[0] == other[0] else 1.0 for own, other in pairs]
+
+
+def _size(unit: str) -> tuple[str, float] | None:
+    """The base unit, and how many of it this unit is."""
+    plain = re.sub(r"[\s^]", "", unit).replace("²", "2")
+    match = re.fullmatch(r"([kmuµμ]?)(g|m/s2|m/s|V|Pa)", "g" if plain == "G" else plain)
+    if not match or plain == "kg":
+        return None
+    prefix = {"": 1.0, "k": 1e3, "m": 1e-3}.get(match[1], 1e-6)
+    return ("m/s2", prefix * 9.80665) if match[2] == "g" else (match[2], prefix)
 
 
 def _keys(names: Sequence[str]) -> list[str]:

@@ -21,11 +21,12 @@ _TRACK_SUFFIX = re.compile(r"[._ -]*labels?(?:[._ -]?track)?$", re.I)
 _log = logging.getLogger("millwatch")
 
 
-def read_data(data: Any) -> list[Entry]:
+def read_data(data: Any, *, need_labels: bool = True) -> list[Entry]:
     """The labelled recordings in `data`.
 
     That is a manifest, a pandas data frame with a manifest's columns, a folder that holds `manifest.csv`, a
-    folder with one subfolder a label, or recordings with Audacity label tracks beside them.
+    folder with one subfolder a label, or recordings with Audacity label tracks beside them. Without
+    `need_labels`, recordings that have none are listed too.
     """
     if hasattr(data, "itertuples"):
         return settled(read_frame(data), "The data frame")
@@ -35,7 +36,7 @@ def read_data(data: Any) -> list[Entry]:
     if not path.exists():
         raise MillwatchError(f"{path}: there is no such file or folder.")
     if not path.is_dir():
-        return settled(_in_file(path), str(path))
+        return settled(_in_file(path, need_labels), str(path))
     with blaming(path):
         manifests = [
             p for p in sorted(path.iterdir()) if p.stem.lower() == "manifest" and _has_table_suffix(p)
@@ -43,8 +44,8 @@ def read_data(data: Any) -> list[Entry]:
         if len(manifests) > 1:
             raise MillwatchError(f"it holds {' and '.join(p.name for p in manifests)}. Name the one to use.")
     if manifests:
-        return settled(read_manifest(manifests[0], for_training=True), str(manifests[0]))
-    return settled(_in_folder(path), str(path))
+        return settled(read_manifest(manifests[0], for_training=need_labels), str(manifests[0]))
+    return settled(_in_folder(path, need_labels), str(path))
 
 
 def find_inputs(path: str | os.PathLike[str]) -> list[Entry]:
@@ -72,7 +73,7 @@ def _has_table_suffix(path: Path) -> bool:
     return formats.BY_SUFFIX.get(path.suffix.lower()) in (formats.TEXT, formats.WORKBOOK)
 
 
-def _in_file(path: Path) -> list[Entry]:
+def _in_file(path: Path, need_labels: bool) -> list[Entry]:
     """The rows of a manifest, or the stretches of a recording with its label track; either may be named."""
     if not is_manifest(path):
         with blaming(path.parent):
@@ -82,22 +83,35 @@ def _in_file(path: Path) -> list[Entry]:
                 return _stretches(recording.name, recording, track)
         if looks_like_track(path):
             raise MillwatchError(f"{path}: this label track needs a recording of the same name beside it.")
-    return read_manifest(path, for_training=True)
+        if not need_labels:
+            return [Entry(os.fspath(path), path)]
+    return read_manifest(path, for_training=need_labels)
 
 
 def _stretches(file: str, recording: Path, track: Path) -> list[Entry]:
     return [Entry(file, recording, label, start_s=a, end_s=b) for a, b, label in stretches(track)]
 
 
-def _in_folder(folder: Path) -> list[Entry]:
+def _in_folder(folder: Path, need_labels: bool) -> list[Entry]:
     files, tracks = _recordings_under(folder)
+    marked = {
+        path: _stretches(path.relative_to(folder).as_posix(), path, track) for path, track in tracks.items()
+    }
     entries, unlabelled = [], []
     for path in files:
         relative = path.relative_to(folder)
-        if path in tracks:
-            entries += _stretches(relative.as_posix(), path, tracks[path])
-        elif len(relative.parts) > 1 and not any(other.parent == path.parent for other in tracks):
-            entries.append(Entry(relative.as_posix(), path, " ".join(relative.parts[0].split())))
+        label = " ".join(relative.parts[0].split()) if len(relative.parts) > 1 else None
+        if path in marked:
+            entries += marked[path]
+            continue
+        # Beside label tracks, a subfolder may be named for a day. It is a label only if a track has it too.
+        beside = [
+            entry.label or "" for other in marked if other.parent == path.parent for entry in marked[other]
+        ]
+        if label and beside and label.casefold() not in map(str.casefold, beside):
+            label = None
+        if label or not need_labels:
+            entries.append(Entry(relative.as_posix(), path, label))
         else:
             unlabelled.append(relative.as_posix())
     if not entries:

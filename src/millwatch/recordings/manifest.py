@@ -191,7 +191,7 @@ def _entries(sheet: _Sheet, folder: Path, for_training: bool) -> list[Entry]:
     locate = Locator(folder)
     numbers = [row[i] for _, row in sheet.rows for f, i in columns.items() if f in _UNITS and i < len(row)]
     has_decimal_commas = any(re.fullmatch(r"0,\d+|\d+,(?!\d{3}$)\d+", cell.strip()) for cell in numbers)
-    entries = []
+    entries, has_group = [], {}
     for number, row in sheet.rows:
         cells = {
             field: _cleaned(field, row[i], has_decimal_commas) for field, i in columns.items() if i < len(row)
@@ -199,6 +199,7 @@ def _entries(sheet: _Sheet, folder: Path, for_training: bool) -> list[Entry]:
         is_note = cells.get("file", "").startswith("#") and not locate(cells["file"]).exists()
         if not any(cells.values()) or is_note or list(row) == list(sheet.header):
             continue
+        has_group.setdefault(bool(cells.get("group")), number)
         try:
             if any(cell.strip() for cell in row[len(sheet.header) :]):
                 raise MillwatchError(
@@ -211,6 +212,11 @@ def _entries(sheet: _Sheet, folder: Path, for_training: bool) -> list[Entry]:
             raise MillwatchError(f"row {number}: {error}") from None
     if not entries:
         raise MillwatchError("it lists no recordings.")
+    if for_training and len(has_group) > 1:
+        raise MillwatchError(
+            f"row {has_group[False]} has no group, while row {has_group[True]} has one. "
+            "Give every row its group; merged cells hold it only in their first row."
+        )
     return entries
 
 

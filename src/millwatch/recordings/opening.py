@@ -153,7 +153,9 @@ def read(path: str | PathLike[str], rate_hz: float | None = None, channels: Chan
     file = _open(Path(path), rate_hz, channels, whole=True)
     samples = _gathered(file)
     with blaming(file.path):
-        return Recording(samples, file.rate_hz, file.channel_names, file.units, file.path)
+        return Recording(
+            samples, file.rate_hz, file.channel_names, file.units, file.path, channels is not None
+        )
 
 
 def _gathered(file: RecordingFile) -> NDArray:

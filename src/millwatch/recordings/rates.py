@@ -115,5 +115,7 @@ def _unit_s(column: Column, axis: Spacing, hints: Sequence[Rate]) -> float | Non
         return unix[0]
     if axis.step < 2e-6 and (3.6e4 < axis.first < 7e4 or 7.3e5 < axis.first < 7.7e5):
         return 86400.0  # The days of Excel and MATLAB dates.
-    # Nobody records vibration at under 20 Hz, so a longer step may as well be in milliseconds.
-    return 1.0 if axis.step <= 0.05 else None
+    # Nobody records vibration at under 20 Hz, so a longer step may as well be in milliseconds. So may one that
+    # gives an odd rate under 200 Hz, such as 25.6 or 48.
+    hz = 1 / axis.step
+    return 1.0 if hz >= 200 or (hz > 19.9 and abs(hz - 5 * round(hz / 5)) < 1e-3 * hz) else None

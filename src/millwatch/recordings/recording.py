@@ -31,6 +31,8 @@ class Recording:
     channel_names: tuple[str, ...] | None
     units: tuple[str, ...]
     path: Path | None
+    is_chosen: bool
+    """Whether the channels were picked on reading, so that a model does not pick from them again."""
 
     def __init__(
         self,
@@ -39,6 +41,7 @@ class Recording:
         channel_names: Sequence[str] | None = None,
         units: Sequence[str] | None = None,
         path: str | PathLike[str] | None = None,
+        is_chosen: bool = False,
     ) -> None:
         array = _as_samples(samples)
         fields = {
@@ -47,6 +50,7 @@ class Recording:
             "channel_names": _one_a_channel("channel_names", channel_names, len(array)),
             "units": _one_a_channel("units", units, len(array)) or ("",) * len(array),
             "path": None if path is None else Path(path),
+            "is_chosen": is_chosen,
         }
         for name, value in fields.items():
             object.__setattr__(self, name, value)

@@ -4,9 +4,9 @@ import re
 
 _SECONDS = {
     1.0: "s|secs?|seconds?|sek|sekunden?|secondes?|segundos?|秒",
-    1e-3: "ms|msecs?|millis|milli ?seconds?|毫秒",
-    1e-6: "[uµμ]s|[uµμ]secs?|micros|micro ?seconds?|微秒",
-    1e-9: "ns|nsecs?|nano ?seconds?",
+    1e-3: "ms|msecs?|millis|milli ?sec(?:s|onds?)?|millisek(?:unden?)?|毫秒",
+    1e-6: "[uµμ]s|[uµμ]secs?|micros|micro ?sec(?:s|onds?)?|微秒",
+    1e-9: "ns|nsecs?|nano ?sec(?:s|onds?)?",
     1e-12: "ps",
     60.0: "min|minutes?|分钟",
     3600.0: "h|hrs?|hours?|小时",

@@ -3,7 +3,6 @@
 import io
 import os
 import sys
-import warnings
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -21,6 +20,7 @@ from matplotlib.figure import Figure
 
 from millwatch.atomic import replacing
 from millwatch.errors import MillwatchError
+from millwatch.report.style import any_script
 
 Format = str | Callable[[Any], str]
 Tone = Literal["plain", "good", "warn", "bad"]
@@ -171,8 +171,7 @@ def _cell(value: Any, form: Format | None) -> str:
 def _svg(figure: Figure) -> Markup:
     """Text stays text, so the browser's fonts show any script. Matplotlib escapes it."""
     file = io.StringIO()
-    with matplotlib.rc_context({"svg.fonttype": "none", "svg.image_inline": True}), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not support")
+    with matplotlib.rc_context({"svg.fonttype": "none", "svg.image_inline": True}), any_script():
         metadata = dict.fromkeys(("Creator", "Date", "Format", "Type"))
         figure.savefig(file, format="svg", dpi=150, metadata=metadata)
     text = file.getvalue()

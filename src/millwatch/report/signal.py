@@ -6,13 +6,14 @@ from pathlib import Path
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.text import Text
 
 from millwatch.atomic import replacing
 from millwatch.errors import MillwatchError
 from millwatch.recordings import Recording
 from millwatch.recordings.outline import Outline, outline_of
 from millwatch.recordings.vocabulary import split_unit
-from millwatch.report.style import colour, prepared
+from millwatch.report.style import any_script, colour, font_families, prepared
 
 _MAX_ROWS = 16
 _PICTURES = (".png", ".svg", ".pdf", ".jpg", ".jpeg")
@@ -45,7 +46,10 @@ def save_overview(outline: Outline, title: str, path: str | PathLike[str]) -> No
             right.set_xlabel("")
     shown = f" (the first {n_rows} of {len(outline.low)} channels)" if n_rows < len(outline.low) else ""
     figure.suptitle(title + shown, parse_math=False)
-    with replacing(path) as file:
+    families = font_families()
+    for text in figure.findobj(Text):
+        text.set_fontfamily(families)
+    with replacing(path) as file, any_script():
         figure.savefig(file, format=suffix[1:], dpi=110)
 
 

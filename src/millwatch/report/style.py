@@ -1,14 +1,32 @@
 """What all plots share: colours, a light frame, and users' text kept as text."""
 
-from collections.abc import Mapping
+import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
+from matplotlib import font_manager
 from matplotlib.axes import Axes
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999")
 BLUE, RED, GREEN, PURPLE, AMBER, SKY, BLACK, GREY = COLOURS
 INK = "#1c2530"
+
+
+@contextmanager
+def any_script() -> Iterator[None]:
+    """Draw without a warning for each letter that Matplotlib's fonts lack."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not support")
+        yield
+
+
+def font_families() -> list[str]:
+    """Matplotlib's own font, then the installed ones that have Chinese."""
+    installed = set(font_manager.get_font_names())
+    chinese = ("Noto Sans CJK SC", "Noto Sans CJK JP", "Microsoft YaHei", "PingFang SC", "WenQuanYi Zen Hei")
+    return ["DejaVu Sans", *(name for name in chinese if name in installed)]
 
 
 def colour(index: int) -> str:
