@@ -93,7 +93,7 @@ class Views:
 
     @cached_property
     def layout(self) -> dict[str, View]:
-        probe = np.resize(np.float32([1, -1]), (1, self.n_channels, self.n_times))
+        probe = np.resize(np.array([1, -1], np.float32), (1, self.n_channels, self.n_times))
         layout, start = {}, 0
         for name, (values, frequencies_hz) in self._compute(probe).items():
             layout[name] = View(slice(start, start := start + values.size), frequencies_hz)
@@ -107,11 +107,11 @@ class Views:
         d = self._design
         x = np.ascontiguousarray(x)
         rms = kernels.rms(x)
-        scale, loudness = 1 / rms, 2 * np.log(rms)[..., None]
+        scale, loudness = np.reciprocal(rms), 2 * np.log(rms)[..., None]
 
         power, cross = kernels.mean_spectra(d.long.spectra(x, scale), d.long.n_bins, d.pairs)
         spaced = np.log(d.spaced(power))
-        views = {
+        views: dict[str, tuple[Array, NDArray[np.float64] | None]] = {
             "bands": (np.log(d.broad(power)) + loudness, d.broad_hz),
             "spectrum": (spaced - spaced.mean(axis=-1, keepdims=True), d.spaced_hz),
             "fine_lines": (kernels.less_running_mean(np.log(power), 15), d.long.frequencies_hz),

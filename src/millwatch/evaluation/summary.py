@@ -78,7 +78,8 @@ def _level_table(levels: dict[str, LevelScores | None]) -> str:
 
 def _event_table(events: dict[str, dict[str, Any]]) -> Iterator[str]:
     first = next(iter(events.values()))
-    yield f"{_count(first['n_events'], 'event')} of {first['target']}, and {first['normal_hours']:.3g} h of normal running."
+    n_events = _count(first["n_events"], "event")
+    yield f"{n_events} of {first['target']}, and {first['normal_hours']:.3g} h of normal running."
     yield _table(
         [
             "",

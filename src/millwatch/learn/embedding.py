@@ -59,6 +59,7 @@ class Embedding:
     def __call__(self, features: NDArray[np.float32]) -> Array:
         x = features[:, self.span[0] : self.span[1]].astype(np.float64)
         if self.landmarks is not None:
+            assert self.inner_weights is not None and self.inner_offset is not None
             x = _gaussian(x @ self.inner_weights + self.inner_offset, self.landmarks)
         return x @ self.weights + self.offset
 

@@ -191,7 +191,8 @@ def _entries(sheet: _Sheet, folder: Path, for_training: bool) -> list[Entry]:
     locate = Locator(folder)
     numbers = [row[i] for _, row in sheet.rows for f, i in columns.items() if f in _UNITS and i < len(row)]
     has_decimal_commas = any(re.fullmatch(r"0,\d+|\d+,(?!\d{3}$)\d+", cell.strip()) for cell in numbers)
-    entries, has_group = [], {}
+    entries = []
+    has_group: dict[bool, int] = {}
     for number, row in sheet.rows:
         cells = {
             field: _cleaned(field, row[i], has_decimal_commas) for field, i in columns.items() if i < len(row)

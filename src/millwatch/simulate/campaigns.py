@@ -106,7 +106,8 @@ def iron_schedule(
 ) -> list[tuple[str, float, float]]:
     """Stretches (label, start_s, end_s) of coal, and between them iron that stays for 1.5 to 6 s."""
     rng = np.random.default_rng(seed)
-    plan, time_s = [], 0.0
+    plan: list[tuple[str, float, float]] = []
+    time_s = 0.0
     while True:
         # Tenths of a second are whole numbers of samples, so the times are exact.
         enters_s = round(time_s + mean_gap_s * rng.uniform(0.3, 1.7), 1)

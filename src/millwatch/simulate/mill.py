@@ -78,7 +78,7 @@ class Mill:
         # The sensor turns with the shell, and hears most as it passes under the toe of the charge.
         nearness = 1 + 0.5 * np.cos(2 * np.pi * (self._turn + turns * times / n_times))
         blows = nearness * rng.gamma(2, 0.5, len(times)) * rng.choice([-1, 1], len(times))
-        force = np.bincount(times, blows * _BLOW / (1 + cushion / 8), minlength=n_times)
+        force = np.bincount(times, blows * _BLOW / (1 + cushion / 8), minlength=n_times).astype(np.float64)
         self._turn = (self._turn + turns) % 1
 
         ringing = self._shell(self._contact(force, 4000 / (1 + cushion)), damping=0.01 * (1 + cushion / 2.5))
