@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import cache
 from threading import current_thread
 from typing import Any, TypeVar
@@ -25,9 +26,12 @@ def kernel(**options: Any) -> Callable[[F], F]:
     def compile_(function: F) -> F:
         settings = {"nogil": True, "error_model": "numpy", **options}
         try:
-            return numba.njit(cache=True, **settings)(function)
+            compiled: Any = numba.njit(cache=True, **settings)(function)
         except RuntimeError:  # Numba found no writable folder for its cache.
             return numba.njit(**settings)(function)
+        # On a full disk Numba would fail the call that compiled the kernel. It has no option for that.
+        compiled._cache._guard_against_spurious_io_errors = lambda: suppress(OSError)
+        return compiled
 
     return compile_
 

@@ -150,6 +150,16 @@ def test_it_runs_where_numba_has_nowhere_to_cache(tmp_path):
     assert float(result.stdout) == 0
 
 
+@pytest.mark.skipif(os.name != "posix", reason="a limit on file size stands in for the full disk")
+def test_it_runs_where_numbas_cache_cannot_grow(tmp_path):
+    code = (
+        "from millwatch import dsp; import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (10, 10)); "
+        "print(dsp.sample_entropy([0, 1] * 50))"
+    )
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path), "PYTHONDONTWRITEBYTECODE": "1"}
+    assert float(subprocess.check_output([sys.executable, "-c", code], env=environment)) == 0
+
+
 def test_help_imports_no_numerical_library():
     code = "import sys, millwatch.cli; print({'numpy', 'pandas', 'numba'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Self
+from typing import Self, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -25,7 +25,7 @@ from millwatch.recordings.windowing import SAME_RATE
 
 log = logging.getLogger("millwatch")
 
-Data = str | os.PathLike[str] | pd.DataFrame
+Data: TypeAlias = str | os.PathLike[str] | pd.DataFrame
 
 WINDOW_SAMPLES = (64, 1 << 22)
 """The shortest and the longest window, in samples of one channel."""

@@ -67,9 +67,8 @@ class Source:
 
 
 def _numbers(choice: ChannelChoice, n_channels: int) -> tuple[int, ...] | None:
-    parts = [
-        str(part).strip() for part in (choice.split(",") if isinstance(choice, str) else np.ravel(choice))
-    ]
+    given = choice.split(",") if isinstance(choice, str) else np.ravel(np.array(choice)).tolist()
+    parts = [str(part).strip() for part in given]
     return tuple(map(int, parts)) if len(parts) == n_channels and all(map(str.isdecimal, parts)) else None
 
 

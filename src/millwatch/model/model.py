@@ -259,7 +259,9 @@ def load_model(path: str | os.PathLike[str]) -> Model:
     """Read a model file. Nothing in it is run as code."""
     with read_archive(path) as (description, parts):
         window = WindowFormat(**description["window"])
-        channels = {key: tuple(x) if isinstance(x, list) else x for key, x in description["channels"].items()}
+        channels: dict[str, Any] = {
+            key: tuple(x) if isinstance(x, list) else x for key, x in description["channels"].items()
+        }
         model = Model(
             window=window,
             channels=Channels(**channels),

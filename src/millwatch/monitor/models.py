@@ -1,23 +1,17 @@
 """Loading the machines' models, and again whenever a file is replaced."""
 
-import errno
 import logging
 import threading
 from collections import defaultdict
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
-from typing import TypeVar
 
 from millwatch.errors import MillwatchError, about
 from millwatch.model.model import load_model
 from millwatch.monitor.duties import Duties
 from millwatch.monitor.settings import MachineSettings
 
-T = TypeVar("T")
-
 _POLL_S = 1.0
-_KERNELS = 100
 _log = logging.getLogger("millwatch")
 
 
@@ -32,14 +26,14 @@ class Models:
         self.duties: dict[str, Duties] = {}
         """By machine, as they were at the start."""
         for path, users in self._users.items():
-            model = _despite_full_disk(partial(load_model, path))
+            model = load_model(path)
             for machine in users:
                 with about(machine.name):
                     self.duties[machine.name] = Duties.of(machine, model)
 
     def warm_up(self) -> None:
         for users in self._users.values():
-            _despite_full_disk(self.duties[users[0].name].warm_up)
+            self.duties[users[0].name].warm_up()
 
     def watch(self, offer: Callable[[str, Duties | str], None], stop: threading.Event) -> None:
         """Until `stop`, offer each machine its new duties, or the reason why a new file gives none."""
@@ -56,26 +50,14 @@ class Models:
 
 def _reloaded(machine: MachineSettings) -> Duties | str:
     try:
-        duties = Duties.of(machine, _despite_full_disk(partial(load_model, machine.model)))
-        _despite_full_disk(duties.warm_up)
+        duties = Duties.of(machine, load_model(machine.model))
+        duties.warm_up()
     except MillwatchError as error:
         return str(error)
     except Exception as error:  # The watch must go on.
         _log.exception(f"{machine.name}: the new model failed.")
         return repr(error)
     return duties
-
-
-def _despite_full_disk(work: Callable[[], T]) -> T:
-    """Numba raises when it cannot cache a kernel, but keeps it compiled, so each try gets further."""
-    for _ in range(_KERNELS):
-        try:
-            return work()
-        except (OSError, MillwatchError) as error:
-            cause = error if isinstance(error, OSError) else error.__cause__
-            if getattr(cause, "errno", None) not in (errno.ENOSPC, errno.EFBIG, errno.EDQUOT):
-                raise
-    return work()
 
 
 def _version(path: Path) -> tuple[int, ...]:

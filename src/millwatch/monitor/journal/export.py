@@ -3,7 +3,6 @@
 import csv
 import io
 import os
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
@@ -14,10 +13,9 @@ from millwatch.atomic import replacing
 from millwatch.errors import MillwatchError
 from millwatch.monitor.journal.database import RELABELLED, clip_path, reading
 from millwatch.monitor.records import stamp
-from millwatch.report.tables import _FORMULA
+from millwatch.report.tables import FORMULA
 
 TABLES = ("readings", "alarms", "events")
-FORMULA = re.compile(_FORMULA)
 _MARK = ".millwatch-export"
 _ROWS = 2000
 
