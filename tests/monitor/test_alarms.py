@@ -128,6 +128,18 @@ def test_a_trained_stop_is_known_however_loud_the_background(rig, tmp_path):
         assert live.status(name).answer.state == "normal" and not live.changes()
 
 
+def test_a_state_without_a_level_leaves_no_trace_in_the_smoothed_level(mill_model):
+    smoother = Smoother(mill_model, smoothing_s=5, deadband=None)
+    shown = []
+    for choice, level in [(0, 30.0), (1, np.nan), (2, 14.0)]:
+        times, p = np.zeros(1), np.eye(3)[[choice]]
+        smoother.push(
+            Readings(mill_model.labels, times, times, times, p, np.array([choice]), np.full((1, 3), level))
+        )
+        shown.append((mill_model.labels.index(smoother.state), smoother.levels[:1]))
+    assert shown == [(0, (30,)), (1, ()), (2, (14,))]
+
+
 def test_a_stopped_crusher_raises_no_iron(rig, crusher_path):
     live = rig({"model": crusher_path})
     live.feed(crusher_signal(("iron", 8)) / 20)
@@ -175,7 +187,7 @@ def test_a_new_model_is_taken_up_and_a_bad_one_is_not(rig, mill_path, crusher_pa
         until(lambda cause=cause: cause in (live.status().model_problem or ""))
         live.feed(mill_signal((30, 2)))
         assert live.status().answer.state == "normal" and live.status().ne107 == 4
-    model.with_states([2, 5]).save(path)
+    model.with_states([13, 15]).save(path)
     until(lambda: live.status().model_problem is None)
     live.feed(mill_signal((30, 2)))
     assert live.status().answer.state == "overload"

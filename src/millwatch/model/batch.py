@@ -25,10 +25,12 @@ def read_all(
     entries: list[Entry] = []
     for path in inputs:
         try:
-            # A name within one folder or manifest may stand in another too.
-            entries += [replace(e, file=str(e.path)) if len(inputs) > 1 else e for e in find_inputs(path)]
+            entries += find_inputs(path)
         except MillwatchError as error:
             yield error
+    # A name within one folder or manifest may stand in another too.
+    if len({entry.file for entry in entries}) < len({entry.path for entry in entries}):
+        entries = [replace(entry, file=str(entry.path)) for entry in entries]
     for entry in progress.track(entries, "Predicting"):
         try:
             yield entry.file, model.read(Source.open(entry, rate_hz, channels), hop_s)
