@@ -72,8 +72,8 @@ class Method(ABC):
         return probabilities.argmax(axis=1)
 
     def false_peak(self, target: int) -> float:
-        """The log odds that other classes' held-out windows reached for this class, if training measured that."""
-        return -np.inf
+        """The log odds that other classes' held-out windows reached for this class; 0 if that was not measured."""
+        return 0.0
 
     @abstractmethod
     def store(self) -> Stored:

@@ -19,6 +19,9 @@ log = logging.getLogger("millwatch")
 OVERLAP = 4
 """Windows start four times a window's length, so a short blow lies well inside one of them."""
 
+# In log odds.
+_ROOM, _LOWEST = 4.0, -1.0
+
 
 @dataclass(frozen=True)
 class EventRule:
@@ -35,13 +38,19 @@ class EventRule:
 
     @classmethod
     def default(cls, target: str, window_s: float, false_peak: float = 0.0) -> "EventRule":
-        """A label's event opens once it is likelier than not, and likelier than other classes made it in validation.
+        """A label's event opens once it is likelier than not, or above what other classes reached in validation.
 
-        Novelty is noisier, and must last longer.
+        Where they stayed far below, it opens somewhat sooner, since a miss costs more than a false alarm. Novelty is
+        noisier, and must last longer.
         """
         if target == UNFAMILIAR:
             return cls(target, window_s / OVERLAP, on=math.log(1.2), n_smoothed=4)
-        return cls(target, window_s / OVERLAP, on=max(0.0, false_peak), n_smoothed=2)
+        return cls(
+            target,
+            window_s / OVERLAP,
+            on=max(false_peak, min(false_peak + _ROOM, 0.0), _LOWEST),
+            n_smoothed=2,
+        )
 
     @property
     def off(self) -> float:
