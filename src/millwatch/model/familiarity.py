@@ -25,7 +25,7 @@ _DB = np.log(10) / 10  # One decibel, in the natural logarithm of power.
 _OUTLINE_MARGINS = np.array([10 * _DB, 10 * _DB, 10 * _DB, np.log(1.5)])
 # Stretches of one recording agree far better than two days do, so a kind that was recorded once gets more room.
 _LEAST_LIMIT, _LEAST_LONE_LIMIT = 1.0, 2.0
-# In medians of the distance. Hard stones in clean coal reach about 3.5 on the simulator.
+# In medians of the distance. Hard stones in clean simulated coal seldom reach it.
 _STRAY = 4.0
 _QUANTILE, _MARGIN = 0.98, 1.3
 

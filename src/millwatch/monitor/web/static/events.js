@@ -37,13 +37,15 @@ function labelForm(event, model, marked) {
   return form;
 }
 
-async function openEvent(event, place) {
+async function openEvent(event, place, isPicked) {
   const title = [`${words(event.alarm)} on ${event.machine}, `, when(event.time)];
   if (!event.clip_bytes) {
     place.replaceChildren(panel(title, null, h("p", { class: "quiet" }, "This event has no clip.")));
     return;
   }
   const model = (await get(machinePath(event.machine)).catch(() => null))?.model;
+  // Answers can overtake each other, and a late one must not put another event's form before the operator.
+  if (!isPicked()) return;
   const names = Array.from({ length: event.clip_channels }, (_, i) => [model?.channels[i] ?? `channel ${i + 1}`, i + 1]);
   const [frame, audio] = [h("div"), h("audio", { controls: "" })];
   let picture;
@@ -71,7 +73,7 @@ export function eventsView() {
   const turn = (text, id) => h("button", { onclick: () => { before = id; refresh(true); } }, text);
   const pick = (event) => {
     picked = event;
-    attempt(() => openEvent(event, detail));
+    attempt(() => openEvent(event, detail, () => picked === event));
   };
   const refresh = paced(() => 2, async () => {
     const events = await get(`events?limit=${PAGE}${before ? `&before=${before}` : ""}`);
