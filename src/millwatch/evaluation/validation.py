@@ -24,6 +24,7 @@ from millwatch.model.model import Model, load_model
 from millwatch.model.readings import UNFAMILIAR
 from millwatch.model.states import Bounds, LoadStates, Names
 from millwatch.model.training import choose_states, fit_model, screen
+from millwatch.recordings import Entry
 
 log = logging.getLogger("millwatch")
 
@@ -86,7 +87,20 @@ def evaluate(
         trials = [(replace(model, estimator=e), dataset.wanted) for e in (model.estimator, model.baseline)]
     if event is None:
         return score_trials(dataset, plan, trials)
+    entries = [stretch.entry for stretch in stretches]
+    return _score_with_events(dataset, plan, trials, event, entries, rate_hz, channels)
 
+
+def _score_with_events(
+    dataset: Dataset,
+    plan: Split,
+    trials: Iterable[Trial],
+    event: str,
+    entries: Sequence[Entry],
+    rate_hz: float | None,
+    channels: ChannelChoice,
+) -> Evaluation:
+    """Each model also listens to its held-out files whole, before the next one is trained."""
     heard: dict[str, list[EventScores]] = {}
 
     def listening() -> Iterator[Trial]:
@@ -97,15 +111,14 @@ def evaluate(
                     f"{min(shared)}: events are scored on whole files, but this one would be partly trained on. "
                     "Give each file one group, with the event in two groups or more, or score a trained --model."
                 )
+            rule, is_first = trained.event_rule(event), trained.method == next(iter(heard), trained.method)
             # Novelty does not depend on the method, so only the first one shows its events.
-            if trained.event_rule(event).target != UNFAMILIAR or trained.method == next(
-                iter(heard), trained.method
-            ):
-                held_out = set(files[test]) if plan.folds else {stretch.entry.file for stretch in stretches}
-                entries = [stretch.entry for stretch in stretches if stretch.entry.file in held_out]
+            if rule.target != UNFAMILIAR or is_first:
+                tested = set(files[test])
+                held_out = [entry for entry in entries if entry.file in tested or not plan.folds]
                 heard.setdefault(trained.method, []).extend(
                     EventScores.of(trained, event, run.file, run.readings, run.spans)
-                    for run in listen(trained, trained.event_rule(event), entries, rate_hz, channels)
+                    for run in listen(trained, rule, held_out, rate_hz, channels)
                 )
             yield trained, test
 
