@@ -3,6 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
+_STRETCHES = 4
+
 
 def lone_stretches(kinds: NDArray[np.intp], groups: NDArray[np.intp], n_stretches: int) -> NDArray[np.intp]:
     """Cut each kind of window that lies in one group alone into stretches of time, numbered from 0.
@@ -17,11 +19,9 @@ def lone_stretches(kinds: NDArray[np.intp], groups: NDArray[np.intp], n_stretche
     return stretches
 
 
-def validation_groups(
-    kinds: NDArray[np.intp], groups: NDArray[np.intp], n_stretches: int = 4
-) -> NDArray[np.intp]:
+def validation_groups(kinds: NDArray[np.intp], groups: NDArray[np.intp]) -> NDArray[np.intp]:
     """`groups`, renumbered from 0, with each stretch of a lone kind as a group of its own."""
-    stretches = lone_stretches(kinds, groups, n_stretches)
+    stretches = lone_stretches(kinds, groups, _STRETCHES)
     return np.unique(np.where(stretches < 0, groups, groups.max() + 1 + stretches), return_inverse=True)[1]
 
 
