@@ -1,12 +1,11 @@
 """Runs one target under atheris. Options on the command line go to libFuzzer, as in `-max_total_time=60`.
 
-An input that fails is saved in the working folder. Give its path in place of the options to run it again.
+An input that fails is saved under `fuzz/.scratch`. Give its path in place of the options to run it again.
 """
 
 import gc
 import logging
 import sys
-import tempfile
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -30,16 +29,26 @@ def fuzz(target: Callable[[bytes], object], seeds: Iterable[bytes], *, covering:
             target(content)
 
     logging.disable(logging.WARNING)
-    with tempfile.TemporaryDirectory() as corpus:
-        # Running the seeds first imports and compiles what the target needs, outside the cap on time.
-        for number, seed in enumerate(seeds):
-            attempt(seed)
-            Path(corpus, str(number)).write_bytes(seed)
-        _instrument(covering)
-        has_inputs = any(not argument.startswith("-") for argument in sys.argv[1:])
-        ours = [] if has_inputs else [corpus]
-        atheris.Setup([sys.argv[0], *CAPS, "-print_final_stats=1", *sys.argv[1:], *ours], attempt)
-        atheris.Fuzz()
+    corpus = scratch() / "corpus"
+    corpus.mkdir(exist_ok=True)
+    # Running the seeds first imports and compiles what the target needs, outside the cap on time.
+    for number, seed in enumerate(seeds):
+        attempt(seed)
+        (corpus / str(number)).write_bytes(seed)
+    _instrument(covering)
+    has_inputs = any(not argument.startswith("-") for argument in sys.argv[1:])
+    ours = [] if has_inputs else [str(corpus)]
+    options = [*CAPS, "-print_final_stats=1", f"-artifact_prefix={scratch()}/"]
+    atheris.Setup([sys.argv[0], *options, *sys.argv[1:], *ours], attempt)
+    atheris.Fuzz()
+
+
+def scratch() -> Path:
+    """This script's folder for files. It keeps the inputs found so far, and the next run goes on from them."""
+    folder = Path(__file__).parent / ".scratch" / Path(sys.argv[0]).stem
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder.parent / ".gitignore").write_text("*\n")
+    return folder
 
 
 def _instrument(prefix: str) -> None:
