@@ -98,6 +98,14 @@ class RecordingFile(ChannelSet):
     rate_hz: float
     rate_source: str
 
+    @property
+    def is_seekable(self) -> bool:
+        """Whether opening the file and reading a stretch of it cost in step with that stretch.
+
+        They do not where the format has no way to skip rows, nor where opening checks a column from end to end.
+        """
+        return all(part.table.is_seekable and not part.is_scanned for part, _ in self.choices)
+
 
 def open_channels(path: Path, channels: Channels, *, whole: bool = False) -> ChannelSet:
     """Find the chosen channels. With `whole`, a text table is parsed once and kept."""

@@ -37,6 +37,11 @@ class Survey:
         return self.table.refusal or (None if "signal" in self.roles else "it holds no signal.")
 
     @property
+    def is_scanned(self) -> bool:
+        """Whether some column is read to its end on opening: for gaps, or for a signal that begins late."""
+        return not {"time", "index", "empty"}.isdisjoint(self.roles)
+
+    @property
     def is_timed(self) -> bool:
         return "time" in self.roles or bool(self.rates) or any(c.rates for c in self.table.columns)
 

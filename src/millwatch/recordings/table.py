@@ -43,7 +43,10 @@ class Column:
 
 @dataclass(frozen=True)
 class Table:
-    """A sheet, a group, an array, or a whole file. `refusal` says why it is no recording."""
+    """A sheet, a group, an array, or a whole file. `refusal` says why it is no recording.
+
+    One that `is_seekable` lies on disk, and reaches any row without reading those before it.
+    """
 
     name: str
     columns: tuple[Column, ...]
@@ -51,6 +54,7 @@ class Table:
     blocks: Blocks
     refusal: str | None = None
     n_rows_guess: int = 0
+    is_seekable: bool = False
 
     @classmethod
     def refused(cls, name: str, reason: str) -> "Table":

@@ -29,6 +29,7 @@ def tables(path: Path) -> list[Table]:
             n_rows = file.frames if file.frames < _UNKNOWN_LENGTH else None
             _check_whole(file, n_rows)
             width, rate = file.channels, Rate(file.samplerate, "the header")
+            is_seekable = file.seekable() and n_rows is not None
             dtype = "float64" if file.subtype in _WIDER_THAN_FLOAT32 else "float32"
     except soundfile.LibsndfileError as error:
         detail = error.error_string.rstrip(".")
@@ -55,7 +56,9 @@ def tables(path: Path) -> list[Table]:
         for piece in within(pieces(first, stop), start, stop, first):
             yield picked(piece, columns)
 
-    return [Table("", (Column(kind="signal", rates=(rate,)),) * width, n_rows, blocks)]
+    return [
+        Table("", (Column(kind="signal", rates=(rate,)),) * width, n_rows, blocks, is_seekable=is_seekable)
+    ]
 
 
 def _check_whole(file: soundfile.SoundFile, n_rows: int | None) -> None:
