@@ -4,7 +4,7 @@ from naive import wavelets as naive
 from numpy.testing import assert_allclose
 
 from millwatch import MillwatchError, dsp
-from millwatch.dsp.wavelets.mirrored import padded_length
+from millwatch.dsp.wavelets.series import padded_length
 
 RATE = 10_240
 # Of the largest value in the row.

@@ -1,5 +1,7 @@
 """The spectrum of a signal mirrored at both ends, so that filtering never joins its end to its start."""
 
+from functools import partial
+
 import numpy as np
 from numpy.typing import NDArray
 from scipy import fft
@@ -10,26 +12,35 @@ from millwatch.compiled import parallel_map
 _LONG = 1 << 18
 
 
-def mirrored_spectrum(signal: NDArray[np.float64]) -> NDArray[np.float64]:
-    """The cosine transform along the last axis. Bin k of n lies at k / n of the Nyquist frequency.
+def quick_length(n_times: int) -> int:
+    """The next length whose prime factors are 2, 3 and 5."""
+    return fft.next_fast_len(n_times, real=True)
 
-    It equals the Fourier transform of the signal followed by its mirror image, at half the cost. An awkward
-    length is first mirrored on to the next quick one.
+
+def mirrored_spectrum(signal: NDArray[np.floating], n_bins: int | None = None) -> NDArray[np.float64]:
+    """The c with x[n] = c[0] + 2·Σ c[k]·cos(πk·(n + ½) / n_bins), along the last axis.
+
+    Bin k lies at k / n_bins of the Nyquist frequency. This is the Fourier transform of the signal followed by
+    its mirror image, at half the cost. The signal is first mirrored on to `n_bins`, by default a quick length.
     """
     n_times = signal.shape[-1]
-    extra = fft.next_fast_len(n_times, real=True) - n_times
-    return fft.dct(np.concatenate([signal, signal[..., ::-1][..., :extra]], axis=-1), overwrite_x=True)
+    padded = np.empty((*signal.shape[:-1], n_bins or quick_length(n_times)))
+    # The first sample is taken off, so that an offset leaves no rounding noise in the other bins.
+    np.subtract(signal, signal[..., :1], out=padded[..., :n_times], dtype=np.float64)
+    for start in range(n_times, padded.shape[-1], n_times):
+        copy = padded[..., start : start + n_times]
+        copy[:] = padded[..., start - 1 :: -1][..., : copy.shape[-1]]
+    spectrum = fft.dct(padded, norm="forward", overwrite_x=True)
+    spectrum[..., 0] += signal[..., 0]
+    return spectrum
 
 
 def from_mirrored(spectra: NDArray[np.float64], n_times: int) -> NDArray[np.float64]:
     """The inverse of `mirrored_spectrum`, for the shape (n_signals, n_bins). It overwrites `spectra`."""
+    invert = partial(fft.idct, norm="forward", overwrite_x=True)
     if n_times < _LONG:
-        return fft.idct(spectra, overwrite_x=True)[:, :n_times]
-
-    def invert(spectrum: NDArray[np.float64]) -> None:
-        spectrum[:] = fft.idct(spectrum, overwrite_x=True)
-
-    parallel_map(invert, spectra)
+        return invert(spectra)[:, :n_times]
+    parallel_map(lambda spectrum: np.copyto(spectrum, invert(spectrum)), spectra)
     return spectra[:, :n_times]
 
 

@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from millwatch.compiled import kernel
-from millwatch.dsp.entropy.lanes import WIDTH, aligned_zeros, bit_count, load, repeat, store
+from millwatch.dsp.lanes import LINE, aligned_empty, bit_count, line_of, load_line, store
 
-BLOCK = 64 * WIDTH
+BLOCK = 64 * LINE
 # The last axis of `boxes`: a sample's own rank, and the run of ranks that it matches.
 RANK, LOW, HIGH = range(3)
 
@@ -23,8 +23,9 @@ def count_in_boxes(boxes: NDArray, starts: NDArray, ends: NDArray, blocks: range
     template looks only at the places from its start to its end. `starts` and `ends` are (searches, templates)
     and never fall along a row. The result is (searches, blocks, 2).
     """
-    counts = np.empty((len(starts), len(blocks), 2, WIDTH), np.int64)
-    _count(boxes, starts, ends, blocks.start, blocks.step, _FIRST_PLACES, counts)
+    counts = np.empty((len(starts), len(blocks), 2, LINE), np.int64)
+    tables = aligned_empty((len(boxes) * (BLOCK + 1), LINE), np.int64)
+    _count(boxes, starts, ends, blocks.start, blocks.step, _FIRST_PLACES, tables, counts)
     return counts.sum(axis=-1)
 
 
@@ -40,10 +41,10 @@ def _count(
     first_block: int,
     step: int,
     places: NDArray,
+    tables: NDArray,
     counts: NDArray,
 ) -> None:
     n_samples, n_templates = boxes.shape[:2]
-    tables = aligned_zeros(n_samples * (BLOCK + 1)).view(np.int64)
     present = np.zeros((n_samples, n_templates // 64 + 1), np.int64)
     before = np.empty(present.shape, np.uint16)
     for at in range(counts.shape[1]):
@@ -51,11 +52,11 @@ def _count(
         for k in range(n_samples):
             _tabulate(boxes[k, first : first + BLOCK], present[k], before[k], tables[k * (BLOCK + 1) :])
         for search in range(len(starts)):
-            short = long = repeat(0)
+            short = long = line_of(0)
             for row in range(_n_below(ends[search], first + 1), _n_below(starts[search], first + BLOCK)):
                 i = np.uint64(row)
-                inside = load(places, max(starts[search, i] - first, 0))
-                inside = wider = inside ^ load(places, min(ends[search, i] - first, BLOCK))
+                inside = load_line(places, max(starts[search, i] - first, 0))
+                inside = wider = inside ^ load_line(places, min(ends[search, i] - first, BLOCK))
                 for k in range(n_samples):
                     low, high = boxes[k, i, LOW], boxes[k, i, HIGH]
                     low_word, high_word = np.uint64(low >> 6), np.uint64(high >> 6)
@@ -63,7 +64,7 @@ def _count(
                     high = _row(present[k, high_word], before[k, high_word], high)
                     wider = inside
                     inside = inside & (
-                        load(tables, k * (BLOCK + 1) + low) ^ load(tables, k * (BLOCK + 1) + high)
+                        load_line(tables, k * (BLOCK + 1) + low) ^ load_line(tables, k * (BLOCK + 1) + high)
                     )
                 short, long = short + bit_count(wider), long + bit_count(inside)
             store(counts[search, at], 0, short)
@@ -84,14 +85,14 @@ def _tabulate(block: NDArray, present: NDArray, before: NDArray, table: NDArray)
         before[word] = total
         total += bit_count(present[word])
     for row in range(total + 1):
-        store(table, row, repeat(0))
+        store(table, row, line_of(0))
     for place in range(len(block)):
         rank = block[place, RANK]
         if rank >= 0:
             table[_row(present[rank >> 6], before[rank >> 6], rank) + 1, place >> 6] = 1 << (place & 63)
-    lowest = repeat(0)
+    lowest = line_of(0)
     for row in range(total + 1):
-        lowest = lowest ^ load(table, row)
+        lowest = lowest ^ load_line(table, row)
         store(table, row, lowest)
 
 

@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 
 from millwatch.compiled import kernel, n_threads, parallel_map
 from millwatch.dsp.entropy.exponentials import PLAIN, WEIGHTED, Exponentials, decay
-from millwatch.dsp.entropy.lanes import WIDTH, aligned_zeros, complex_product, load, repeat, store
+from millwatch.dsp.lanes import LINE, aligned_empty, line_of, load_line, product, store
 
 # Rounding the coordinates by more than this many tolerances would show in the result.
 _COARSEST_UNIT = 5e-9
@@ -29,7 +29,7 @@ _ONE_TREE_BITS = 14
 # Each direction is two jobs, for the high and the low bits of the rank. The line is the last.
 _N_JOBS = 7
 # The row of keys for two samples, after those of a, b and c.
-_LINE = 3
+_PAIRS = 3
 _IS_LEFT, _IS_RIGHT = np.eye(2)
 
 
@@ -39,7 +39,7 @@ def likeness_sums(
     """The sums for two and three samples, or None where the signal spans too many tolerances."""
     n_templates = len(signal) - 1 - with_triples
     bits = n_templates.bit_length()
-    keys = np.empty((_LINE + 1, n_templates), np.int64)
+    keys = np.empty((_PAIRS + 1, n_templates), np.int64)
     rises = signal[1:] - signal[:-1]
     unit = _fill_keys(rises, keys, bits) / tolerance
     if unit > _COARSEST_UNIT:
@@ -50,10 +50,11 @@ def likeness_sums(
     sums = np.zeros(_N_JOBS)
 
     def run(jobs: tuple[int, int]) -> None:
-        _run_jobs(keys, bits, unit, *exponentials, *jobs, sums)
+        tree = aligned_empty((1 << max(min(bits, _ONE_TREE_BITS), (bits + 1) // 2), LINE))
+        _run_jobs(keys, bits, unit, *exponentials, *jobs, tree, sums)
 
     if not with_triples:
-        keys[_LINE].sort()
+        keys[_PAIRS].sort()
         run((_N_JOBS - 1, _N_JOBS))
     elif n_templates < _SPREAD_FROM:
         keys.sort()
@@ -84,7 +85,7 @@ def _fill_keys(rises: NDArray, keys: NDArray, bits: int) -> float:
     # With the rises rounded to multiples of six units, their halves and thirds are exact.
     scale, low = 1 / (6 * unit), (1 << bits) - 1
     for i in range(keys.shape[1]):
-        keys[_LINE, i] = 3 * np.int64(np.rint(rises[i] * scale)) << bits
+        keys[_PAIRS, i] = 3 * np.int64(np.rint(rises[i] * scale)) << bits
     if len(rises) > keys.shape[1]:
         for i in range(keys.shape[1]):
             rise, next_rise = np.int64(np.rint(rises[i] * scale)), np.int64(np.rint(rises[i + 1] * scale))
@@ -106,17 +107,17 @@ def _run_jobs(
     reaches: NDArray,
     first: int,
     stop: int,
+    tree: NDArray,
     sums: NDArray,
 ) -> None:
     """Add the share of each job from `first` to `stop` to its place in `sums`."""
-    tree = aligned_zeros(1 << max(min(bits, _ONE_TREE_BITS), (bits + 1) // 2))
     for direction in range(first // 2, (stop + 1) // 2):
         ordered = keys[direction]
-        items = ordered if direction == _LINE else _items(keys, direction, bits)
+        items = ordered if direction == _PAIRS else _items(keys, direction, bits)
         extent = ((ordered[-1] >> bits) - (ordered[0] >> bits)) * unit
         for group in range(len(tables)):
             table, scale = tables[group], unit / steps[group]
-            if direction == _LINE:
+            if direction == _PAIRS:
                 sums[-1] += _line_sum(ordered, bits, table, scale, reaches[group] / steps[group], tree)
                 continue
             if extent <= spans[group]:
@@ -135,11 +136,11 @@ def _run_jobs(
 
 @kernel()
 def _line_sum(ordered: NDArray, bits: int, table: NDArray, scale: float, reach: float, out: NDArray) -> float:
-    weights = load(table, WEIGHTED)
-    behind = total = repeat(0.0)
+    weights = load_line(table, WEIGHTED)
+    behind = total = line_of(0.0)
     for i in range(len(ordered) - 1):
         gap = ((ordered[i + 1] >> bits) - (ordered[i] >> bits)) * scale
-        behind = complex_product(behind + weights, decay(table, PLAIN, min(gap, reach)))
+        behind = product(behind + weights, decay(table, PLAIN, min(gap, reach)))
         total = total + behind
     store(out, 0, total)
     return out[0, 0] + out[0, 2] + out[0, 4] + out[0, 6]
@@ -232,28 +233,28 @@ def _sweep(
     if not high:
         items = _by_high_bits(items, low, low_bits)
     leaves = 1 << depth
-    total = repeat(0.0)
+    total = line_of(0.0)
     for start in range(0, n_items, bucket):
         for node in range(leaves):
-            store(tree, node, repeat(0.0))
+            store(tree, node, line_of(0.0))
         for at in range(start, min(start + bucket, n_items)):
             item = items[np.uint64(at)]
             a = ((item >> bits) - centre) * scale
-            own, lower = decay(table, PLAIN, a), repeat(0.0)
+            own, lower = decay(table, PLAIN, a), line_of(0.0)
             node = (item & low) >> shift & (leaves - 1) | leaves
             # A node sums its left half. Coming from the right takes that sum, and from the left adds to it;
             # weights of 0 and 1 do so without a branch, which would be mispredicted every other time.
             for _ in range(depth):
                 side = np.uint64(node & 1)
                 node >>= 1
-                left = load(tree, node)
-                lower = left * repeat(_IS_RIGHT[side]) + lower
-                store(tree, node, own * repeat(_IS_LEFT[side]) + left)
+                left = load_line(tree, node)
+                lower = left * _IS_RIGHT[side] + lower
+                store(tree, node, own * _IS_LEFT[side] + left)
             if item >> bits <= width:
                 total = decay(table, WEIGHTED, -a) * lower + total
     store(tree, 0, total)
     real_part = 0.0
-    for lane in range(0, WIDTH, 2):
+    for lane in range(0, LINE, 2):
         real_part += tree[0, lane] - tree[0, lane + 1]
     return real_part
 

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from millwatch.compiled import kernel
-from millwatch.dsp.entropy.lanes import WIDTH, aligned_zeros, complex_product, load, repeat
+from millwatch.dsp.lanes import LINE, aligned_empty, load_line, product
 
 # A sum must lie within this, divided by 1 + d ** 2, of the likeness: distant pairs are the many.
 MAX_ERROR = 1.4e-7
@@ -31,7 +31,7 @@ _GAUSSIAN_WEIGHTS = (
     1.558604637791595 - 0.07946966182922294j,
 )
 
-_GROUP = WIDTH // 2
+_GROUP = LINE // 2
 # A table has rows for coarse steps, for fine steps, and for two Taylor series: one plain, one weighted.
 _FINE_BITS = 6
 _N_FINE = 1 << _FINE_BITS
@@ -56,12 +56,12 @@ class Exponentials(NamedTuple):
 def decay(table: NDArray, series: int, steps: float) -> Any:
     """exp(-rate * distance) for the four terms of a table, times their weights if `series` is WEIGHTED."""
     nearest = np.rint(steps)
-    rest, index = repeat(steps - nearest), np.int64(nearest) + _N_STEPS
-    taylor = load(table, series + _DEGREE)
+    rest, index = steps - nearest, np.int64(nearest) + _N_STEPS
+    taylor = load_line(table, series + _DEGREE)
     for power in range(_DEGREE - 1, -1, -1):
-        taylor = taylor * rest + load(table, series + power)
-    whole = complex_product(load(table, index >> _FINE_BITS), load(table, _FINE + (index & (_N_FINE - 1))))
-    return complex_product(whole, taylor)
+        taylor = taylor * rest + load_line(table, series + power)
+    whole = product(load_line(table, index >> _FINE_BITS), load_line(table, _FINE + (index & (_N_FINE - 1))))
+    return product(whole, taylor)
 
 
 @lru_cache(maxsize=16)
@@ -87,7 +87,8 @@ def tabulate(n: float) -> Exponentials | None:
     if (spans < 2.01 * reaches).any():
         return None
     steps = spans / (2 * _N_STEPS)
-    tables = aligned_zeros(len(groups) * _N_ROWS).reshape(len(groups), _N_ROWS, WIDTH)
+    tables = aligned_empty((len(groups), _N_ROWS, LINE))
+    tables[:] = 0
     counts = np.r_[np.arange(-_N_STEPS, _N_STEPS + 1, _N_FINE), np.arange(_N_FINE)]
     for table, step, group in zip(tables.view(np.complex128), steps, groups, strict=True):
         rates, weights = all_rates[group], all_weights[group]

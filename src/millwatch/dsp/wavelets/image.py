@@ -6,17 +6,14 @@ from functools import lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
-import scipy.fft
 from numpy.typing import ArrayLike, NDArray
 
-from millwatch.compiled import FAST_MATH, n_threads
-from millwatch.dsp.signals import as_signal, count
-from millwatch.dsp.wavelets.lane_fft import fft_tables, inverse_fft
-from millwatch.dsp.wavelets.lanes import (
+from millwatch.compiled import FAST_MATH, kernel, n_threads
+from millwatch.dsp.lane_fft import fft_tables, inverse_fft
+from millwatch.dsp.lanes import (
     LANES,
     PARTS,
-    empty_lanes,
-    lane_kernel,
+    aligned_empty,
     load,
     load_reals,
     load_repeated,
@@ -24,8 +21,10 @@ from millwatch.dsp.wavelets.lanes import (
     power,
     store,
 )
-from millwatch.dsp.wavelets.mirrored import filter_bins, padded_length, require_memory, spread
+from millwatch.dsp.mirrored import quick_length
+from millwatch.dsp.signals import as_signal, count
 from millwatch.dsp.wavelets.morse import MorseBank, morse_bank
+from millwatch.dsp.wavelets.series import filter_bins, padded_length, require_memory, spread
 from millwatch.errors import MillwatchError
 
 # Grid points to one time spread σ of the wavelet. A click's magnitude is exp(−t²/4σ²), and a point is never
@@ -85,7 +84,9 @@ def scalogram(
     pooled = np.empty((len(signals), n_rows * per_row, n_columns), np.float32)
 
     def work(rows: slice, series: NDArray, part: int, n_parts: int) -> None:
-        z, cells = empty_lanes(plan.groups[0, 0], np.float32), empty_lanes(n_columns, np.float32)
+        z, cells = (
+            aligned_empty((size * PARTS,), np.float32) for size in (int(plan.groups[0, 0]), n_columns)
+        )
         _pool(series, part, n_parts, z, cells, pooled[rows], *plan[1:])
 
     spread(work, signals, plan.points)
@@ -120,11 +121,11 @@ def _plan(bank: MorseBank, n_columns: int) -> _Plan:
     for first in range(0, len(peaks), LANES):
         lanes = np.minimum(np.arange(first, first + LANES), len(peaks) - 1)
         needed = max(_MIN_POINTS, _POINTS_A_SPREAD * peaks[first] / 2 / bank.wavelet.spread_cycles)
-        length = min(padded, 16 * scipy.fft.next_fast_len(math.ceil(needed / 16), real=True))
+        length = min(padded, 16 * quick_length(math.ceil(needed / 16)))
         terms = np.arange(starts[lanes[-1]], stops[first])
         slots, twiddles = fft_tables(length)
         point = np.arange(length)
-        slots = slots[np.where(point % 2, -1 - point // 2, point // 2)]  # See `mirrored`.
+        slots = slots[np.where(point % 2, -1 - point // 2, point // 2)]  # See `series`.
         groups.append((length, table_at, starts[lanes[-1]], gains_at, len(terms)))
         table_at, gains_at = table_at + length, gains_at + len(terms)
         gains = bank.wavelet.response(terms[:, None] / peaks[lanes])
@@ -156,7 +157,7 @@ def _columns(n_times: int, n_columns: int, slots: NDArray) -> tuple[NDArray, NDA
     return reach.astype(np.uint32)[None], weights.reshape(1, -1, 8).astype(np.float32)
 
 
-@lane_kernel(fastmath=FAST_MATH)
+@kernel(fastmath=FAST_MATH)
 def _pool(
     series: NDArray,
     part: int,
@@ -176,7 +177,7 @@ def _pool(
     for signal in range(len(series)):
         # Squares in single precision would overflow or vanish in some units, so work near 1.
         terms, scale = series[signal], 1e-300
-        for term in terms:
+        for term in terms[1:]:
             scale += abs(term)
         for group in range(len(groups)):
             # The groups get cheaper in turn, so dealing them back and forth evens the parts out.

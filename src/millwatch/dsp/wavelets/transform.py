@@ -7,11 +7,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
+from millwatch.compiled import kernel
+from millwatch.dsp.lane_fft import fft_tables, inverse_fft
+from millwatch.dsp.lanes import LANES, PARTS, aligned_empty, load, mirror, product, store
 from millwatch.dsp.signals import as_signal
-from millwatch.dsp.wavelets.lane_fft import fft_tables, inverse_fft
-from millwatch.dsp.wavelets.lanes import LANES, PARTS, empty_lanes, lane_kernel, load, mirror, product, store
-from millwatch.dsp.wavelets.mirrored import filter_bins, padded_length, require_memory, spread
 from millwatch.dsp.wavelets.morse import MorseBank, morse_bank
+from millwatch.dsp.wavelets.series import filter_bins, padded_length, require_memory, spread
 from millwatch.errors import MillwatchError
 
 # The phase of term k is the product of two small tables, at k // _FINE and at k % _FINE.
@@ -70,11 +71,10 @@ def cwt(
         "Transform shorter stretches, narrow frequency_range_hz, or use scalogram.",
     )
     plan, signals = _plan(bank, real), x.reshape(-1, n_times)
-    out = empty_lanes(-(-x.size * size // LANES), real)[: 2 * x.size * size]
-    out = out.reshape(len(signals), size, 2 * n_times)
+    out = aligned_empty((len(signals), size, 2 * n_times), real)
 
     def work(rows: slice, series: NDArray, part: int, n_parts: int) -> None:
-        scratch = empty_lanes(len(plan.slots) + 1, real)
+        scratch = aligned_empty(((len(plan.slots) + 1) * PARTS,), real)
         _transform(series.astype(real, copy=False), part, n_parts, scratch, out[rows], *plan)
 
     spread(work, signals, size * len(plan.slots))
@@ -101,7 +101,7 @@ def _plan(bank: MorseBank, real: np.dtype) -> _Plan:
     ]
 
     def phases(terms: NDArray) -> NDArray:
-        table = empty_lanes(len(terms), real)
+        table = aligned_empty((len(terms) * PARTS,), real)
         table[:] = np.exp(1j * np.pi / length * np.outer(terms, np.arange(LANES) + 0.5)).view(float).ravel()
         return table
 
@@ -117,7 +117,7 @@ def _plan(bank: MorseBank, real: np.dtype) -> _Plan:
     )
 
 
-@lane_kernel()
+@kernel()
 def _transform(
     series: NDArray,
     part: int,
@@ -132,7 +132,7 @@ def _transform(
     slots: NDArray,
     twiddles: NDArray,
 ) -> None:
-    """The lanes are eight samples in a row, and the FFT gives every second such run (see `mirrored`)."""
+    """The lanes are eight samples in a row, and the FFT gives every second such run (see `series`)."""
     length, (whole, rest) = len(slots), divmod(out.shape[2], PARTS)
     for signal in range(len(series)):
         terms = series[signal]

@@ -1,4 +1,4 @@
-"""What the transform and the scalogram share: the spectrum of the mirrored signal, and the split of the work.
+"""What the transform and the scalogram share: the terms under each filter, and the split of the work.
 
 A signal of M samples, mirrored at both ends, is the cosine series x(t) = Σ c[k]·cos(πk·t/M), with sample n at
 t = n + ½. Its wavelet transform is W(t) = Σ c[k]·Ψ[k]/2·exp(iπk·t/M). The terms are real, so W(2M − t) is the
@@ -10,11 +10,11 @@ import math
 from collections.abc import Callable
 
 import numpy as np
-import scipy.fft
 from numpy.typing import NDArray
 
-from millwatch.compiled import kernel, n_threads, parallel_map
-from millwatch.dsp.wavelets.lanes import LANES
+from millwatch.compiled import n_threads, parallel_map
+from millwatch.dsp.lanes import LANES
+from millwatch.dsp.mirrored import mirrored_spectrum, quick_length
 from millwatch.dsp.wavelets.morse import MorseBank
 from millwatch.errors import MillwatchError
 
@@ -25,29 +25,7 @@ _ALWAYS_FITS = 200e6
 
 def padded_length(n_times: int) -> int:
     """M: the next length that the FFT takes."""
-    return LANES * scipy.fft.next_fast_len(-(-n_times // LANES), real=True)
-
-
-def cosine_series(signals: NDArray) -> NDArray[np.float64]:
-    """c/2 for each row, after mirroring it on to the padded length. The constant term is left at zero."""
-    padded = np.empty((len(signals), padded_length(signals.shape[1])))
-    # Double precision, and the first sample taken off, so that an offset leaves no rounding noise.
-    _centre_and_pad(signals, padded)
-    series = scipy.fft.dct(padded, norm="forward", overwrite_x=True)
-    series[:, 0] = 0
-    return series
-
-
-@kernel()
-def _centre_and_pad(signals: NDArray, padded: NDArray) -> None:
-    n = signals.shape[1]
-    for index in range(len(signals)):
-        x, row = signals[index], padded[index]
-        first = np.float64(x[0])
-        for i in range(n):
-            row[i] = x[i] - first
-        for i in range(n, len(row)):
-            row[i] = row[2 * (i - i % n) - 1 - i]
+    return LANES * quick_length(-(-n_times // LANES))
 
 
 def filter_bins(bank: MorseBank, share: float) -> tuple[NDArray, NDArray, NDArray]:
@@ -65,14 +43,17 @@ def spread(work: Callable[[slice, NDArray, int, int], None], signals: NDArray, p
 
     A large batch is split by signal. In a small one, each call takes every `n_parts`-th filter from `part`.
     """
-    n_signals, threads = len(signals), n_threads()
+    n_signals, threads, length = len(signals), n_threads(), padded_length(signals.shape[1])
     if n_signals >= 4 * threads:
         step = min(n_signals // (4 * threads), math.ceil(8 * _POINTS_A_TASK / points))
         step = max(step, _POINTS_A_TASK // points)
         batches = [slice(start, start + step) for start in range(0, n_signals, step)]
-        parallel_map(lambda rows: work(rows, cosine_series(signals[rows]), 0, 1), batches)
+        parallel_map(lambda rows: work(rows, mirrored_spectrum(signals[rows], length), 0, 1), batches)
     elif n_signals:
-        series, n_parts = cosine_series(signals), max(1, min(threads, n_signals * points // _POINTS_A_TASK))
+        series, n_parts = (
+            mirrored_spectrum(signals, length),
+            max(1, min(threads, n_signals * points // _POINTS_A_TASK)),
+        )
         parallel_map(lambda part: work(slice(None), series, part, n_parts), range(n_parts))
 
 
