@@ -5,14 +5,13 @@ prior, so few groups move them little and many groups move them far.
 """
 
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import linalg
-from scipy.special import log_softmax, softmax
-from threadpoolctl import threadpool_limits
 
 from millwatch.compiled import parallel_map
 from millwatch.learn.embedding import Embedding, Space, ranked_sample
@@ -21,7 +20,7 @@ from millwatch.learn.moments import Moments, deal, fold_moments
 Array = NDArray[np.float64]
 
 # As shares of the total variance of a view.
-_SHRINKAGES = (1e-5, 1e-4, 1e-3, 1e-2)
+_SHRINKAGES = np.array([1e-5, 1e-4, 1e-3, 1e-2])
 _PRIOR_SD = 1.25
 _SHARPNESS, _SHARPNESS_SD = 0.7, 0.7
 # Differences in held-out error below this count for little.
@@ -61,34 +60,34 @@ class ClassCommittee:
         sample = ranked_sample(targets, np.random.default_rng(seed))
 
         def fit_expert(space: Space) -> tuple[Embedding, Array, Array]:
-            embedding = Embedding.fit(features, space, sample)
-            x = embedding.of_many(features)
-            votes = np.zeros((len(_SHRINKAGES), len(x), n_classes))
+            embedding, x = Embedding.fit(features, space, sample)
+            votes = np.zeros((len(_SHRINKAGES), n_classes, len(x)))
             for moments in fold_moments(x, targets, folds):
                 axes, offset, centres = _discriminants(moments)
-                votes[:, moments.held_out] = _votes(x[moments.held_out] @ axes + offset, centres)
+                votes[..., moments.held_out] = _votes(x[moments.held_out] @ axes + offset, centres)
             return embedding.then(axes, offset), centres, votes
 
-        with threadpool_limits(1, "blas"):
-            experts, centres, votes = zip(*parallel_map(fit_expert, spaces), strict=True)
-            flat = np.concatenate(votes).reshape(-1, len(targets) * n_classes)
-            truth = np.eye(n_classes)[targets]
-            worth = (_worth(targets, groups) / n_classes / np.bincount(targets)[targets])[:, None]
+        with _one_blas_thread():
+            experts, centres, parts = zip(*parallel_map(fit_expert, spaces), strict=True)
+            # Classes before windows, since NumPy is slow to reduce a short last axis.
+            votes, truth = np.concatenate(parts), np.arange(n_classes)[:, None] == targets
+            worth = _worth(targets, groups) / n_classes / np.bincount(targets)[targets]
 
             def log_loss(weights: Array) -> tuple[float, Array]:
-                log_p = log_softmax((weights @ flat).reshape(truth.shape), axis=1)
-                return -(worth * truth * log_p).sum(), flat @ (worth * (np.exp(log_p) - truth)).ravel()
+                log_p = _log_softmax(np.tensordot(weights, votes, 1))
+                return -(truth * log_p).sum(axis=0) @ worth, np.tensordot(
+                    votes, worth * (np.exp(log_p) - truth)
+                )
 
             # With few groups the joint fit hardly moves the priors, so each vote's own record scales them first.
-            wrong = np.concatenate(votes).argmax(axis=2) != targets
-            weights = _weigh(log_loss, _priors(spaces) / (wrong @ worth[:, 0] / worth.sum() + _EVEN_ERROR))
-        return cls(list(experts), np.concatenate(centres), weights), softmax(
-            (weights @ flat).reshape(truth.shape), axis=1
-        )
+            errors = np.array([worth[vote.argmax(axis=0) != targets].sum() for vote in votes]) / worth.sum()
+            weights = _weigh(log_loss, _priors(spaces) / (errors + _EVEN_ERROR))
+            held_out = np.exp(_log_softmax(np.tensordot(weights, votes, 1))).T
+        return cls(list(experts), np.concatenate(centres), weights), held_out
 
     def probabilities(self, features: NDArray[np.float32]) -> Array:
         votes = _votes(np.hstack([expert(features) for expert in self.experts]), self.centres)
-        return softmax(np.tensordot(self.weights, votes, 1), axis=1)
+        return np.exp(_log_softmax((self.weights[:, None, None] * votes).sum(axis=0))).T
 
     def arrays(self) -> dict[str, NDArray[Any]]:
         return {"centres": self.centres, "weights": self.weights, **_expert_arrays(self.experts)}
@@ -119,15 +118,14 @@ class LevelCommittee:
         folds, sample = deal(one_kind, groups, levels), ranked_sample(groups, np.random.default_rng(seed))
 
         def fit_expert(space: Space) -> tuple[Embedding, Array]:
-            embedding = Embedding.fit(features, space, sample)
-            x = embedding.of_many(features)
+            embedding, x = Embedding.fit(features, space, sample)
             answers = np.zeros((len(x), len(_SHRINKAGES)))
             for moments in fold_moments(np.column_stack([x, levels]), one_kind, folds):
                 slopes, offset = _regressions(moments)
                 answers[moments.held_out] = x[moments.held_out] @ slopes + offset
             return embedding.then(slopes, offset), answers
 
-        with threadpool_limits(1, "blas"):
+        with _one_blas_thread():
             experts, answers = zip(*parallel_map(fit_expert, spaces), strict=True)
             errors = np.hstack(answers) - levels[:, None]
             products, worth = errors.T @ errors + 1e-9 * levels.var(), _worth(kinds, groups)
@@ -158,39 +156,63 @@ class LevelCommittee:
         return cls(_restore_experts(arrays))
 
 
-def _shrunk_solve(covariance: Array, shrinkage: float, right: Array) -> Array:
-    factor = linalg.cho_factor(
-        covariance + shrinkage * np.eye(len(covariance)), overwrite_a=True, check_finite=False
-    )
-    return linalg.cho_solve(factor, right, check_finite=False)
+@cache
+def _thread_pools() -> Any:
+    """Those of NumPy's and SciPy's BLAS. Finding them takes as long as a small fit."""
+    import scipy.linalg  # noqa: F401
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
+
+
+def _one_blas_thread() -> AbstractContextManager:
+    return _thread_pools().limit(limits=1, user_api="blas")
+
+
+def _shrunk_solve(covariance: Array, right: Array) -> Array:
+    """The solution at each shrinkage, stacked."""
+    from scipy.linalg.lapack import dpotrs
+
+    shrunk, solutions = covariance.copy(), []
+    for shrinkage in _SHRINKAGES:
+        np.fill_diagonal(shrunk, covariance.diagonal() + shrinkage)
+        # NumPy factorises, since SciPy would hold the GIL. The transposes spare LAPACK a reordering.
+        solutions.append(dpotrs(np.linalg.cholesky(shrunk.T).T, right)[0])
+    return np.array(solutions)
 
 
 def _discriminants(moments: Moments) -> tuple[Array, Array, Array]:
     """For each shrinkage, Fisher's axes, scaled so that a squared distance of 1 is near."""
     middle = moments.means.mean(axis=0)
     means = moments.means - middle
-    axes = []
-    for shrinkage in _SHRINKAGES:
-        solved = _shrunk_solve(moments.covariance, shrinkage, means.T)
-        values, vectors = np.linalg.eigh(means @ solved)
-        values = np.maximum(values[1:], 1e-9 * values[-1] + 1e-30)
-        fisher = solved @ vectors[:, 1:] / np.sqrt(values)
-        variance = (fisher * (moments.covariance @ fisher)).sum() / len(values)
-        axes.append(fisher / np.sqrt(_NEAR_SPREAD * values.sum() / len(means) + _NEAR_VARIANCE * variance))
-    return np.hstack(axes), -middle @ np.hstack(axes), means @ np.array(axes)
+    solved = _shrunk_solve(moments.covariance, means.T)
+    values, vectors = np.linalg.eigh(means @ solved)
+    values = np.maximum(values[:, 1:], 1e-9 * values[:, -1:] + 1e-30)
+    fisher = solved @ vectors[..., 1:] / np.sqrt(values[:, None])
+    variance = (fisher * (moments.covariance @ fisher)).sum(axis=(1, 2)) / values.shape[1]
+    fisher /= np.sqrt(_NEAR_SPREAD * values.sum(axis=1) / len(means) + _NEAR_VARIANCE * variance)[
+        :, None, None
+    ]
+    axes = np.hstack(fisher)
+    return axes, -middle @ axes, means @ fisher
 
 
 def _votes(coordinates: Array, centres: Array) -> Array:
-    """Shape (n_votes, n_windows, n_classes)."""
-    points = coordinates.reshape(len(coordinates), len(centres), centres.shape[2]).swapaxes(0, 1)
-    squares = np.square(points).sum(axis=2)[..., None] + np.square(centres).sum(axis=2)[:, None]
-    return -np.log1p(np.maximum(squares - 2 * points @ centres.swapaxes(1, 2), 0))
+    """Shape (n_votes, n_classes, n_windows)."""
+    points = np.ascontiguousarray(coordinates.T).reshape(len(centres), centres.shape[2], len(coordinates))
+    squares = np.square(points).sum(axis=1)[:, None] + np.square(centres).sum(axis=2)[..., None]
+    return -np.log1p(np.maximum(squares - 2 * centres @ points, 0))
+
+
+def _log_softmax(scores: Array) -> Array:
+    """Over the first axis. SciPy's would slow the start of every prediction."""
+    scores = scores - scores.max(axis=0)
+    return scores - np.log(np.exp(scores).sum(axis=0))
 
 
 def _regressions(moments: Moments) -> tuple[Array, Array]:
     """Ridge slopes for each shrinkage. The level is the last column of the moments."""
-    covariance, with_level = moments.covariance[:-1, :-1], moments.covariance[:-1, -1]
-    slopes = np.column_stack([_shrunk_solve(covariance, shrinkage, with_level) for shrinkage in _SHRINKAGES])
+    slopes = _shrunk_solve(moments.covariance[:-1, :-1], moments.covariance[:-1, -1]).T
     return slopes, moments.means[0, -1] - moments.means[0, :-1] @ slopes
 
 

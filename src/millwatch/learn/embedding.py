@@ -1,17 +1,21 @@
 """Maps from some columns of a feature table to a few coordinates, in which a linear model is fitted."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[np.float64]
+Table = NDArray[np.float32]
 
 # The axes are found from a sample of the rows, so that the cost grows only in step with their number.
 _SAMPLE = 512
 _AXES = 256
 _KERNEL_AXES = 128
+_CHUNK_ROWS = 512
 
 
 @dataclass(frozen=True)
@@ -33,47 +37,60 @@ class Embedding:
     """`x @ weights + offset`, where x is the columns, or else their kernel distances to `landmarks`."""
 
     span: NDArray[np.intp]
-    weights: Array
+    weights: Table
     offset: Array
-    inner_weights: Array | None = None
+    inner_weights: Table | None = None
     inner_offset: Array | None = None
-    landmarks: Array | None = None
+    landmarks: Table | None = None
+
+    def __post_init__(self) -> None:
+        # The precision of the features, in the order in which `np.vecmat` is quickest.
+        for name, order in ("weights", "F"), ("inner_weights", "F"), ("landmarks", "C"):
+            if (matrix := getattr(self, name)) is not None:
+                object.__setattr__(self, name, np.require(matrix, np.float32, order))
 
     @classmethod
-    def fit(cls, features: NDArray[np.float32], space: Space, sample: NDArray[np.intp]) -> Self:
-        """Principal axes, with a total variance of 1. `sample` ranks the rows, and the first few are used."""
+    def fit(cls, features: Table, space: Space, sample: NDArray[np.intp]) -> tuple[Self, Table]:
+        """Principal axes with a total variance of 1, and each row's coordinates on them.
+
+        `sample` ranks the rows, and the first few are used.
+        """
         span = np.array([space.columns.start, space.columns.stop])
-        x = features[sample[:_SAMPLE], space.columns].astype(np.float64)
-        weights, offset = _principal_axes(x, space.standardise, _KERNEL_AXES if space.curved else _AXES)
+        x, sample = features[:, space.columns], sample[:_SAMPLE]
+        mean, weights = _principal_axes(x[sample], space.standardise, _KERNEL_AXES if space.curved else _AXES)
+        x, offset = _by_chunks(lambda rows: (rows - mean) @ weights, x), -mean.astype(np.float64) @ weights
         if not space.curved:
-            return cls(span, weights, offset)
-        landmarks = x @ weights + offset
-        similarity = _gaussian(landmarks, landmarks)
+            return cls(span, weights, offset), x
+        landmarks = x[sample]
+        similarity = _gaussian(landmarks.astype(np.float64), landmarks.astype(np.float64))
         values, vectors = _leading(similarity, _AXES)
         # Nyström's coordinates, whose inner products are the kernel.
-        outer = vectors / np.sqrt(values)
-        coordinates = similarity @ outer
-        outer /= np.sqrt(coordinates.var(axis=0).sum()) + 1e-12
-        return cls(span, outer, -(similarity @ outer).mean(axis=0), weights, offset, landmarks)
+        spread = np.sqrt(vectors.var(axis=0) @ values) + 1e-6
+        outer, middle = (vectors / (np.sqrt(values) * spread)).astype(np.float32), similarity.mean(axis=0)
+        x = _by_chunks(lambda rows: (_gaussian(rows, landmarks) - middle.astype(np.float32)) @ outer, x)
+        return cls(span, outer, -middle @ outer, weights, offset, landmarks), x
 
-    def __call__(self, features: NDArray[np.float32]) -> Array:
-        x = features[:, self.span[0] : self.span[1]].astype(np.float64)
+    def __call__(self, features: Table) -> Array:
+        """One product a row. A product of whole matrices would round a row by its place in the batch."""
+        x = features[:, self.span[0] : self.span[1]]
         if self.landmarks is not None:
-            assert self.inner_weights is not None and self.inner_offset is not None
-            x = _gaussian(x @ self.inner_weights + self.inner_offset, self.landmarks)
-        return x @ self.weights + self.offset
+            assert self.inner_weights is not None
+            x = (np.vecmat(x, self.inner_weights) + self.inner_offset).astype(np.float32)
+            x = np.exp(np.matvec(self.landmarks, x) - self._half_squares - _half_squares(x)[:, None])
+        return np.vecmat(x, self.weights) + self.offset
 
-    def of_many(self, features: NDArray[np.float32]) -> Array:
-        return np.concatenate(
-            [self(features[start : start + 2048]) for start in range(0, len(features), 2048)]
-        )
+    @cached_property
+    def _half_squares(self) -> Table:
+        assert self.landmarks is not None
+        return _half_squares(self.landmarks)
 
     def then(self, weights: Array, offset: Array) -> Self:
         """This map followed by a linear one, folded into a single map."""
-        return replace(self, weights=self.weights @ weights, offset=self.offset @ weights + offset)
+        folded = self.weights @ weights.astype(np.float32)
+        return replace(self, weights=folded, offset=self.offset @ weights + offset)
 
     def arrays(self, prefix: str) -> dict[str, NDArray[Any]]:
-        return {prefix + name: array for name, array in vars(self).items() if array is not None}
+        return {prefix + f.name: array for f in fields(self) if (array := getattr(self, f.name)) is not None}
 
     @classmethod
     def restore(cls, arrays: dict[str, NDArray[Any]], prefix: str) -> Self:
@@ -83,24 +100,36 @@ class Embedding:
 def ranked_sample(kinds: NDArray[np.intp], rng: np.random.Generator) -> NDArray[np.intp]:
     """The rows in a random order that takes the kinds in turn, so that a rare one is in any sample."""
     order = rng.permutation(len(kinds))
-    turn = np.empty(len(kinds))
-    for kind in np.unique(kinds):
-        among = kinds[order] == kind
-        turn[among] = np.arange(among.sum())
+    by_kind = np.argsort(kinds[order], kind="stable")
+    turn, in_runs = np.empty_like(order), kinds[order[by_kind]]
+    turn[by_kind] = np.arange(len(kinds)) - np.searchsorted(in_runs, in_runs)
     return order[np.argsort(turn, kind="stable")]
 
 
-def _principal_axes(x: Array, standardise: bool, n_axes: int) -> tuple[Array, Array]:
-    mean, spread = x.mean(axis=0), x.std(axis=0)
-    scale = spread + 0.05 * spread.mean() + 1e-9 if standardise else np.ones_like(spread)
-    x = (x - mean) / scale
-    if len(x) < x.shape[1]:
-        values, vectors = _leading(x @ x.T, n_axes)
-        axes = x.T @ (vectors / np.sqrt(values))
-    else:
-        axes = _leading(x.T @ x, n_axes)[1]
-    weights = axes / (scale[:, None] * (np.sqrt(np.square(x).sum() / len(x)) + 1e-9))
-    return weights, -mean @ weights
+def _by_chunks(function: Callable[[Table], Table], x: Table) -> Table:
+    """Without a temporary as large as `x`."""
+    return np.concatenate(
+        [function(x[start : start + _CHUNK_ROWS]) for start in range(0, len(x), _CHUNK_ROWS)]
+    )
+
+
+def _principal_axes(rows: Table, standardise: bool, n_axes: int) -> tuple[Table, Table]:
+    """The mean, and the weights that take a row less the mean to its coordinates."""
+    mean = rows.mean(axis=0, dtype=np.float64).astype(rows.dtype)
+    x, scale = rows - mean, np.ones_like(mean)
+    if standardise:
+        spread = np.sqrt(np.square(x).mean(axis=0))
+        scale = spread + 0.05 * spread.mean() + 1e-9
+        x /= scale
+    # Products square the range of the variances, which 32 bits would not hold.
+    wide = len(x) < x.shape[1]
+    precise = x.astype(np.float64)
+    products = precise @ precise.T if wide else precise.T @ precise
+    values, vectors = _leading(products, n_axes)
+    vectors = vectors / (np.sqrt(products.trace() / len(x)) + 1e-9)
+    axes = ((vectors / np.sqrt(values)).T.astype(x.dtype) @ x).T if wide else vectors.astype(x.dtype)
+    axes /= scale[:, None]
+    return mean, axes
 
 
 def _leading(matrix: Array, most: int) -> tuple[Array, Array]:
@@ -110,5 +139,9 @@ def _leading(matrix: Array, most: int) -> tuple[Array, Array]:
     return np.maximum(values[-n_kept:], 1e-30), vectors[:, -n_kept:]
 
 
-def _gaussian(a: Array, b: Array) -> Array:
-    return np.exp(a @ b.T - 0.5 * (np.square(a).sum(axis=1)[:, None] + np.square(b).sum(axis=1)))
+def _half_squares(x: NDArray) -> NDArray:
+    return np.vecdot(x, x) / 2
+
+
+def _gaussian(a: NDArray, b: NDArray) -> NDArray:
+    return np.exp(a @ b.T - _half_squares(b) - _half_squares(a)[:, None])

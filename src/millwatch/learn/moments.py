@@ -32,18 +32,22 @@ def deal(kinds: NDArray[np.intp], groups: NDArray[np.intp], order: Array | None 
     return (np.argsort(np.argsort(key, kind="stable")) % _FOLDS)[groups]
 
 
-def fold_moments(x: Array, kinds: NDArray[np.intp], folds: NDArray[np.intp]) -> Iterator[Moments]:
-    """The moments without each fold in turn, and last those of all the rows."""
+def fold_moments(
+    x: NDArray[np.floating], kinds: NDArray[np.intp], folds: NDArray[np.intp]
+) -> Iterator[Moments]:
+    """The moments without each fold in turn, and last those of all the rows. They are summed in 64 bits."""
     members = np.eye(kinds.max() + 1)[kinds]
-    means = members.T @ x / members.sum(axis=0)[:, None]
-    x = x - means[kinds]
     masks = [folds == fold for fold in np.unique(folds)]
-    scatters = [(part := x[mask]).T @ part for mask in masks]
+    # A fold at a time, so that no copy is as large as `x`.
+    sums = np.array([members[mask].T @ x[mask] for mask in masks])
+    sizes = members.sum(axis=0)
+    means = sums.sum(axis=0) / sizes[:, None]
+    scatters = [(part := x[mask] - means[kinds[mask]]).T @ part for mask in masks]
     total = np.sum(scatters, axis=0)
-    for mask, scatter in zip(masks, scatters, strict=True):
-        counts = members[~mask].sum(axis=0)
-        if counts.any():
-            shifts = -(members[mask].T @ x[mask]) / np.maximum(counts, 1)[:, None]
+    for mask, fold_sums, scatter in zip(masks, sums, scatters, strict=True):
+        taken = members[mask].sum(axis=0)
+        if (counts := sizes - taken).any():
+            shifts = (taken[:, None] * means - fold_sums) / np.maximum(counts, 1)[:, None]
             covariance = (total - scatter - (shifts.T * counts) @ shifts) / counts.sum()
             yield Moments(means + shifts, covariance, mask & (counts > 0)[kinds])
     yield Moments(means, total / len(x), np.zeros(len(x), bool))
