@@ -1,23 +1,43 @@
-"""How kernels are compiled, and how a batch is spread over the cores."""
+"""How kernels are compiled."""
 
-import os
-from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
-from threading import current_thread
 from typing import Any, TypeVar
 
 import numba
+from numba.core import event
+
+from millwatch import progress
+from millwatch.cores import n_threads as n_threads
+from millwatch.cores import parallel_map as parallel_map
 
 F = TypeVar("F", bound=Callable[..., Any])
-T = TypeVar("T")
-R = TypeVar("R")
 
 # Every fast-math licence except those that assume away NaN and infinity.
 FAST_MATH = {"nsz", "arcp", "contract", "afn", "reassoc"}
 
-_WORKER = "millwatch-worker"
+
+class _Announcer(event.Listener):
+    """Explains the wait, once a process. Numba sends the event only for code that is not in its cache."""
+
+    def __init__(self) -> None:
+        self.kernels: set[object] = set()
+        self.is_cached = True
+
+    def on_start(self, event: event.Event) -> None:
+        if event.data["dispatcher"] in self.kernels:
+            progress.say_once(
+                "Compiling for this processor. That takes some seconds, once an install."
+                if self.is_cached
+                else "Compiling for this processor. To keep the result, set NUMBA_CACHE_DIR to a writable folder."
+            )
+
+    def on_end(self, event: event.Event) -> None:
+        pass
+
+
+_announcer = _Announcer()
+event.register("numba:compile", _announcer)
 
 
 def kernel(**options: Any) -> Callable[[F], F]:
@@ -28,32 +48,11 @@ def kernel(**options: Any) -> Callable[[F], F]:
         try:
             compiled: Any = numba.njit(cache=True, **settings)(function)
         except RuntimeError:  # Numba found no writable folder for its cache.
-            return numba.njit(**settings)(function)
-        # On a full disk Numba would fail the call that compiled the kernel. It has no option for that.
-        compiled._cache._guard_against_spurious_io_errors = lambda: suppress(OSError)
+            compiled, _announcer.is_cached = numba.njit(**settings)(function), False
+        else:
+            # On a full disk Numba would fail the call that compiled the kernel. It has no option for that.
+            compiled._cache._guard_against_spurious_io_errors = lambda: suppress(OSError)
+        _announcer.kernels.add(compiled)
         return compiled
 
     return compile_
-
-
-def n_threads() -> int:
-    """The cores that this process may use; `NUMBA_NUM_THREADS` lowers it."""
-    return numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
-
-
-@cache
-def _pool(process_id: int) -> ThreadPoolExecutor:
-    """One pool a process, since a forked child inherits no threads."""
-    return ThreadPoolExecutor(n_threads(), thread_name_prefix=_WORKER)
-
-
-def parallel_map(function: Callable[[T], R], items: Iterable[T]) -> list[R]:
-    """Apply `function` to each item on every core, in order. Nested calls run in their own thread.
-
-    Threads take the place of Numba's `parallel=True`, whose fallback layer aborts the process when two
-    threads enter it and whose OpenMP layer does not survive a fork.
-    """
-    items = list(items)
-    if len(items) < 2 or n_threads() == 1 or current_thread().name.startswith(_WORKER):
-        return [function(item) for item in items]
-    return list(_pool(os.getpid()).map(function, items))

@@ -5,51 +5,93 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Sized
 from contextlib import contextmanager
 from contextvars import ContextVar
+from dataclasses import dataclass, field
 from datetime import timedelta
-from typing import TypeVar
+from threading import Lock
+from typing import TYPE_CHECKING, TypeVar
 
-from rich.console import Console
-from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
+if TYPE_CHECKING:
+    from rich.progress import Progress, TaskID
 
 T = TypeVar("T")
 
-_BAR_DELAY_S = 0.5
-_LOG_PERIOD_S = 15.0
+_DELAY_S = 0.5
+_BAR_PERIOD_S, _LOG_PERIOD_S = 0.1, 15.0
 
 _display: ContextVar["_Display | None"] = ContextVar("display", default=None)
 _hidden: ContextVar[bool] = ContextVar("hidden", default=False)
+_said: set[str] = set()
+
+
+@dataclass(eq=False)
+class _Task:
+    description: str
+    total: float | None
+    done: float = 0.0
+    started: float = field(default_factory=time.monotonic)
+    bar: "TaskID | None" = None
+
+    @property
+    def left(self) -> str:
+        if not (self.total and self.done):
+            return ""
+        seconds = (time.monotonic() - self.started) * max(0, self.total / self.done - 1)
+        return f"{timedelta(seconds=round(seconds))} left"
+
+    def __str__(self) -> str:
+        share = f" {100 * self.done / self.total:.0f} %" if self.total else ""
+        return ", ".join(filter(None, (self.description + share, self.left)))
 
 
 class _Display:
-    """The bars of one task and of the tasks nested in it."""
+    """One task and those nested in it, from any thread. Rich is loaded only once a bar is due."""
 
     def __init__(self) -> None:
-        console = Console(stderr=True)
-        self.bars = Progress(
-            TextColumn("{task.description}", markup=False),
-            BarColumn(),
-            TaskProgressColumn(),
-            TimeRemainingColumn(),
-            console=console,
-            transient=True,
-            redirect_stdout=False,
-            speed_estimate_period=600,
-        )
-        self.is_live = console.is_terminal or console.is_jupyter
-        self.due = time.monotonic() + (_BAR_DELAY_S if self.is_live else _LOG_PERIOD_S)
+        self.tasks: list[_Task] = []
+        self._bars: Progress | None = None
+        self._lock = Lock()
+        self._is_live = sys.stderr is not None and (sys.stderr.isatty() or "ipykernel" in sys.modules)
+        self._due = time.monotonic() + (_DELAY_S if self._is_live else _LOG_PERIOD_S)
 
-    def show(self) -> None:
-        if time.monotonic() < self.due:
-            return
-        if self.is_live:
-            self.bars.start()
-            return
-        self.due = time.monotonic() + _LOG_PERIOD_S
-        parts = []
-        for bar in self.bars.tasks:
-            left = f", {timedelta(seconds=bar.time_remaining)} left" if bar.time_remaining else ""
-            parts.append(f"{bar.description} {bar.percentage:.0f} %{left}" if bar.total else bar.description)
-        print("; ".join(parts), file=sys.stderr)
+    def advance(self, task: _Task, amount: float) -> None:
+        with self._lock:
+            task.done += amount
+            if (now := time.monotonic()) < self._due:
+                return
+            self._due = now + (_BAR_PERIOD_S if self._is_live else _LOG_PERIOD_S)
+            lasting = [task for task in self.tasks if now - task.started >= _DELAY_S]
+            if self._is_live:
+                self._draw(lasting)
+            else:
+                print("; ".join(map(str, lasting)), file=sys.stderr)
+
+    def _draw(self, tasks: list[_Task]) -> None:
+        if self._bars is None:
+            from rich.console import Console
+            from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
+
+            self._bars = Progress(
+                TextColumn("{task.description}", markup=False),
+                BarColumn(),
+                TaskProgressColumn(),
+                TextColumn("{task.fields[left]}"),
+                console=Console(stderr=True),
+                transient=True,
+                redirect_stdout=False,
+            )
+            self._bars.start()
+        for task in tasks:
+            if task.bar is None:
+                task.bar = self._bars.add_task(task.description, total=task.total, left="")
+            self._bars.update(task.bar, completed=task.done, left=task.left)
+
+    def remove(self, task: _Task) -> None:
+        with self._lock:
+            self.tasks.remove(task)
+            if self._bars is not None and task.bar is not None:
+                self._bars.remove_task(task.bar)
+            if self._bars is not None and not self.tasks:
+                self._bars.stop()
 
 
 @contextmanager
@@ -59,21 +101,14 @@ def task(description: str, total: float | None) -> Iterator[Callable[[float], No
         yield lambda _: None
         return
     outer = _display.get()
-    display = outer or _Display()
+    display, new = outer or _Display(), _Task(description, total)
     _display.set(display)
-    bar = display.bars.add_task(description, total=total)
-
-    def advance(amount: float) -> None:
-        display.bars.advance(bar, amount)
-        display.show()
-
+    display.tasks.append(new)
     try:
-        yield advance
+        yield lambda amount: display.advance(new, amount)
     finally:
-        display.bars.remove_task(bar)
+        display.remove(new)
         _display.set(outer)
-        if outer is None and display.bars.live.is_started:
-            display.bars.stop()
 
 
 def track(items: Iterable[T], description: str) -> Iterator[T]:
@@ -82,6 +117,13 @@ def track(items: Iterable[T], description: str) -> Iterator[T]:
         for item in items:
             yield item
             advance(1)
+
+
+def say_once(text: str) -> None:
+    """Explain a wait that has no measure."""
+    if text not in _said and not _hidden.get():
+        _said.add(text)
+        print(text, file=sys.stderr, flush=True)
 
 
 @contextmanager
