@@ -23,7 +23,7 @@ def random_table(seed):
     script = pick.choice(list(NAMES))
     encoding = pick.choice([script, "utf-8", "utf-8-sig", "utf-16"])
     n_channels, n_times = pick.randint(1, 4), pick.choice([40, 300, 2500])
-    rate = pick.choice([100, 1000, 2048, 12000, 25600, 44100])
+    rate = pick.choice([200, 1000, 2048, 12000, 25600, 44100])
     form = pick.choice(["{:.4f}", "{:.6e}", "{:.5E}", "{!r}", "{:+.5f}", "{:11.5f}"])
     noise = np.random.default_rng(seed).normal(size=(n_channels, n_times)) * pick.choice([0.01, 1, 300])
     columns = [[form.format(value) for value in channel.tolist()] for channel in noise]

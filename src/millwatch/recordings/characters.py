@@ -3,22 +3,21 @@
 from pathlib import Path
 from typing import TextIO
 
-from charset_normalizer import from_bytes
-
-# Left to choose among all encodings, the library mistakes a header of a few words. GB2312 stands for its
-# superset GB18030, which would also accept most Western text. Latin-1 accepts anything.
 _ENCODINGS = ["utf_8", "utf_16", "gb2312", "cp1252", "latin_1"]
 
 
 def encoding_of(content: bytes) -> str:
-    matches = from_bytes(content, cp_isolation=_ENCODINGS, threshold=100, preemptive_behaviour=False)
-    # Valid UTF-8 is no accident.
-    best = min(matches, key=lambda match: match.encoding != "utf_8", default=None)
-    if best is None:
-        return "latin_1"
-    return {"gb2312": "gb18030", "utf_8": "utf_8_sig" if best.bom else "utf_8"}.get(
-        best.encoding, best.encoding
-    )
+    """The encoding that a byte-order mark names, else the first of `_ENCODINGS` in which `content` is valid.
+
+    A few words among numbers are too little for the library's statistics of language, so those get one character
+    to judge by. It always finds a match, since any bytes are valid Latin-1.
+    """
+    from charset_normalizer import from_bytes
+
+    match = from_bytes(
+        content, steps=1, chunk_size=1, threshold=100, cp_isolation=_ENCODINGS, preemptive_behaviour=False
+    )[0]
+    return "utf_8_sig" if match.bom and match.encoding == "utf_8" else match.encoding
 
 
 def open_text(path: Path, judged_bytes: int = 1 << 16) -> TextIO:

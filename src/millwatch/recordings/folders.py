@@ -10,11 +10,11 @@ from typing import Any
 
 from millwatch.errors import MillwatchError
 from millwatch.recordings import formats
+from millwatch.recordings.blame import blaming
 from millwatch.recordings.entry import Entry
 from millwatch.recordings.label_tracks import looks_like_track, stretches
 from millwatch.recordings.labels import settled
 from millwatch.recordings.manifest import is_manifest, read_frame, read_manifest
-from millwatch.recordings.opening import blaming
 
 _HIDDEN = re.compile(r"\.|~\$|__MACOSX$|__pycache__$|\$RECYCLE|@eaDir$|System Volume Information$")
 _TRACK_SUFFIX = re.compile(r"[._ -]*labels?(?:[._ -]?track)?$", re.I)

@@ -5,8 +5,8 @@ import re
 from pathlib import Path
 
 from millwatch.errors import MillwatchError
+from millwatch.recordings.blame import blaming
 from millwatch.recordings.characters import open_text
-from millwatch.recordings.opening import blaming
 
 _MAX_BYTES = 16 << 20
 _TIME = r"-?\d+(?:[.,]\d*)?"

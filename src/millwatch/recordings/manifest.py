@@ -13,11 +13,11 @@ from typing import Any
 
 from millwatch.errors import MillwatchError
 from millwatch.recordings import formats
+from millwatch.recordings.blame import blaming
 from millwatch.recordings.characters import open_text
 from millwatch.recordings.entry import Entry
 from millwatch.recordings.label_tracks import stretches
 from millwatch.recordings.locating import Locator
-from millwatch.recordings.opening import blaming
 from millwatch.recordings.vocabulary import words
 
 MAX_BYTES = 64 << 20

@@ -1,19 +1,19 @@
 """Opening a recording in any format, to read it whole or in blocks."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import chain, groupby
 from os import PathLike
 from pathlib import Path
+from threading import Lock
 
 import numpy as np
 from numpy.typing import NDArray
 
 from millwatch.dsp.signals import count, positive
-from millwatch.errors import MillwatchError
 from millwatch.recordings import formats
+from millwatch.recordings.blame import blaming
 from millwatch.recordings.choosing import Channels, Choice, choose, full_name
 from millwatch.recordings.rates import rate_of
 from millwatch.recordings.recording import MAX_CHANNELS, Recording
@@ -21,28 +21,8 @@ from millwatch.recordings.roles import Survey, survey
 from millwatch.recordings.table import BLOCK_VALUES, Table, spans
 from millwatch.recordings.vocabulary import split_unit
 
-# Opening a file this large takes long enough to remember the last one, for a manifest's next stretch of it.
+# Opening a file this large takes long enough to remember the last one, for the next stretch of it.
 _WORTH_KEEPING_BYTES = 16 << 20
-
-
-@contextmanager
-def blaming(path: Path) -> Iterator[None]:
-    """Turn whatever goes wrong inside into a `MillwatchError` that names the file."""
-    try:
-        yield
-    except MillwatchError as error:
-        raise type(error)(f"{path}: {error}") from None
-    except FileNotFoundError:
-        raise MillwatchError(f"{path}: there is no such file.") from None
-    except PermissionError as error:
-        raise MillwatchError(f"{path}: cannot be opened ({error.strerror}).") from None
-    except MemoryError:
-        raise MillwatchError(f"{path}: it holds, or claims to hold, more than fits in memory.") from None
-    except ImportError:
-        raise
-    except Exception as error:  # Each format's library has its own ways to fail on damaged bytes.
-        detail = (str(error).strip() or type(error).__name__).splitlines()[0][:160]
-        raise MillwatchError(f"{path}: the file is damaged or cut off ({detail}).") from error
 
 
 @dataclass(frozen=True, eq=False)
@@ -133,22 +113,36 @@ def _open(path: Path, rate_hz: float | None, channels: Channels, *, whole: bool 
     return RecordingFile(path, found.format, found.choices, float(rate.hz), rate.source)
 
 
+@dataclass
+class _Kept:
+    """A file that is opened once, however many threads ask for it."""
+
+    lock: Lock = field(default_factory=Lock)
+    file: RecordingFile | None = None
+
+
 @lru_cache(maxsize=1)
-def _open_again(path: Path, rate_hz: float | None, channels: Channels, version: object) -> RecordingFile:
-    return _open(path, rate_hz, channels)
+def _kept(*key: object) -> _Kept:
+    return _Kept()
 
 
 def open_recording(
     path: str | PathLike[str], rate_hz: float | None = None, channels: Channels = None
 ) -> RecordingFile:
-    """Open a recording without loading it. The arguments are those of `read`."""
+    """Open a recording without loading it. The arguments are those of `read`.
+
+    Any number of threads may open one file, or read blocks from one `RecordingFile`, at the same time.
+    """
     path = Path(path)
     with blaming(path):
         status = path.stat()
     if status.st_size < _WORTH_KEEPING_BYTES or not isinstance(channels, str | Sequence | None):
         return _open(path, rate_hz, channels)
     key = channels if channels is None or isinstance(channels, str) else tuple(channels)
-    return _open_again(path, rate_hz, key, (status.st_ino, status.st_size, status.st_mtime_ns))
+    kept = _kept(path, rate_hz, key, status.st_ino, status.st_size, status.st_mtime_ns)
+    with kept.lock:
+        kept.file = kept.file or _open(path, rate_hz, channels)
+        return kept.file
 
 
 def read(path: str | PathLike[str], rate_hz: float | None = None, channels: Channels = None) -> Recording:

@@ -5,7 +5,6 @@ import math
 from collections.abc import Sequence
 from pathlib import Path
 
-from millwatch import progress
 from millwatch.errors import MillwatchError
 from millwatch.recordings.roles import Survey
 from millwatch.recordings.stated import agreed
@@ -14,6 +13,8 @@ from millwatch.recordings.time_axis import Spacing, spacing, tidy
 from millwatch.recordings.vocabulary import seconds_in, split_unit
 
 _SAME = 1e-3
+# In milliseconds such steps would mean 200 kHz or more, beyond what vibration and sound are recorded at.
+_SURELY_SECONDS_HZ = 199.0
 _log = logging.getLogger("millwatch")
 
 
@@ -31,10 +32,8 @@ def rate_of(path: Path, channels: Sequence[tuple[Survey, int]], given_hz: float 
         for j in axes:
             if (id(survey), j) not in measured:
                 is_clock = survey.table.columns[j].kind == "clock"
-                measured[id(survey), j] = spacing(
-                    progress.track(survey.table.blocks([j], 0, None), f"Checking the time in {path.name}"),
-                    is_clock=is_clock,
-                )
+                blocks = survey.table.scan([j], f"Checking the time in {path.name}")
+                measured[id(survey), j] = spacing(blocks, is_clock=is_clock)
         if (key := (id(survey), stated, *axes)) not in found:
             found[key] = _rate(survey, {j: measured[id(survey), j] for j in axes}, stated, given_hz)
     rate, *others = found.values()
@@ -87,10 +86,16 @@ def _rate(survey: Survey, axes: dict[int, Spacing], stated: Sequence[Rate], give
             return header
         if hz and axis.doubt < (0.002 if hints else 0.02):
             return Rate(tidy(hz, axis.doubt), name)
-        if is_time:
-            cause = f"{name} " + (
-                "states no unit" if axis.step > 0 and not hz else "is too coarse to give the rate"
+        if is_time and axis.step > 0 and not hz:
+            cause = (
+                f"{name} states no unit: in seconds its steps mean {1 / axis.step:.6g} Hz, "
+                f"and in milliseconds {1e3 / axis.step:.6g} Hz"
             )
+            # Whole steps may only count the samples, and a column without a name may be no time at all.
+            if given and not header and column.name and axis.step < 0.99:
+                raise NoRateError(f"{cause}, not the {given.hz:g} Hz given. Give one of those with --rate.")
+        elif is_time:
+            cause = f"{name} is too coarse to give the rate"
     if hints:
         return hints[0]
     if stated:
@@ -115,7 +120,4 @@ def _unit_s(column: Column, axis: Spacing, hints: Sequence[Rate]) -> float | Non
         return unix[0]
     if axis.step < 2e-6 and (3.6e4 < axis.first < 7e4 or 7.3e5 < axis.first < 7.7e5):
         return 86400.0  # The days of Excel and MATLAB dates.
-    # Nobody records vibration at under 20 Hz, so a longer step may as well be in milliseconds. So may one that
-    # gives an odd rate under 200 Hz, such as 25.6 or 48.
-    hz = 1 / axis.step
-    return 1.0 if hz >= 200 or (hz > 19.9 and abs(hz - 5 * round(hz / 5)) < 1e-3 * hz) else None
+    return 1.0 if 1 / axis.step > _SURELY_SECONDS_HZ else None

@@ -46,6 +46,7 @@ class Survey:
         return "time" in self.roles or bool(self.rates) or any(c.rates for c in self.table.columns)
 
 
+@np.errstate(all="ignore")
 def survey(table: Table) -> Survey:
     """The roles of a table's columns, from its first rows."""
     roles: list[Role] = ["text" if column.kind == "text" else "signal" for column in table.columns]
@@ -53,7 +54,7 @@ def survey(table: Table) -> Survey:
     pieces = list(table.blocks(unknown, 0, HEAD_ROWS)) if unknown else []
     if not pieces:
         return Survey(table, tuple(roles if table.n_rows != 0 and not unknown else ["empty" for _ in roles]))
-    head = dict(zip(unknown, np.hstack(pieces), strict=True))
+    head = dict(zip(unknown, pieces[0] if len(pieces) == 1 else np.hstack(pieces), strict=True))
     # A straight line is an axis only beside something that is not one.
     has_other = len(unknown) < len(roles) - roles.count("text") or not all(map(_is_line, head.values()))
     rates: list[Rate] = []
@@ -88,9 +89,11 @@ def _shares_times(head: dict[int, NDArray], roles: Sequence[Role]) -> bool:
     return repeats and any(takes_turns(head[i][:TURN_ROWS].tolist()) for i in head if roles[i] == "signal")
 
 
+@np.errstate(all="ignore")
 def role_of(column: Column, head: NDArray, *, leads: bool = False) -> Role:
     """The role of a column that begins with `head`. One that `leads` has no signal before it."""
-    values = head[np.isfinite(head)]
+    known = np.isfinite(head)
+    values = head if known.all() else head[known]
     if not values.size:
         return "empty" if np.isnan(head).all() else "signal"
     if column.kind == "clock":
@@ -100,9 +103,9 @@ def role_of(column: Column, head: NDArray, *, leads: bool = False) -> Role:
     if vocabulary.MARKER.fullmatch(name) and (values == np.rint(values)).all() and np.ptp(values) < 100:
         return "marker"
     steps = np.diff(values)
-    if not steps.any():
+    ups, downs = np.count_nonzero(steps > 0), np.count_nonzero(steps < 0)
+    if not ups and not downs:
         return "time" if vocabulary.TIME_WORD.fullmatch(name) else "signal"
-    ups, downs = np.sum(steps > 0), np.sum(steps < 0)
     is_ordered = min(ups, downs) <= 0.1 * max(ups, downs) or (len(values) > 32 and _trend(values) > 0.995)
     if not is_ordered:
         return "signal"
@@ -137,8 +140,9 @@ def _is_broken_line(values: NDArray) -> bool:
 
 
 def _trend(values: NDArray) -> float:
-    with np.errstate(all="ignore"):
-        return float(np.corrcoef(values - values[0], np.arange(len(values)))[0, 1])
+    """The correlation of `values` with a straight line."""
+    x, line = values - values.mean(dtype=float), np.arange(len(values)) - (len(values) - 1) / 2
+    return float(x @ line / np.sqrt((x @ x) * (line @ line)))
 
 
 def _is_line(values: NDArray, min_rows: int = 8) -> bool:

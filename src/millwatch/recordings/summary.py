@@ -12,8 +12,9 @@ from numpy.typing import NDArray
 
 from millwatch import progress
 from millwatch.dsp.signals import positive
+from millwatch.recordings.blame import blaming
 from millwatch.recordings.choosing import Channels
-from millwatch.recordings.opening import ChannelSet, blaming, open_channels
+from millwatch.recordings.opening import ChannelSet, open_channels
 from millwatch.recordings.outline import Outline, Outliner
 from millwatch.recordings.rates import NoRateError, rate_of
 

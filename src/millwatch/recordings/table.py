@@ -7,8 +7,6 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from millwatch import progress
-
 BLOCK_VALUES = 1 << 20
 
 NO_NUMBERS = "it holds no table of numbers."
@@ -60,11 +58,20 @@ class Table:
     def refused(cls, name: str, reason: str) -> "Table":
         return cls(name, (), 0, lambda *_: iter(()), reason)
 
+    def scan(self, columns: Sequence[int], description: str) -> Iterator[NDArray]:
+        """All blocks of some columns, with progress shown if they are many."""
+        blocks = self.blocks(columns, 0, None)
+        if (self.n_rows or self.n_rows_guess) * len(self.columns) < BLOCK_VALUES:
+            return blocks
+        from millwatch import progress
+
+        return progress.track(blocks, description)
+
     def loaded(self) -> "Table":
         """The same table, parsed once and kept in memory as one block."""
         readable = [i for i, column in enumerate(self.columns) if column.kind != "text"]
         store, n_rows = np.empty((len(readable), self.n_rows_guess)), 0
-        for piece in progress.track(self.blocks(readable, 0, None), "Reading a table"):
+        for piece in self.scan(readable, "Reading a table"):
             end = n_rows + piece.shape[1]
             if end > store.shape[1]:
                 filled, store = store[:, :n_rows], np.empty((len(readable), end + n_rows // 2))
@@ -80,7 +87,7 @@ class Table:
                 picked(part, [readable.index(i) for i in columns]) for part in within([values], start, stop)
             )
 
-        return replace(self, n_rows=n_rows, blocks=blocks)
+        return replace(self, n_rows=n_rows, blocks=blocks, is_seekable=False)
 
 
 def in_slices(n_rows: int, width: int, cut: Callable[[Sequence[int], int, int], NDArray]) -> Blocks:

@@ -118,6 +118,7 @@ def _stand_out(steps: NDArray, odd: NDArray, usual: float, slack: float) -> bool
     return bool(is_regular or np.abs(steps[odd] - usual).max() > 10 * max(spread, np.std(steps)))
 
 
+@np.errstate(all="ignore")
 def spacing(blocks: Iterable[NDArray], *, is_clock: bool = False) -> Spacing:
     """Measure a column that arrives in blocks of shape (1, k). A clock may pass midnight."""
     meter = _Meter(is_clock)

@@ -1,6 +1,7 @@
 """The words and units with which files name time, rates and the other things that are no signal."""
 
 import re
+from functools import lru_cache
 
 _SECONDS = {
     1.0: "s|secs?|seconds?|sek|sekunden?|secondes?|segundos?|秒",
@@ -38,6 +39,8 @@ MARKER = re.compile(r"labels?|class|target|events?|markers?|标签")
 SENSOR = re.compile(r"(?:ch|chan|channel|kanal|ai|a|acc|accel|y|z|v|mic|通道) ?\w?\d*")
 
 
+# The files of an archive repeat their names, so the answers are remembered.
+@lru_cache(1024)
 def words(name: str | None) -> str:
     """`name` in lower case, with its words parted by single spaces.
 
@@ -48,6 +51,7 @@ def words(name: str | None) -> str:
     return " ".join(re.findall(r"[^\W_]+", parted.lower()))
 
 
+@lru_cache(1024)
 def seconds_in(unit: str) -> float | None:
     """The length of a unit of time, or None for any other text."""
     text = unit.strip("()[] .").lower()
@@ -68,6 +72,7 @@ def as_unit(text: str) -> str | None:
     return text if _UNIT.fullmatch(text) or seconds_in(text) else None
 
 
+@lru_cache(1024)
 def split_unit(name: str) -> tuple[str, str]:
     """A column's name apart from the unit that it carries, if any.
 

@@ -1,12 +1,17 @@
 """Telling a file's format. Each has a module with `tables(path)`, imported only when a file needs it."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 
+from numpy.typing import NDArray
+
 from millwatch.errors import MillwatchError
-from millwatch.recordings.table import Table
+from millwatch.recordings.blame import as_damage
+from millwatch.recordings.table import Blocks, Table
 
 
 @dataclass(frozen=True)
@@ -19,7 +24,16 @@ class Format:
     signature: bytes
 
     def tables(self, path: Path) -> list[Table]:
-        return import_module(f"{__name__}.{self.module}").tables(path)
+        reader = import_module(f"{__name__}.{self.module}")
+        if self in (TEXT, WORKBOOK):  # Our own parser reads these, and names each fault that it finds.
+            return reader.tables(path)
+        with as_damage():
+            return [replace(table, blocks=partial(_guarded, table.blocks)) for table in reader.tables(path)]
+
+
+def _guarded(blocks: Blocks, columns: Sequence[int], start: int, stop: int | None) -> Iterator[NDArray]:
+    with as_damage():
+        yield from blocks(columns, start, stop)
 
 
 SOUND = Format(

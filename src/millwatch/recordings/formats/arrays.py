@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from operator import itemgetter
 from typing import Any
 
@@ -31,13 +32,14 @@ class Array:
     take: Callable[[tuple], NDArray]
     facts: dict[str, Any] = field(default_factory=dict)
     refusal: str | None = None
+    is_seekable: bool = False
 
 
 Tree = dict[str, Any]
 """Names for arrays, numbers, texts, lists of texts, and further trees."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class _Part:
     """Columns that are stored together. `read(start, stop)` gives them all, as (n_columns, k)."""
 
@@ -46,8 +48,9 @@ class _Part:
     n_rows: int
     read: Callable[[int, int], NDArray]
     is_vector: bool
+    is_seekable: bool
 
-    @property
+    @cached_property
     def is_axis(self) -> bool:
         if not self.is_vector:
             return False
@@ -177,7 +180,7 @@ def _part(name: str, array: Array, siblings: Tree, rates: tuple[Rate, ...]) -> _
             return np.vstack([numbers(itemgetter(key), rows) for key in fields])
 
         columns = [Column(key, "", _kind(array.dtype[key]), rates) for key in fields]
-        return _Part(name, tuple(columns), n_rows, read_fields, False) if fields else None
+        return _Part(name, tuple(columns), n_rows, read_fields, False, array.is_seekable) if fields else None
     if array.dtype.kind not in "biufMm":
         return None
     width = int(np.prod(array.shape)) // n_rows
@@ -188,8 +191,17 @@ def _part(name: str, array: Array, siblings: Tree, rates: tuple[Rate, ...]) -> _
         Column(own or None, unit, _kind(array.dtype), rates)
         for own, unit in zip(names, units if any(units) else _texts(siblings, _UNITS, width), strict=True)
     ]
-    part = _Part(name, tuple(columns), n_rows, lambda a, b: numbers(np.asarray, take(a, b)), width == 1)
-    if width == 1 and not any(units):  # A unit that stands beside the arrays is not that of their time.
+    part = _Part(
+        name,
+        tuple(columns),
+        n_rows,
+        lambda a, b: numbers(np.asarray, take(a, b)),
+        width == 1,
+        array.is_seekable,
+    )
+    if (
+        width == 1 and columns[0].unit and not any(units)
+    ):  # A unit that stands beside the arrays is not that of their time.
         bare = replace(part, columns=(replace(columns[0], unit=""),))
         return bare if bare.is_axis else part
     return part
@@ -206,7 +218,6 @@ def _table(name: str, parts: Sequence[_Part]) -> Table:
         read = {k: parts[k].read(start, stop) for k in {places[i][0] for i in columns}}
         return np.stack([read[places[i][0]][places[i][1]] for i in columns])
 
-    n_rows = parts[0].n_rows
-    return Table(
-        name, tuple(parts[k].columns[j] for k, j in places), n_rows, in_slices(n_rows, len(places), cut)
-    )
+    n_rows, described = parts[0].n_rows, tuple(parts[k].columns[j] for k, j in places)
+    is_seekable = all(part.is_seekable for part in parts)
+    return Table(name, described, n_rows, in_slices(n_rows, len(places), cut), is_seekable=is_seekable)

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from millwatch.recordings.formats.arrays import Array, Tree, as_node, from_items, tables_in
-from millwatch.recordings.table import Table
+from millwatch.recordings.table import BLOCK_VALUES, Table
 
 _MAX_TEXTS = 4096
 
@@ -75,7 +75,8 @@ def _dataset(path: Path, dataset: h5py.Dataset, above: frozenset) -> Any:
     refusal = (
         None if _is_written(dataset) else f"'{name}' is cut off: some of its samples were never written."
     )
-    return Array(dataset.shape, dtype, take, _attributes(dataset), refusal)
+    is_seekable = math.prod(dataset.chunks or ()) <= BLOCK_VALUES  # A chunk is read whole.
+    return Array(dataset.shape, dtype, take, _attributes(dataset), refusal, is_seekable)
 
 
 def _is_written(dataset: h5py.Dataset) -> bool:

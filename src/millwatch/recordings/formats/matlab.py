@@ -1,6 +1,5 @@
 """MATLAB files. Version 7.3 is HDF5, and is read in blocks; the older ones are loaded whole."""
 
-import warnings
 from pathlib import Path
 
 from scipy.io.matlab import loadmat, matfile_version
@@ -16,8 +15,10 @@ def tables(path: Path) -> list[Table]:
             from millwatch.recordings.formats import hdf5
 
             return hdf5.tables(path)
-        with warnings.catch_warnings(action="ignore"):
-            variables = loadmat(file, simplify_cells=True)
+        variables = loadmat(file, simplify_cells=True)
+    for name, value in variables.items():
+        if isinstance(value, str) and value.startswith("Read error: "):  # SciPy only warns of it.
+            raise MillwatchError(f"its variable '{name}' is damaged ({value}).")
     found = tables_in(
         as_node({name: value for name, value in variables.items() if not name.startswith("__")})
     )

@@ -37,4 +37,4 @@ def tables(path: Path) -> list[Table]:
         part = frame.slice(start, stop - start).select(values[i].alias(str(i)) for i in chosen)
         return part.collect().to_numpy(writable=True).T
 
-    return [Table("", tuple(columns), n_rows, in_slices(n_rows, max(len(columns), 1), cut))]
+    return [Table("", tuple(columns), n_rows, in_slices(n_rows, max(len(columns), 1), cut), is_seekable=True)]

@@ -8,9 +8,11 @@ import soundfile
 from numpy.typing import NDArray
 
 from millwatch.errors import MillwatchError
+from millwatch.recordings.formats import pcm
 from millwatch.recordings.table import BLOCK_VALUES, Column, Rate, Table, picked, spans, within
 
 _UNKNOWN_LENGTH = 1 << 62
+_LITTLE_ENDIAN = ("WAV", "WAVEX", "RF64", "W64")
 _WIDER_THAN_FLOAT32 = ("PCM_32", "DOUBLE")
 # libsndfile reads what there is of a cut-off file, and says so only in its log.
 _SHORTFALL = re.compile(r"^\s*(?:data|SSND|Riff size|riff)\s*: (\d+) \(should be (\d+)\)", re.M)
@@ -25,17 +27,21 @@ class _Stream(soundfile.SoundFile):
 
 def tables(path: Path) -> list[Table]:
     try:
-        with soundfile.SoundFile(path) as file:
+        with path.open("rb") as handle, soundfile.SoundFile(handle) as file:
             n_rows = file.frames if file.frames < _UNKNOWN_LENGTH else None
             _check_whole(file, n_rows)
-            width, rate = file.channels, Rate(file.samplerate, "the header")
+            width, subtype, rate = file.channels, file.subtype, Rate(file.samplerate, "the header")
             is_seekable = file.seekable() and n_rows is not None
-            dtype = "float64" if file.subtype in _WIDER_THAN_FLOAT32 else "float32"
+            is_plain = file.format in _LITTLE_ENDIAN and file.endian != "BIG" and subtype in pcm.SUBTYPES
+            if is_plain and n_rows:
+                file.seek(0)
+            offset = handle.tell()
     except soundfile.LibsndfileError as error:
         detail = error.error_string.rstrip(".")
         raise MillwatchError(f"the file is damaged, cut off or in an unusual encoding ({detail}).") from None
     if n_rows == 0:
         raise MillwatchError("its header states no samples: it is empty, or the recorder never closed it.")
+    dtype = "float64" if subtype in _WIDER_THAN_FLOAT32 else "float32"
 
     def pieces(first: int, stop: int | None) -> Iterator[NDArray]:
         with _Stream(path) as file:
@@ -51,11 +57,14 @@ def tables(path: Path) -> list[Table]:
                     return
                 yield piece.T
 
-    def blocks(columns: Sequence[int], start: int, stop: int | None) -> Iterator[NDArray]:
-        first = min(start, n_rows - 1) if n_rows else 0
+    def decoded(columns: Sequence[int], start: int, stop: int | None) -> Iterator[NDArray]:
+        first = min(start, n_rows - 1) if n_rows and is_seekable else 0
         for piece in within(pieces(first, stop), start, stop, first):
             yield picked(piece, columns)
 
+    blocks = (
+        pcm.Frames(path, offset, n_rows, width, subtype, dtype).blocks if is_plain and n_rows else decoded
+    )
     return [
         Table("", (Column(kind="signal", rates=(rate,)),) * width, n_rows, blocks, is_seekable=is_seekable)
     ]

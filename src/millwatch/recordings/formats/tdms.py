@@ -2,7 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
+from threading import Lock
 
 import numpy as np
 from nptdms import TdmsChannel, TdmsFile
@@ -10,13 +12,36 @@ from numpy.typing import NDArray
 
 from millwatch.errors import MillwatchError
 from millwatch.recordings.stated import rates_in, states_spectrum
-from millwatch.recordings.table import BLOCK_VALUES, SPECTRUM, Column, Table, as_floats, as_seconds, spans
+from millwatch.recordings.table import (
+    BLOCK_VALUES,
+    SPECTRUM,
+    Column,
+    Rate,
+    Table,
+    as_floats,
+    as_seconds,
+    spans,
+)
+
+
+class _Handle:
+    """Stands in for an open file, so that npTDMS walks the segments once and the file is not held open."""
+
+    def __init__(self, path: Path) -> None:
+        self._path, self._lock = path, Lock()
+
+    @contextmanager
+    def opened(self) -> Iterator[None]:
+        with self._lock, self._path.open("rb") as file:
+            self.read, self.readinto, self.seek, self.tell = file.read, file.readinto, file.seek, file.tell
+            yield
 
 
 def tables(path: Path) -> list[Table]:
-    # Given a path, npTDMS trusts an index file beside it, which may be stale.
-    with path.open("rb") as handle:
-        file = TdmsFile.read_metadata(handle)
+    # Given a path, npTDMS would trust an index file beside it, which may be stale.
+    handle = _Handle(path)
+    with handle.opened():
+        file = TdmsFile.open(handle)
     if file.file_status.incomplete_final_segment or not file.groups():
         raise MillwatchError("the file is cut off: its last segment is missing or incomplete.")
     found = []
@@ -29,27 +54,35 @@ def tables(path: Path) -> list[Table]:
             ):
                 found.append(Table.refused(f"{group.name}/{channel.name}", SPECTRUM))
             elif len(channel) and channel.dtype.kind in "biufM":
-                unit = str(channel.properties.get("unit_string", ""))
-                rates = rates_in(channel.properties) or inherited
-                column = Column(channel.name, unit, "clock" if channel.dtype.kind == "M" else "number", rates)
-                by_length[len(channel)].append(column)
-        found += [_table(path, group.name, tuple(columns), n_rows) for n_rows, columns in by_length.items()]
+                by_length[len(channel)].append(channel)
+        found += [_table(handle, channels, inherited) for channels in by_length.values()]
     return found
 
 
-def _table(path: Path, group: str, described: tuple[Column, ...], n_rows: int) -> Table:
-    def blocks(columns: Sequence[int], start: int, stop: int | None) -> Iterator[NDArray]:
-        with path.open("rb") as handle, TdmsFile.open(handle) as file:
-            channels = [file[group][described[i].name] for i in columns]
-            step = BLOCK_VALUES // len(channels)
-            # npTDMS reads whole chunks, so a shorter step would read a long chunk again and again.
-            chunk = len(next(channels[0].data_chunks()))
-            for first, end in spans(start, stop, n_rows, max(step, chunk)):
-                values = [_values(channel, first, end) for channel in channels]
-                for a, b in spans(0, None, end - first, step):
-                    yield as_floats(np.stack([row[a:b] for row in values]))
+def _table(handle: _Handle, channels: Sequence[TdmsChannel], inherited: tuple[Rate, ...]) -> Table:
+    described = tuple(
+        Column(
+            channel.name,
+            str(channel.properties.get("unit_string", "")),
+            "clock" if channel.dtype.kind == "M" else "number",
+            rates_in(channel.properties) or inherited,
+        )
+        for channel in channels
+    )
+    n_rows = len(channels[0])
+    # npTDMS reads whole chunks, so a shorter step would read a long chunk again and again.
+    with handle.opened():
+        chunk = len(next(filter(len, channels[0].data_chunks())))
 
-    return Table(group, described, n_rows, blocks)
+    def blocks(columns: Sequence[int], start: int, stop: int | None) -> Iterator[NDArray]:
+        step = BLOCK_VALUES // len(columns)
+        for first, end in spans(start, stop, n_rows, max(step, chunk)):
+            with handle.opened():
+                values = [_values(channels[i], first, end) for i in columns]
+            for a, b in spans(0, None, end - first, step):
+                yield as_floats(np.stack([row[a:b] for row in values]))
+
+    return Table(channels[0].group_name, described, n_rows, blocks, is_seekable=chunk <= BLOCK_VALUES)
 
 
 def _values(channel: TdmsChannel, start: int, stop: int) -> NDArray:

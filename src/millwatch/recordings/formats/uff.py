@@ -36,6 +36,7 @@ class _Dataset:
     columns: tuple[Column, ...]
     n_rows: int
     read: Callable[[int, int], NDArray]
+    is_binary: bool = False
 
 
 def tables(path: Path) -> list[Table]:
@@ -55,8 +56,9 @@ def _table(datasets: Sequence[_Dataset]) -> Table:
     def cut(columns: Sequence[int], start: int, stop: int) -> NDArray:
         return np.stack([places[i][0].read(start, stop)[places[i][1]] for i in columns])
 
-    n_rows = datasets[0].n_rows
-    return Table("", tuple(d.columns[j] for d, j in places), n_rows, in_slices(n_rows, len(places), cut))
+    n_rows, described = datasets[0].n_rows, tuple(dataset.columns[j] for dataset, j in places)
+    is_seekable = all(dataset.is_binary for dataset in datasets)
+    return Table("", described, n_rows, in_slices(n_rows, len(places), cut), is_seekable=is_seekable)
 
 
 def _datasets(path: Path, content: mmap.mmap) -> Iterator[_Dataset | None]:
@@ -92,7 +94,7 @@ def _datasets(path: Path, content: mmap.mmap) -> Iterator[_Dataset | None]:
         if not is_signal:
             yield None
         elif is_binary:
-            yield _Dataset(_columns(lines, is_even), n_rows, _binary(path, header.end(), record))
+            yield _Dataset(_columns(lines, is_even), n_rows, _binary(path, header.end(), record), True)
         else:
             yield _Dataset(_columns(lines, is_even), n_rows, _text(library, number, n_rows, is_even))
 

@@ -7,9 +7,10 @@ from datetime import date, timedelta
 from functools import partial
 from pathlib import Path
 
-from python_calamine import CalamineWorkbook
+from python_calamine import CalamineWorkbook, CellError, SheetTypeEnum
 
 from millwatch.errors import MillwatchError
+from millwatch.recordings.blame import as_damage
 from millwatch.recordings.table import Table
 
 _NOTE_ROWS = 64
@@ -17,20 +18,25 @@ _NOTE_ROWS = 64
 
 def sheets(path: Path, max_rows: int | None = None) -> Iterator[tuple[str, list[list[str]]]]:
     """The name of each sheet and its cells as text, from A1 on."""
-    with path.open("rb") as file:
-        workbook = CalamineWorkbook.from_filelike(file)
-    for name in workbook.sheet_names:
-        rows = workbook.get_sheet_by_name(name, load_merged_cells=False).to_python(
-            skip_empty_area=False, nrows=max_rows
-        )
-        yield name, [list(map(_shown, row)) for row in rows]
+    with as_damage():
+        with path.open("rb") as file:
+            workbook = CalamineWorkbook.from_filelike(file)
+        for name in [
+            sheet.name for sheet in workbook.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet
+        ]:
+            sheet = workbook.get_sheet_by_name(name, load_merged_cells=False)
+            rows = sheet.to_python(skip_empty_area=False, nrows=max_rows, preserve_errors=True)
+            yield name, [list(map(_shown, row)) for row in rows]
 
 
 def _shown(cell: object) -> str:
     if isinstance(cell, float):
         return repr(cell).removesuffix(".0")
     if isinstance(cell, timedelta):
-        return str(cell).split(", ")[-1]
+        hours, rest = divmod(cell, timedelta(hours=1))
+        return f"{hours}{str(rest)[1:]}"
+    if isinstance(cell, CellError):  # As an empty cell, it would drop its row from a single column.
+        return "#N/A"
     if type(cell) is date:  # Calamine gives a time stamp at midnight so.
         return f"{cell} 00:00:00"
     return " ".join(str(cell).splitlines())

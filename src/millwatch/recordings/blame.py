@@ -1,0 +1,50 @@
+"""Turning whatever goes wrong while a file is read into a message that names the file and the true cause."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from millwatch.errors import MillwatchError
+
+
+class UnforeseenError(MillwatchError):
+    """A fault in millwatch itself. As a `MillwatchError`, it stops one file and not the batch."""
+
+
+@contextmanager
+def blaming(subject: object) -> Iterator[None]:
+    """Raise anything that goes wrong inside as a `MillwatchError` that begins with `subject`."""
+    try:
+        yield
+    except MillwatchError as error:
+        raise type(error)(f"{subject}: {error}") from error.__cause__
+    except FileNotFoundError:
+        raise MillwatchError(f"{subject}: there is no such file.") from None
+    except OSError as error:
+        raise MillwatchError(f"{subject}: cannot be opened ({error.strerror or error}).") from None
+    except MemoryError:
+        raise MillwatchError(f"{subject}: it holds, or claims to hold, more than fits in memory.") from None
+    except ImportError:
+        raise
+    except Exception as error:
+        raise UnforeseenError(
+            f"{subject}: millwatch failed on it, through a fault of its own "
+            f"({type(error).__name__}: {_detail(error)}). Please report it, and try another format meanwhile."
+        ) from error
+
+
+@contextmanager
+def as_damage() -> Iterator[None]:
+    """Take a failure inside for damage to the file: each format's library fails on that in its own ways."""
+    try:
+        yield
+    except (MillwatchError, FileNotFoundError, PermissionError, MemoryError, ImportError):
+        raise
+    except BaseException as error:
+        # A library written in Rust panics with a class that is no Exception, and that cannot be imported.
+        if not isinstance(error, Exception) and type(error).__name__ != "PanicException":
+            raise
+        raise MillwatchError(f"the file is damaged or cut off ({_detail(error)}).") from error
+
+
+def _detail(error: BaseException) -> str:
+    return (str(error).strip() or type(error).__name__).splitlines()[0][:160]
