@@ -1,3 +1,5 @@
+from itertools import pairwise
+
 import numpy as np
 import pytest
 
@@ -13,7 +15,33 @@ def cut(samples, block, source_rate=1000, rate=1000, n_times=100, hop=100):
         reused[:, : part.shape[1]] = part
         cuts += windower.push(reused[:, : part.shape[1]])
     cuts += windower.finish()
-    return [np.concatenate([getattr(c, name) for c in cuts]) for name in ("start_s", "samples", "original")]
+    return joined(cuts)
+
+
+def joined(cuts):
+    return [
+        np.concatenate(parts)
+        for parts in zip(*((c.start_s, c.samples, c.original.windows()) for c in cuts), strict=True)
+    ]
+
+
+@pytest.mark.parametrize("source_rate", [1000, 996, 2049.18, 44_100])
+@pytest.mark.parametrize("hop", [25, 333])
+def test_pieces_of_a_source_give_the_windows_of_the_whole(source_rate, hop):
+    x = np.random.default_rng(0).normal(size=(2, round(23.05 * source_rate)))
+    whole, cuts = cut(x, 5000, source_rate, hop=hop), []
+    n = len(whole[0])
+    for first, stop in pairwise([0, 1, n // 3, n // 2, n - 1, None]):
+        windower = Windower(source_rate, 1000, 2, 100, hop, 7)
+        assert abs(windower.count(x.shape[1]) - n) <= 1
+        start, end = windower.keep_to(first, stop)
+        cuts += [*windower.push(x[:, start:end]), *windower.finish()]
+    start_s, windows, original = joined(cuts)
+    np.testing.assert_array_equal(start_s, whole[0])
+    np.testing.assert_array_equal(original, whole[2])
+    centred = [w - w.mean(axis=-1, keepdims=True) for w in (windows, whole[1])]
+    # Rates with no simple ratio may shift a piece by a hundredth of a sample.
+    np.testing.assert_allclose(*centred, atol=0.03 if source_rate == 2049.18 else 1e-5)
 
 
 @pytest.mark.parametrize("block", [1, 137, 4096])

@@ -57,6 +57,8 @@ class Method(ABC):
     """A trained classifier of windows."""
 
     settings_type: ClassVar[type[Settings]] = Settings
+    needs_samples: ClassVar[bool] = True
+    """False if the views of `auto` and the loudness are all it reads. Training then keeps no samples."""
 
     @classmethod
     @abstractmethod

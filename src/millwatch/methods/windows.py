@@ -1,6 +1,6 @@
 """Equal windows of signal, read a batch at a time, with their features computed once."""
 
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Protocol, Self
 
@@ -8,8 +8,11 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from millwatch import progress
+from millwatch.cores import parallel_map
 
 BATCH_SAMPLES = 1 << 21
+WINDOW_SAMPLES = (64, 1 << 22)
+"""The shortest and the longest window, in samples of one channel."""
 
 
 @dataclass(frozen=True)
@@ -48,12 +51,15 @@ class Windows:
     format: WindowFormat
     _samples: Rows
     _rows: NDArray[np.intp]
-    _features: dict[Hashable, tuple[NDArray[Any], NDArray[np.bool_]]] = field(default_factory=dict)
+    _features: dict[Extractor, tuple[NDArray[Any], NDArray[np.bool_]]] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, samples: Rows, format: WindowFormat) -> Self:
-        """All of `samples`, which has the shape (n_windows, n_channels, n_times)."""
-        return cls(format, samples, np.arange(len(samples)))
+    def of(
+        cls, samples: Rows, format: WindowFormat, features: Mapping[Extractor, NDArray[Any]] | None = None
+    ) -> Self:
+        """All of `samples`, which has the shape (n_windows, n_channels, n_times), with any features at hand."""
+        known = {extract: (table, np.ones(len(table), bool)) for extract, table in (features or {}).items()}
+        return cls(format, samples, np.arange(len(samples)), known)
 
     def __len__(self) -> int:
         return len(self._rows)
@@ -66,27 +72,45 @@ class Windows:
         """The samples in order, as arrays of shape (at most `size`, n_channels, n_times)."""
         size = size or self.format.batch_windows
         for start in range(0, len(self), size):
-            yield self._samples[self._rows[start : start + size]]
+            yield _pick(self._samples, self._rows[start : start + size])
 
     def features(self, extract: Extractor, description: str = "Computing features") -> NDArray[Any]:
         """`extract` of every window, one row each.
 
         Results are kept under `extract` itself, so a function or a frozen dataclass with `__call__` runs once
-        a window however many folds ask for it. For results too large to keep, use `batches`.
+        a window however many folds ask for it. The caller must not change them. For results too large to
+        keep, use `batches`.
         """
         kept = self._features.get(extract)
         missing = self._rows if kept is None else self._rows[~kept[1][self._rows]]
-        if kept is None or len(missing):
+        if len(missing):
             size = self.format.batch_windows
+
+            def fill(start: int) -> None:
+                rows = missing[start : start + size]
+                self._keep(extract, rows, extract(_pick(self._samples, rows)))
+                advance(len(rows))
+
             with progress.task(description, len(missing)) as advance:
-                for start in range(0, len(missing), size):
-                    rows = missing[start : start + size]
-                    values = extract(self._samples[rows])
-                    if kept is None:
-                        table = np.empty((len(self._samples), *values.shape[1:]), values.dtype)
-                        kept = self._features[extract] = table, np.zeros(len(table), bool)
-                    kept[0][rows] = values
-                    kept[1][rows] = True
-                    advance(len(rows))
-        assert kept is not None, "features of no windows have no shape"
-        return kept[0][self._rows]
+                parallel_map(fill, range(0, len(missing), size))
+        return _pick(self._features[extract][0], self._rows)
+
+    def _keep(self, extract: Extractor, rows: NDArray[np.intp], values: NDArray[Any]) -> None:
+        n_rows = len(self._samples)
+        if len(rows) == n_rows and _is_run(rows):
+            self._features[extract] = values, np.ones(n_rows, bool)
+            return
+        if extract not in self._features:
+            empty = np.empty((n_rows, *values.shape[1:]), values.dtype), np.zeros(n_rows, bool)
+            self._features.setdefault(extract, empty)
+        table, is_known = self._features[extract]
+        table[rows], is_known[rows] = values, True
+
+
+def _is_run(rows: NDArray[np.intp]) -> bool:
+    return len(rows) == 1 or (len(rows) > 0 and bool((rows[1:] - rows[:-1] == 1).all()))
+
+
+def _pick(table: Rows, rows: NDArray[np.intp]) -> NDArray[Any]:
+    """Consecutive rows of an array are not copied, so what is picked must not be changed."""
+    return table[rows[0] : rows[-1] + 1] if isinstance(table, np.ndarray) and _is_run(rows) else table[rows]

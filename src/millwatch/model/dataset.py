@@ -1,9 +1,8 @@
 """Labelled recordings, cut into windows of one format."""
 
-import hashlib
 import logging
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self, TypeAlias
@@ -13,12 +12,15 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from millwatch import progress
+from millwatch.cores import parallel_map, serial_blas
 from millwatch.dsp.signals import positive
 from millwatch.errors import MillwatchError
-from millwatch.methods.windows import WindowFormat, Windows
-from millwatch.model.health import alive, examine
+from millwatch.methods import find_method
+from millwatch.methods.windows import WINDOW_SAMPLES, WindowFormat, Windows
+from millwatch.model.cutting import Kept, gather_features, keep_windows
+from millwatch.model.cutting import fingerprint_of as fingerprint_of
 from millwatch.model.intake import ChannelChoice, Intake, Source, TooShort
-from millwatch.model.spool import Spool
+from millwatch.model.spool import Spool, Spooled
 from millwatch.recordings import Entry, find_inputs, read_data
 from millwatch.recordings.channels import Channels
 from millwatch.recordings.windowing import SAME_RATE
@@ -26,9 +28,6 @@ from millwatch.recordings.windowing import SAME_RATE
 log = logging.getLogger("millwatch")
 
 Data: TypeAlias = str | os.PathLike[str] | pd.DataFrame
-
-WINDOW_SAMPLES = (64, 1 << 22)
-"""The shortest and the longest window, in samples of one channel."""
 
 
 @dataclass(frozen=True)
@@ -112,34 +111,36 @@ def load_dataset(
     window_s: float,
     rate_hz: float | None = None,
     channels: ChannelChoice = None,
+    methods: Iterable[str] | None = None,
 ) -> Dataset:
-    """Cut recordings at the lowest of their rates, with the first one's channels."""
+    """Cut recordings at the lowest of their rates, with the first one's channels.
+
+    The samples are kept, unless `methods` names all that will be used and none of them needs those.
+    """
     window_s = positive("The window", window_s)
     first = Source.open(stretches[0].entry, rate_hz, channels)
-
     rates: set[float] = set()
     choices: set[tuple[int, ...] | None] = set()
 
-    def sources(lowest_hz: float) -> Iterable[Source]:
-        for stretch in stretches:
-            source = Source.open(stretch.entry, rate_hz, channels)
-            rates.add(source.rate_hz)
-            choices.add(source.channels.numbers)
-            if source.rate_hz < lowest_hz * (1 - SAME_RATE):
-                raise _LowerRate(source.rate_hz)
-            yield source
+    def open_source(entry: Entry) -> Source:
+        source = Source.open(entry, rate_hz, channels)
+        rates.add(source.rate_hz)
+        choices.add(source.channels.numbers)
+        if source.rate_hz < lowest_hz * (1 - SAME_RATE):
+            raise _LowerRate(source.rate_hz)
+        return source
 
     # Opening some formats means reading them, so the rates are not surveyed first: mixed rates are rare.
     lowest_hz = first.rate_hz
     while True:
-        window = WindowFormat(lowest_hz, first.channels.count, round(window_s * lowest_hz))
+        window = WindowFormat(lowest_hz, first.channels.count, round(min(window_s * lowest_hz, 1e18)))
         if not WINDOW_SAMPLES[0] <= window.n_times <= WINDOW_SAMPLES[1]:
             raise MillwatchError(
                 f"A window of {window_s:g} s holds {window.n_times:,} samples at {lowest_hz:g} Hz. Choose a "
                 f"--window between {WINDOW_SAMPLES[0] / lowest_hz:.3g} and {WINDOW_SAMPLES[1] / lowest_hz:.3g} s."
             )
         try:
-            dataset = cut_dataset(stretches, sources(lowest_hz), window, first.channels, owner=first.name)
+            dataset = cut_dataset(stretches, open_source, window, first.channels, first.name, methods=methods)
         except _LowerRate as lower:
             lowest_hz = lower.rate_hz
             continue
@@ -153,69 +154,67 @@ def load_dataset(
 
 def cut_dataset(
     stretches: Sequence[Stretch],
-    sources: Iterable[Source],
+    open_source: Callable[[Entry], Source],
     window: WindowFormat,
     channels: Channels,
     owner: str,
+    *,
     every_class: bool = True,
+    methods: Iterable[str] | None = None,
 ) -> Dataset:
-    """Cut each stretch's source into back-to-back windows of a given format.
+    """Cut each stretch into back-to-back windows of a given format, on every core.
 
-    With `every_class`, a class that is left without a window is an error.
+    With `every_class`, a class that is left without a window is an error. `methods` is as in `load_dataset`.
     """
-    spool = Spool(window.n_channels, window.n_times)
-    starts, vitals, rows, too_short = [], [], [], []
-    group_of: dict[str, str] = {}
-    with progress.task("Reading", len(stretches)) as advance:
-        for stretch, source in zip(stretches, sources, strict=True):
-            first_row, dead = len(spool), []
-            try:
-                for cut in Intake(source, window, channels, window.n_times, owner):
-                    samples, signs = examine(cut)
-                    dead.append(~alive(signs))
-                    kept = ~dead[-1].any(axis=1)
-                    spool.append(samples if kept.all() else samples[kept])
-                    starts.append(source.start_s + np.column_stack([cut.start_s, cut.end_s])[kept])
-                    vitals.append(signs[kept])
-            except TooShort as error:
-                too_short.append((stretch.entry, error))
-            else:
-                _report_dead(source, channels, np.concatenate(dead))
-            if len(spool) > first_row:
-                entry = stretch.entry
-                fingerprint = fingerprint_of(spool[np.array([first_row])])
-                # A copy of a recording under another name must not be tested on after training on the first.
-                group = group_of.setdefault(fingerprint, entry.group)
-                about = (
-                    entry.file,
-                    entry.label,
-                    entry.level,
-                    group,
-                    fingerprint,
-                    stretch.wanted,
-                    stretch.idle,
-                )
-                rows.append((len(spool) - first_row, *about))
+    needs_samples = methods is None or any(find_method(method).needs_samples for method in methods)
+    spool = Spool(window.n_channels, window.n_times) if needs_samples else None
+
+    def cut(stretch: Stretch) -> list[Kept] | TooShort:
+        source = open_source(stretch.entry)
+        intake = Intake(source, window, channels, window.n_times, owner)
+        try:
+            with progress.task(source.name, intake.n_windows) as advance_windows:
+                return keep_windows(intake, source.start_s, window, spool, advance_windows)
+        except TooShort as error:
+            return error.with_traceback(None)
+        finally:
             advance(1)
+
+    with progress.task("Reading", len(stretches)) as advance, serial_blas():
+        outcomes = parallel_map(cut, stretches)
+
+    parts, rows, too_short = [], [], []
+    group_of: dict[str | None, str] = {}
+    for stretch, outcome in zip(stretches, outcomes, strict=True):
+        entry = stretch.entry
+        if isinstance(outcome, TooShort):
+            too_short.append((entry, outcome))
+            continue
+        _report_dead(entry.file, channels, np.concatenate([part.dead for part in outcome]))
+        if filled := [part for part in outcome if len(part.rows)]:
+            fingerprint, n_windows = filled[0].fingerprint, sum(len(part.rows) for part in filled)
+            # A copy of a recording under another name must not be tested on after training on the first.
+            group = group_of.setdefault(fingerprint, entry.group)
+            about = entry.file, entry.label, entry.level, group, fingerprint
+            rows.append((n_windows, *about, stretch.wanted, stretch.idle))
+            parts += filled
 
     columns = ["n_windows", "file", "label", "level", "group", "fingerprint", "wanted", "idle"]
     table = pd.DataFrame(rows, columns=columns).astype({"level": float, "label": "str"})
     _check_nothing_vanished(stretches if every_class or table.empty else [], table, too_short)
     table = table.loc[table.index.repeat(table.pop("n_windows"))].reset_index(drop=True)
-    table[["start_s", "end_s"]] = np.concatenate(starts)
-    return Dataset(Windows.of(spool, window), channels, np.concatenate(vitals), table)
+    table[["start_s", "end_s"]] = np.concatenate([part.times_s for part in parts])
+    samples = Spooled(spool, np.concatenate([part.rows for part in parts]))
+    windows = Windows.of(samples, window, gather_features(parts, window))
+    return Dataset(windows, channels, np.concatenate([part.vitals for part in parts]), table)
 
 
-def fingerprint_of(first_window: NDArray[np.float32]) -> str:
-    return hashlib.blake2b(first_window.tobytes(), digest_size=8).hexdigest()
-
-
-def _report_dead(source: Source, channels: Channels, dead: NDArray[np.bool_]) -> None:
+def _report_dead(file: str, channels: Channels, dead: NDArray[np.bool_]) -> None:
     if dead.any():
         names = ", ".join(channels.name(int(index)) for index in np.flatnonzero(dead.any(axis=0)))
         log.warning(
             "%s: %d of %d windows are left out, since %s is flat or not finite there.",
-            *(source.name, dead.any(axis=1).sum(), len(dead), names),
+            *(file, dead.any(axis=1).sum(), len(dead), names),
         )
 
 
@@ -223,14 +222,10 @@ def _check_nothing_vanished(
     stretches: Sequence[Stretch], table: pd.DataFrame, too_short: list[tuple[Entry, TooShort]]
 ) -> None:
     """A short recording is left out with a message, unless it takes its class, or the idle noise, with it."""
-    labels = set(table["label"].dropna())
+    labels, has_idle = set(table["label"].dropna()), table["idle"].any()
     for stretch in stretches:
         label = stretch.entry.label
-        if (
-            table.empty
-            or (label is not None and label not in labels)
-            or (stretch.idle and not table["idle"].any())
-        ):
+        if not len(table) or (label is not None and label not in labels) or (stretch.idle and not has_idle):
             for entry, error in too_short:
                 if entry.label == label:
                     raise error

@@ -2,10 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-import pandas as pd
 from pydantic import ValidationError
 
 from millwatch.errors import MillwatchError
@@ -13,8 +12,10 @@ from millwatch.methods import find_method
 from millwatch.methods.levels import LevelEstimator
 from millwatch.methods.method import Method, Settings, Stored, TrainingSet
 from millwatch.methods.windows import WindowFormat
-from millwatch.model.dataset import Dataset
 from millwatch.model.groups import level_kinds, validation_groups
+
+if TYPE_CHECKING:
+    from millwatch.model.dataset import Dataset
 
 BASELINE = "loudness"
 
@@ -52,7 +53,7 @@ class Estimator:
     levels: LevelEstimator | None
 
     @classmethod
-    def fit(cls, data: Dataset, method: str, settings: Settings, seed: int) -> Self:
+    def fit(cls, data: "Dataset", method: str, settings: Settings, seed: int) -> Self:
         labels = data.labels
         if len(labels) < 2 and method not in ("auto", BASELINE):
             found = f"there is only one class, {labels[0]}" if labels else "the data has levels and no labels"
@@ -85,17 +86,17 @@ class Estimator:
         return cls(description["method"], settings, labels, classifier, levels)
 
 
-def _training_set(data: Dataset) -> TrainingSet:
+def _training_set(data: "Dataset") -> TrainingSet:
     rows = data.wanted & data.table["label"].notna().to_numpy()
-    targets = pd.Index(data.labels).get_indexer(data.table["label"][rows])
-    groups = validation_groups(targets, pd.factorize(data.table["group"][rows])[0])
+    targets = data.table["label"][rows].factorize(sort=True)[0]
+    groups = validation_groups(targets, data.table["group"][rows].factorize()[0])
     idle = data.windows.take(data.table["idle"]) if np.any(data.table["idle"]) else None
     return TrainingSet(data.windows.take(rows), data.labels, targets, groups, idle)
 
 
-def _fit_levels(data: Dataset, loudness_only: bool, seed: int) -> LevelEstimator | None:
+def _fit_levels(data: "Dataset", loudness_only: bool, seed: int) -> LevelEstimator | None:
     rows = data.wanted & data.table["level"].notna().to_numpy()
-    levels, groups = data.table["level"].to_numpy()[rows], pd.factorize(data.table["group"][rows])[0]
+    levels, groups = data.table["level"].to_numpy()[rows], data.table["group"][rows].factorize()[0]
     if len(np.unique(levels)) < 2:
         if not data.labels:
             raise MillwatchError(

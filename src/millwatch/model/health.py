@@ -20,26 +20,53 @@ def examine(cut: Cut) -> tuple[NDArray[np.float32], NDArray[np.float64]]:
     The vitals are the range of the samples (NaN if any is not finite), the share of them at either end of that
     range, and the longest run of equal samples as a share of the window.
     """
-    samples = cut.samples
-    with np.errstate(invalid="ignore", over="ignore"):
-        mean = samples.mean(axis=-1, dtype=np.float64, keepdims=True)
-        centred = np.subtract(samples, mean, out=np.empty(samples.shape, np.float32), casting="unsafe")
-        low, high = cut.original.min(axis=-1), cut.original.max(axis=-1)
-        vitals = np.empty((*low.shape, 3))
-        vitals[..., SPREAD] = np.where(high - low < LARGEST, high - low, np.nan)
-    _count_repeats(np.ascontiguousarray(cut.original), low, high, vitals)
+    resampled, original = cut.resampled, cut.original
+    centred = np.empty((len(cut.start_s), len(resampled.signal), resampled.n_times), np.float32)
+    vitals = np.empty((*centred.shape[:2], 3))
+    _centre(resampled.signal, resampled.starts, centred)
+    _take_vitals(original.signal, original.starts, original.n_times, vitals)
     return centred, vitals
 
 
-@kernel()
-def _count_repeats(samples: NDArray, low: NDArray, high: NDArray, vitals: NDArray[np.float64]) -> None:
-    n_windows, n_channels, n_times = samples.shape
+@kernel(fastmath={"reassoc"})
+def _centre(signal: NDArray, starts: NDArray[np.intp], centred: NDArray[np.float32]) -> None:
+    n_windows, n_channels, n_times = centred.shape
     for window in range(n_windows):
         for channel in range(n_channels):
-            x, bottom, top = samples[window, channel], low[window, channel], high[window, channel]
+            x, out, total = signal[channel, starts[window] :], centred[window, channel], 0.0
+            for i in range(n_times):
+                total += x[i]
+            mean = total / n_times
+            for i in range(n_times):
+                out[i] = x[i] - mean
+
+
+@kernel(fastmath=True)
+def _ends(x: NDArray) -> tuple[float, float]:
+    """Of finite samples. Without that promise the compiler will not vectorise a minimum."""
+    low = high = x[0]
+    for i in range(len(x)):
+        low, high = x[i] if x[i] < low else low, x[i] if x[i] > high else high
+    return low, high
+
+
+@kernel()
+def _take_vitals(
+    signal: NDArray, starts: NDArray[np.intp], n_times: int, vitals: NDArray[np.float64]
+) -> None:
+    for window in range(len(starts)):
+        for channel in range(len(signal)):
+            x = signal[channel, starts[window] : starts[window] + n_times]
+            n_finite = 0
+            for i in range(n_times):
+                n_finite += abs(x[i]) < np.float32(np.inf)
+            if n_finite < n_times:
+                vitals[window, channel] = np.nan, 0.0, 0.0
+                continue
+            low, high = _ends(x)
             at_ends = 0
             for i in range(n_times):
-                at_ends += (x[i] == bottom) | (x[i] == top)
+                at_ends += (x[i] == low) | (x[i] == high)
             # A run that matters spans many samples, so it is enough to look for one at every 16th.
             longest = end = 0
             for i in range(1, n_times, 16):
@@ -50,6 +77,7 @@ def _count_repeats(samples: NDArray, low: NDArray, high: NDArray, vitals: NDArra
                     while end < n_times and x[end] == x[i]:
                         end += 1
                     longest = max(longest, end - start)
+            vitals[window, channel, SPREAD] = high - low if high - low < LARGEST else np.nan
             vitals[window, channel, CLIPPED] = at_ends / n_times
             vitals[window, channel, STUCK] = longest / n_times
 

@@ -1,8 +1,9 @@
 """From a recording, on disk or in memory, to windows in a model's format."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -33,6 +34,8 @@ class Source:
     duration_s: float | None = None
     chosen: bool = False
     """Whether the user picked the channels."""
+    seek: Callable[[int, int | None], Iterable[NDArray[np.floating]]] | None = None
+    """The blocks between two samples, counted from `start_s`, where that costs no more than their length."""
 
     @classmethod
     def open(cls, entry: Entry, rate_hz: float | None = None, channels: ChannelChoice = None) -> Self:
@@ -41,15 +44,20 @@ class Source:
         file = open_recording(entry.path, rate_hz=entry.rate_hz or rate_hz, channels=choice)
         start = round((entry.start_s or 0) * file.rate_hz)
         stop = None if entry.end_s is None else round(entry.end_s * file.rate_hz)
-        last = file.n_times if stop is None else stop
+        last = min((n for n in (stop, file.n_times) if n is not None), default=None)
+
+        def seek(first: int, end: int | None) -> Iterable[NDArray[np.floating]]:
+            return file.blocks(start + first, stop if end is None else min(start + end, last or 0))
+
         return cls(
             entry.file,
             file.rate_hz,
             Channels(file.n_channels, file.channel_names, file.units, _numbers(choice, file.n_channels)),
             file.blocks(start, stop),
             start / file.rate_hz,
-            None if last is None else (last - start) / file.rate_hz,
+            None if last is None else max(0, last - start) / file.rate_hz,
             chosen=choice is not None,
+            seek=seek if file.is_seekable and file.n_times is not None else None,
         )
 
     @classmethod
@@ -74,22 +82,20 @@ def _numbers(choice: ChannelChoice, n_channels: int) -> tuple[int, ...] | None:
 
 def sources_in(
     recording: Recording | str | os.PathLike[str], rate_hz: float | None, channels: ChannelChoice
-) -> Iterator[Source]:
-    """A recording in memory, or those at the path of a file, a folder or a manifest."""
+) -> list[Callable[[], Source]]:
+    """What opens a recording in memory, or each of those at the path of a file, a folder or a manifest."""
     if isinstance(recording, Recording):
         if rate_hz is not None or channels is not None:
             raise MillwatchError(
                 "rate_hz and channels are for paths. For a Recording, give them to millwatch.read."
             )
-        yield Source.of(recording)
-    elif isinstance(recording, str | os.PathLike):
-        for entry in find_inputs(recording):
-            yield Source.open(entry, rate_hz, channels)
-    else:
-        raise MillwatchError(
-            f"Expected a Recording or a path, not {type(recording).__name__}. "
-            "Wrap an array as millwatch.Recording(samples, rate_hz)."
-        )
+        return [partial(Source.of, recording)]
+    if isinstance(recording, str | os.PathLike):
+        return [partial(Source.open, entry, rate_hz, channels) for entry in find_inputs(recording)]
+    raise MillwatchError(
+        f"Expected a Recording or a path, not {type(recording).__name__}. "
+        "Wrap an array as millwatch.Recording(samples, rate_hz)."
+    )
 
 
 class Intake:
@@ -98,7 +104,7 @@ class Intake:
     def __init__(
         self, source: Source, window: WindowFormat, channels: Channels, hop: int, owner: str
     ) -> None:
-        self._source, self._window = source, window
+        self._source, self._window, self._blocks = source, window, source.blocks
         with about(source.name):
             picks = channels.find_in(source.channels, owner=owner, chosen=source.chosen)
             self._windower = Windower(
@@ -107,6 +113,19 @@ class Intake:
         self._picks = slice(None) if picks == list(range(source.channels.count)) else picks
         scales = channels.scales_from(source.channels, picks)
         self._scales = None if set(scales) == {1} else np.array(scales)[:, None]
+
+    @property
+    def n_windows(self) -> int | None:
+        """How many there will be, give or take one, where the source's length is known."""
+        source = self._source
+        if source.duration_s is None:
+            return None
+        return self._windower.count(round(source.duration_s * source.rate_hz))
+
+    def keep_to(self, first: int, stop: int | None) -> None:
+        """Read only the windows from `first` to `stop` of a source that can seek."""
+        assert self._source.seek is not None
+        self._blocks = self._source.seek(*self._windower.keep_to(first, stop))
 
     def push(self, block: NDArray[np.floating]) -> Iterator[Cut]:
         block = block[self._picks]
@@ -117,7 +136,7 @@ class Intake:
 
     def __iter__(self) -> Iterator[Cut]:
         """Every window of the source."""
-        for block in self._source.blocks:
+        for block in self._blocks:
             yield from self.push(block)
         yield from self.finish()
         self.check_length()

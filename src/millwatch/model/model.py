@@ -1,30 +1,32 @@
 """A trained model: windows in, readings out."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass, field, replace
 from importlib.metadata import version
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
 from millwatch import progress
+from millwatch.cores import parallel_map, serial_blas
 from millwatch.errors import MillwatchError
-from millwatch.methods.windows import WindowFormat, Windows
+from millwatch.methods.windows import WINDOW_SAMPLES, WindowFormat, Windows
 from millwatch.model.archive import read_archive, write_archive
-from millwatch.model.dataset import WINDOW_SAMPLES
 from millwatch.model.estimator import Estimator
 from millwatch.model.events import EventRule, list_events
 from millwatch.model.familiarity import Familiarity
 from millwatch.model.health import SPREAD, HealthLimits, examine
 from millwatch.model.intake import ChannelChoice, Intake, Source, sources_in
-from millwatch.model.readings import UNFAMILIAR, Readings
+from millwatch.model.readings import UNFAMILIAR, Readings, join_named
 from millwatch.model.states import Bounds, LoadStates, Names
 from millwatch.recordings import Recording
 from millwatch.recordings.channels import Channels
 from millwatch.recordings.windowing import Cut
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 @dataclass(frozen=True)
@@ -92,16 +94,14 @@ class Model:
         hop_s: float | None = None,
         rate_hz: float | None = None,
         channels: ChannelChoice = None,
-    ) -> pd.DataFrame:
+    ) -> "pd.DataFrame":
         """One row a window, for a `Recording` or for the path of a recording, a folder or a manifest.
 
         Windows start every `hop_s` seconds, or back to back. Files are read in blocks; `rate_hz` and `channels`
         are as in `millwatch.read`.
         """
-        sources = sources_in(recording, rate_hz, channels)
-        return pd.concat(
-            [self.read(source, hop_s).to_frame(source.name) for source in sources], ignore_index=True
-        )
+        readings, files = join_named(self._read_each(sources_in(recording, rate_hz, channels), hop_s))
+        return readings.to_frame(files)
 
     def events(
         self,
@@ -110,12 +110,24 @@ class Model:
         *,
         rate_hz: float | None = None,
         channels: ChannelChoice = None,
-    ) -> pd.DataFrame:
+    ) -> "pd.DataFrame":
         """One row an event of `target`, which is a label or `"unfamiliar"`. The input is as in `predict`."""
+        import pandas as pd
+
         rule = self.event_rule(target)
-        sources = sources_in(recording, rate_hz, channels)
-        tables = [list_events(rule, s.name, self.read(s, rule.hop_s)) for s in sources]
-        return pd.concat(tables, ignore_index=True)
+        named = self._read_each(sources_in(recording, rate_hz, channels), rule.hop_s)
+        return pd.concat([list_events(rule, *pair) for pair in named], ignore_index=True)
+
+    def _read_each(
+        self, openers: list[Callable[[], Source]], hop_s: float | None
+    ) -> list[tuple[str, Readings]]:
+        def read(open_source: Callable[[], Source]) -> tuple[str, Readings]:
+            readings = self.read(source := open_source(), hop_s)
+            advance(1)
+            return source.name, readings
+
+        with progress.task("Predicting", len(openers)) as advance:
+            return parallel_map(read, openers)
 
     def event_rule(self, target: str) -> EventRule:
         """The calibrated rule for `target`, or else the default one."""
@@ -158,14 +170,7 @@ class Model:
 
     def read(self, source: Source, hop_s: float | None = None) -> Readings:
         """The readings of one whole source."""
-        stream, parts = self.stream(source, hop_s), []
-        with progress.task(source.name, source.duration_s) as advance:
-            for block in source.blocks:
-                parts.append(stream.push(block))
-                advance(block.shape[1] / source.rate_hz)
-        parts.append(stream.finish())
-        stream.intake.check_length()
-        return Readings.join(parts)
+        return self.stream(source, hop_s).read_all(source.name)
 
     def read_windows(
         self,
@@ -239,6 +244,17 @@ class Stream:
         """The last readings, at the end of the signal."""
         return self._read(self.intake.finish())
 
+    def read_all(self, description: str) -> Readings:
+        """The readings of the source's own blocks, on every core."""
+
+        def read(cut: Cut) -> Readings:
+            readings = self.read_cut(cut)[0]
+            advance(len(readings))
+            return readings
+
+        with progress.task(description, self.intake.n_windows) as advance, serial_blas():
+            return self._join(parallel_map(read, self.intake))
+
     def read_cut(self, cut: Cut) -> tuple[Readings, NDArray[np.float32], NDArray[np.float64]]:
         """The readings of windows that `intake` gave, with the centred samples and the vitals behind them."""
         samples, vitals = examine(cut)
@@ -247,7 +263,10 @@ class Stream:
         return self.model.read_windows(windows, vitals, *times), samples, vitals
 
     def _read(self, cuts: Iterable[Cut]) -> Readings:
-        model, parts = self.model, [self.read_cut(cut)[0] for cut in cuts]
+        return self._join([self.read_cut(cut)[0] for cut in cuts])
+
+    def _join(self, parts: list[Readings]) -> Readings:
+        model = self.model
         return (
             Readings.join(parts)
             if parts

@@ -2,13 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
-from typing import Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
+if TYPE_CHECKING:
+    import pandas as pd
+
 OK, UNFAMILIAR, SENSOR_FAULT = "ok", "unfamiliar", "sensor_fault"
+_STATUSES = np.array([OK, UNFAMILIAR, SENSOR_FAULT], object)
+
+Columns = dict[str, NDArray[Any]]
+"""A table: arrays of numbers, or of texts and None, by name."""
 
 
 @dataclass(frozen=True)
@@ -44,6 +50,8 @@ class Readings:
 
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
+        if len(parts) == 1:
+            return parts[0]
         arrays = (np.concatenate([getattr(part, f.name) for part in parts]) for f in fields(cls)[1:])
         return cls(parts[0].labels, *arrays)
 
@@ -51,20 +59,31 @@ class Readings:
         return len(self.start_s)
 
     @property
-    def status(self) -> NDArray[np.str_]:
-        return np.where(np.isnan(self.novelty), SENSOR_FAULT, np.where(self.novelty > 1, UNFAMILIAR, OK))
+    def status(self) -> NDArray[np.object_]:
+        return _STATUSES[(self.novelty > 1) + 2 * np.isnan(self.novelty)]
 
-    def to_frame(self, file: str | Sequence[str]) -> pd.DataFrame:
+    def columns(self, file: str | Sequence[str] | NDArray[np.object_]) -> Columns:
         """The prediction rows."""
         padded = np.column_stack([self.probabilities, np.full(len(self), np.nan)])
-        columns = {
-            "file": file,
+        return {
+            "file": np.full(len(self), file, object) if isinstance(file, str) else np.asarray(file, object),
             "start_s": self.start_s,
             "end_s": self.end_s,
             "status": self.status,
-            "label": pd.array(np.array([*self.labels, None], object)[self.choice], dtype="str"),
+            "label": np.array([*self.labels, None], object)[self.choice],
             "confidence": padded[np.arange(len(self)), self.choice],
             **{f"p_{label}": p for label, p in zip(self.labels, self.probabilities.T, strict=True)},
             **dict(zip(("level", "level_low", "level_high"), self.levels.T, strict=False)),
         }
-        return pd.DataFrame(columns)
+
+    def to_frame(self, file: str | Sequence[str] | NDArray[np.object_]) -> "pd.DataFrame":
+        import pandas as pd
+
+        columns = self.columns(file).items()
+        return pd.DataFrame({name: pd.array(x, "str") if x.dtype == object else x for name, x in columns})
+
+
+def join_named(named: Sequence[tuple[str, Readings]]) -> tuple[Readings, NDArray[np.object_]]:
+    """Several recordings' readings as one, with the name of each window's file."""
+    names, parts = zip(*named, strict=True)
+    return Readings.join(parts), np.repeat(np.array(names, object), list(map(len, parts)))

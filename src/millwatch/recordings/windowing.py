@@ -1,10 +1,11 @@
 """Cutting a stream of samples into windows at a model's rate, with the same result for any block size."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
-import soxr
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
@@ -18,41 +19,67 @@ LARGEST = 1e15
 """No sensor reads this much. Instruments write such numbers to mark an overload."""
 
 
+# In samples at the wanted rate: well over the reach of the resampler's filter.
+_RESAMPLER_REACH = 512
+# Among this many samples, one falls on a sample of the source if the rates have any simple ratio.
+_PHASES = 4096
+
+
+@dataclass(frozen=True)
+class Strip:
+    """Windows as places in a signal, so that they are not copied until they are used."""
+
+    signal: NDArray[np.floating]
+    """Shape (n_channels, any length), C-contiguous."""
+    starts: NDArray[np.intp]
+    n_times: int
+
+    def windows(self) -> NDArray[np.floating]:
+        """Shape (n_windows, n_channels, n_times)."""
+        return sliding_window_view(self.signal, self.n_times, axis=1).swapaxes(0, 1)[self.starts]
+
+
 @dataclass(frozen=True)
 class Cut:
-    """Consecutive windows. The arrays of samples have the shape (n_windows, n_channels, n_times)."""
+    """Consecutive windows."""
 
     start_s: NDArray[np.float64]
     end_s: NDArray[np.float64]
-    samples: NDArray[np.floating]
+    resampled: Strip
     """At the wanted rate."""
-    original: NDArray[np.floating]
+    original: Strip
     """At the source's rate. Resampling smooths over clipping and dropouts, so health is judged on these."""
+
+    @cached_property
+    def samples(self) -> NDArray[np.floating]:
+        return self.resampled.windows()
 
 
 class _Buffer:
     """The samples of a stream from some point on."""
 
-    def __init__(self) -> None:
+    def __init__(self, first: int = 0) -> None:
         self._blocks: list[NDArray[np.floating]] = []
-        self._first = 0
-        self.n_times = 0
+        self._is_joined = False
+        self._first = self.n_times = first
 
     def add(self, block: NDArray[np.floating]) -> None:
         self._blocks.append(block)
+        self._is_joined = False
         self.n_times += block.shape[1]
 
-    def windows(self, starts: NDArray[np.intp], n_times: int) -> NDArray[np.floating]:
-        if len(self._blocks) > 1:
-            self._blocks = [np.concatenate(self._blocks, axis=1)]
+    def strip(self, starts: NDArray[np.intp], n_times: int) -> Strip:
+        if not self._is_joined:
+            shape = len(self._blocks[0]), sum(block.shape[1] for block in self._blocks)
+            joined = np.empty(shape, np.result_type(np.float32, *{block.dtype for block in self._blocks}))
+            self._blocks, self._is_joined = [np.concatenate(self._blocks, axis=1, out=joined)], True
         # Only a stream's last window can reach past the end, by the rounding of a resampled length.
-        starts = np.minimum(starts, self.n_times - n_times) - self._first
-        return sliding_window_view(self._blocks[0], n_times, axis=1).swapaxes(0, 1)[starts]
+        return Strip(self._blocks[0], np.minimum(starts, self.n_times - n_times) - self._first, n_times)
 
     def keep_from(self, start: int) -> None:
         """Forget what lies before `start`, and copy the rest: the source may reuse its block."""
         if len(self._blocks) == 1:
-            start = min(start, self.n_times)
+            start = max(self._first, min(start, self.n_times))
             self._blocks, self._first = [self._blocks[0][:, start - self._first :]], start
         if self._blocks:
             self._blocks[-1] = self._blocks[-1].copy()
@@ -75,20 +102,41 @@ class Windower:
                 f"it is sampled at {source_rate_hz:g} Hz, below the model's {rate_hz:g} Hz. "
                 f"Record at {rate_hz:g} Hz or more, or train a model at the lower rate."
             )
-        self._n_channels, self._n_times, self._hop, self._batch_windows = (
-            n_channels,
-            n_times,
-            hop,
-            batch_windows,
-        )
+        self._n_times, self._hop, self._batch_windows = n_times, hop, batch_windows
         self._source = self._resampled = _Buffer()
         self._resampler, self._ratio = None, 1.0
         if abs(source_rate_hz / rate_hz - 1) > SAME_RATE:
+            import soxr
+
             self._resampler = soxr.ResampleStream(source_rate_hz, rate_hz, n_channels, dtype="float64")
             self._resampled, self._ratio = _Buffer(), source_rate_hz / rate_hz
         self._rate_hz = rate_hz if self._resampler else source_rate_hz
-        self._offsets = np.full((n_channels, 1), np.nan)
+        self._offsets, self._last = np.full((n_channels, 1), np.nan), np.zeros(n_channels)
+        self._stop: float = math.inf
         self.n_windows = 0
+        """The number of the next window."""
+
+    def count(self, source_times: int) -> int:
+        """How many windows a source of this length holds, give or take one."""
+        return max(0, int(source_times / self._ratio - self._n_times) // self._hop + 1)
+
+    def keep_to(self, first: int, stop: int | None) -> tuple[int, int | None]:
+        """Give only the windows from `first` to `stop`, as from the whole source. Returns the samples to push."""
+        start, reach = first * self._hop, _RESAMPLER_REACH if self._resampler else 0
+        if self._resampler:
+            # The resampler starts on a sample of the source, so that must be where one of ours lies.
+            near = np.maximum(start - reach - np.arange(_PHASES), 0)
+            start = int(near[np.abs(near * self._ratio - np.rint(near * self._ratio)).round(6).argmin()])
+        self._source = self._resampled = _Buffer(round(start * self._ratio))
+        if self._resampler:
+            self._resampled = _Buffer(start)
+        self.n_windows, self._stop = first, math.inf if stop is None else stop
+        end = (
+            None
+            if stop is None
+            else math.ceil(((stop - 1) * self._hop + self._n_times + reach) * self._ratio)
+        )
+        return self._source.n_times, end
 
     @property
     def duration_s(self) -> float:
@@ -97,14 +145,19 @@ class Windower:
 
     def push(self, block: NDArray[np.floating]) -> Iterator[Cut]:
         self._source.add(block)
-        if self._resampler:
-            self._resampled.add(self._resampler.resample_chunk(self._about_zero(block).T).T)
+        if self._resampler and block.size:
+            block = self._about_zero(block)
+            self._last = block[:, -1].copy()
+            self._resampled.add(self._resampler.resample_chunk(block.T).T)
         return self._cut()
 
     def finish(self) -> Iterator[Cut]:
         """The windows that the resampler still held. What is left over, short of a window, is dropped."""
         if self._resampler:
-            self._resampled.add(self._resampler.resample_chunk(np.empty((0, self._n_channels)), last=True).T)
+            # The signal is held at its last sample, since the resampler would ring at a step to zero.
+            held = np.tile(self._last, (math.ceil(_RESAMPLER_REACH * self._ratio), 1))
+            n_left = max(0, round(self._source.n_times / self._ratio) - self._resampled.n_times)
+            self._resampled.add(self._resampler.resample_chunk(held, last=True)[:n_left].T)
         return self._cut()
 
     def _about_zero(self, block: NDArray[np.floating]) -> NDArray[np.float64]:
@@ -116,15 +169,15 @@ class Windower:
 
     def _cut(self) -> Iterator[Cut]:
         source_times = round(self._n_times * self._ratio)
-        complete = (self._resampled.n_times - self._n_times) // self._hop + 1
+        complete = int(min(self._stop, (self._resampled.n_times - self._n_times) // self._hop + 1))
         while self.n_windows < complete and self._source.n_times >= source_times:
             starts = (
                 np.arange(self.n_windows, min(complete, self.n_windows + self._batch_windows)) * self._hop
             )
             self.n_windows += len(starts)
-            samples = original = self._resampled.windows(starts, self._n_times)
+            samples = original = self._resampled.strip(starts, self._n_times)
             if self._resampler:
-                original = self._source.windows((starts * self._ratio).astype(np.intp), source_times)
+                original = self._source.strip((starts * self._ratio).astype(np.intp), source_times)
             yield Cut(starts / self._rate_hz, (starts + self._n_times) / self._rate_hz, samples, original)
         self._resampled.keep_from(self.n_windows * self._hop)
         if self._resampler:
