@@ -93,7 +93,7 @@ def open_channels(path: Path, channels: Channels, *, whole: bool = False) -> Cha
         format_ = formats.identify(path)
         tables = format_.tables(path)
         if whole and format_ is formats.TEXT:
-            tables = [table.loaded() if table.n_rows is None else table for table in tables]
+            tables = [table.loaded() for table in tables]
         return ChannelSet(path, format_.name, tuple(choose([_survey(table) for table in tables], channels)))
 
 

@@ -1,7 +1,7 @@
 """What every format's reader returns: columns of one length, not yet told apart into time and signals."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
@@ -58,6 +58,17 @@ class Table:
     def refused(cls, name: str, reason: str) -> "Table":
         return cls(name, (), 0, lambda *_: iter(()), reason)
 
+    @classmethod
+    def of(cls, name: str, columns: Sequence[Column], values: NDArray) -> "Table":
+        """A table in memory. `values` has a row for each column that is not text."""
+        readable = [i for i, column in enumerate(columns) if column.kind != "text"]
+
+        def blocks(chosen: Sequence[int], start: int, stop: int | None) -> Iterator[NDArray]:
+            rows = [readable.index(i) for i in chosen]
+            return (picked(part, rows) for part in within([values], start, stop))
+
+        return cls(name, tuple(columns), values.shape[1], blocks)
+
     def scan(self, columns: Sequence[int], description: str) -> Iterator[NDArray]:
         """All blocks of some columns, with progress shown if they are many."""
         blocks = self.blocks(columns, 0, None)
@@ -69,6 +80,8 @@ class Table:
 
     def loaded(self) -> "Table":
         """The same table, parsed once and kept in memory as one block."""
+        if self.n_rows is not None:
+            return self
         readable = [i for i, column in enumerate(self.columns) if column.kind != "text"]
         store, n_rows = np.empty((len(readable), self.n_rows_guess)), 0
         for piece in self.scan(readable, "Reading a table"):
@@ -81,13 +94,7 @@ class Table:
         values = store.reshape(-1)[: len(store) * n_rows].reshape(len(store), n_rows)
         for i in range(1, len(store)):
             values[i] = store[i, :n_rows]
-
-        def blocks(columns: Sequence[int], start: int, stop: int | None) -> Iterator[NDArray]:
-            return (
-                picked(part, [readable.index(i) for i in columns]) for part in within([values], start, stop)
-            )
-
-        return replace(self, n_rows=n_rows, blocks=blocks, is_seekable=False)
+        return Table.of(self.name, self.columns, values)
 
 
 def in_slices(n_rows: int, width: int, cut: Callable[[Sequence[int], int, int], NDArray]) -> Blocks:

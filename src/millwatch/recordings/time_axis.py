@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-_DAY_S = 86400.0
+DAY_S = 86400.0
 _STRETCH = 1 << 17
 
 
@@ -71,7 +71,7 @@ class _Meter:
         self.grain = max(self.grain, resolution(values))
         self.rows = rows = np.concatenate([self.rows[-1:], rows])
         times = np.concatenate([self.times[-1:], values])
-        self.times = times = np.unwrap(times, period=_DAY_S) if self.is_clock else times
+        self.times = times = np.unwrap(times, period=DAY_S) if self.is_clock else times
         self.ends += [(rows[0], times[0])] * (not self.ends) + [(rows[-1], times[-1])]
         if len(times) > 1:
             self._judge(rows, times)
@@ -106,7 +106,7 @@ class _Meter:
     def _show(self, i: int) -> str:
         if not self.is_clock:
             return f"{self.times[i]:.13g}"
-        minutes, seconds = divmod(self.times[i] % _DAY_S, 60)
+        minutes, seconds = divmod(self.times[i] % DAY_S, 60)
         return f"{minutes // 60:02.0f}:{minutes % 60:02.0f}:{seconds:09.6f}"
 
 

@@ -83,9 +83,9 @@ def _datasets(path: Path, content: mmap.mmap) -> Iterator[_Dataset | None]:
         at = header.end()
         if is_binary := start[1].startswith(b"b") and is_signal:
             order = "<" if int(start[1][1:7]) == 1 else ">"
-            record = np.dtype(
-                [("t", f"{order}f4")] * (not is_even) + [("y", f"{order}f{_REAL_BYTES[value_type]}")]
-            )
+            # Uneven times are in single precision, unless the count of bytes says otherwise, as pyuff's does.
+            time = ("t", f"{order}f{8 if start[1][25:37].strip() == b'%d' % (16 * n_rows) else 4}")
+            record = np.dtype([time] * (not is_even) + [("y", f"{order}f{_REAL_BYTES[value_type]}")])
             at += n_rows * record.itemsize
         end = _END.search(content, at) if at < len(content) else None
         if not end or (is_binary and end.start() > at + 8):

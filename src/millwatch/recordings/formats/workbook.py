@@ -55,7 +55,7 @@ def tables(path: Path) -> list[Table]:
             table = table_in(
                 partial(io.StringIO, text.getvalue()), text.tell(), name, f"{path}, sheet {name}"
             )
-            found.append(table.loaded() if table.n_rows is None else table)
+            found.append(table.loaded())
         except MillwatchError as error:
             if len(rows) > _NOTE_ROWS:
                 raise MillwatchError(f"sheet '{name}': {error}") from None

@@ -13,6 +13,7 @@ from millwatch.recordings.formats.text.header import Header
 from millwatch.recordings.formats.text.layout import HEAD_CHARACTERS, find_layout
 from millwatch.recordings.formats.text.refusals import check_readable
 from millwatch.recordings.formats.text.sideways import MIN_SAMPLES, sideways_table
+from millwatch.recordings.formats.text.wrapped import is_wrapped, unwrapped
 from millwatch.recordings.stated import states_spectrum
 from millwatch.recordings.table import NO_NUMBERS, SPECTRUM, Table
 
@@ -22,7 +23,7 @@ _LOADED_BYTES = 8 << 20
 def tables(path: Path) -> list[Table]:
     size = path.stat().st_size
     table = table_in(partial(open_text, path), size, "", str(path))
-    return [table.loaded() if size <= _LOADED_BYTES and table.n_rows is None else table]
+    return [table.loaded() if size <= _LOADED_BYTES else table]
 
 
 def table_in(reopen: Callable[[], TextIO], size: int, name: str, shown_as: str) -> Table:
@@ -44,6 +45,8 @@ def table_in(reopen: Callable[[], TextIO], size: int, name: str, shown_as: str) 
         return Table.refused(name, SPECTRUM)
     check_readable(lines, layout)
     header = Header(lines, layout)
-    columns = header.columns()
-    body = Body(reopen_rows, layout, header.repeatable, shown_as)
-    return Table(name, columns, None, body.blocks, n_rows_guess=int(1.1 * size * len(lines) / len(head)))
+    wraps = is_wrapped(lines, header)
+    body = Body(reopen_rows, header, shown_as, is_wrapped=wraps)
+    n_rows_guess = int(1.1 * size * len(lines) / len(head))
+    table = Table(name, header.columns(), None, body.blocks, n_rows_guess=n_rows_guess)
+    return unwrapped(table, shown_as) if wraps else table

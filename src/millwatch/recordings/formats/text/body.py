@@ -10,96 +10,110 @@ from bisect import bisect_right
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from threading import Lock
 from typing import IO
 
 import numpy as np
 from numpy.typing import NDArray
 
 from millwatch.errors import MillwatchError
-from millwatch.recordings.formats.text.chunk import ChunkParser, Parsed
+from millwatch.recordings.formats.text.chunk import Parsed, parse
 from millwatch.recordings.formats.text.dialect import CLOCK, EMPTY, MISSING, NUMBER, TEXT
-from millwatch.recordings.formats.text.layout import HEAD_CHARACTERS, Layout, is_comment
+from millwatch.recordings.formats.text.header import Header
+from millwatch.recordings.formats.text.layout import HEAD_CHARACTERS, is_comment
+from millwatch.recordings.formats.text.seams import Part, check_seam
+from millwatch.recordings.formats.text.wrapped import may_be_wrapped
 from millwatch.recordings.table import picked, within
 
 _CHUNK_CHARACTERS = 2 << 20
 _CHUNKS_AHEAD = 2
 _LINE_BY_LINE = 1 << 13
+_KEPT_STRAYS = 200
+_MARKING = Lock()
 
 
 @dataclass
 class _Place:
-    """How far one reading has come: the lines behind it, and the text met since the last row of data."""
+    """How far one reading has come: the lines and rows behind it, and its position in the file.
+
+    `strays` are the lines of text, with their numbers, that it has met since the last row of data.
+    """
 
     line: int
-    stray: tuple[int, str] | None = None
+    part: Part
+    row: int = 0
+    position: int = 0
+    strays: tuple[tuple[int, str], ...] = ()
     saw_names: bool = False
 
 
 class Body:
-    """The rows of a table. It remembers where each chunk began, so that a later reading can seek."""
+    """The rows of a table. It remembers where each chunk began, so that a later reading can seek.
 
-    def __init__(
-        self, reopen: Callable[[], IO], layout: Layout, names_line: str | None, shown_as: str
-    ) -> None:
-        self._reopen, self._layout, self._names_line, self._shown_as = reopen, layout, names_line, shown_as
-        self._dialect = layout.dialect
-        self._parsers = [ChunkParser(layout, tolerant=tolerant) for tolerant in (False, True)]
-        self._marks: list[tuple[int, int, int]] = []  # Row, position in the file, line.
+    In one that `is_wrapped`, a single channel runs along the lines, so the last may be short.
+    """
+
+    def __init__(self, reopen: Callable[[], IO], header: Header, shown_as: str, *, is_wrapped: bool) -> None:
+        self._reopen, self._header, self._shown_as, self._is_wrapped = reopen, header, shown_as, is_wrapped
+        self._layout, self._dialect = header.layout, header.dialect
+        self._marks: list[_Place] = []
         self._has_told_of_joins = False
-        self._readable = [i for i, kind in enumerate(layout.kinds) if kind != TEXT]
+        self._readable = [i for i, kind in enumerate(self._layout.kinds) if kind != TEXT]
 
     def blocks(self, columns: Sequence[int], start: int, stop: int | None) -> Iterator[NDArray]:
         rows = [self._readable.index(i) for i in columns]
+        marks = self._marks
         with self._reopen() as file:
-            if known := bisect_right(self._marks, start, key=lambda mark: mark[0]):
-                row, position, line = self._marks[known - 1]
-                file.seek(position)
+            if known := bisect_right(marks, start, key=lambda mark: mark.row):
+                place = replace(marks[known - 1])
+                file.seek(place.position)
             else:
-                row, line = 0, self._layout.start
-                for _ in range(line):
+                place = _Place(self._layout.start, Part.under(self._header.lines, 0, self._dialect))
+                for _ in range(place.line):
                     file.readline()
-            for piece in within(self._pieces(file, row, _Place(line)), start, stop, row):
+            for piece in within(self._pieces(file, place), start, stop, place.row):
                 yield picked(piece, rows)
 
-    def _pieces(self, file: IO, row: int, place: _Place) -> Iterator[NDArray]:
-        for text, position, parsed in self._chunks(file):
+    def _pieces(self, file: IO, place: _Place) -> Iterator[NDArray]:
+        last = b""
+        for text, place.position, parsed in self._chunks(file):
             pieces = list(self._values(text, parsed, place))
             if not text.endswith(b"\n"):
-                self._check_last(text.rpartition(b"\n")[2].decode(errors="replace"), place.line)
+                self._check_unended(text.rpartition(b"\n")[2].decode(errors="replace"), place.line)
+            last = text[-_LINE_BY_LINE:].rstrip(b"\r\n") or last
             if pieces:
-                piece = pieces[0] if len(pieces) == 1 else np.hstack(pieces)
-                row += piece.shape[1]
-                if not place.stray and (not self._marks or row > self._marks[-1][0]):
-                    self._marks.append((row, position, place.line))
-                yield piece
+                with _MARKING:
+                    if not place.strays and (not self._marks or place.row > self._marks[-1].row):
+                        self._marks.append(replace(place))
+                yield pieces[0] if len(pieces) == 1 else np.hstack(pieces)
+        if b"\n" in last:
+            self._check_last(last.rpartition(b"\n")[2].decode(errors="replace"))
 
     def _chunks(self, file: IO) -> Iterator[tuple[bytes, int, Parsed | None]]:
         """Each chunk, the position after it, and its values. After the first, threads parse a few ahead."""
         if text := _next_chunk(file):
-            yield text, file.tell(), self._parse(text)
+            yield text, file.tell(), parse(text, self._layout)
         waiting: deque[tuple[bytes, int, Future[Parsed | None]]] = deque()
         with ThreadPoolExecutor(_CHUNKS_AHEAD) as pool:
             while True:
                 while len(waiting) <= _CHUNKS_AHEAD and (text := _next_chunk(file)):
-                    waiting.append((text, file.tell(), pool.submit(self._parse, text)))
+                    waiting.append((text, file.tell(), pool.submit(parse, text, self._layout)))
                 if not waiting:
                     return
                 text, position, future = waiting.popleft()
                 yield text, position, future.result()
-
-    def _parse(self, text: bytes) -> Parsed | None:
-        return self._parsers[0].parse(text) or self._parsers[1].parse(text)
 
     def _values(self, text: bytes, parsed: Parsed | None, place: _Place) -> Iterator[NDArray]:
         if parsed:
             place.line += parsed.n_lines
             if parsed.values.size:
                 self._resume(place)
+                place.row += parsed.values.shape[1]
                 yield parsed.values
         elif len(text) > _LINE_BY_LINE and (middle := text.find(b"\n", len(text) // 2, -1) + 1):
             for half in (text[:middle], text[middle:]):
-                yield from self._values(half, self._parse(half), place)
+                yield from self._values(half, parse(half, self._layout), place)
         else:
             rows = [self._row(line.decode(errors="replace"), place) for line in text.splitlines()]
             if any(rows):
@@ -114,16 +128,18 @@ class Body:
         if not pattern.strip(EMPTY) or is_comment(line):
             return None
         if not self._layout.fits(pattern):
-            if not place.stray:
+            if not place.strays:
                 self._check_cells(cells, pattern, place.line)
-            place.stray = place.stray or (place.line, line)
-            place.saw_names |= line.strip() == self._names_line
+            if len(place.strays) < _KEPT_STRAYS:
+                place.strays += ((place.line, line),)
+            place.saw_names |= line.strip() == self._header.repeatable
             return None
         if NUMBER in pattern[len(kinds) :]:
             raise MillwatchError(
                 f"line {place.line} has more numbers than the table has columns: {_quoted(line)}."
             )
         self._resume(place)
+        place.row += 1
         return [
             self._dialect.value(cells[i], pattern[i]) if i < len(cells) else np.nan for i in self._readable
         ]
@@ -139,27 +155,49 @@ class Body:
 
     def _resume(self, place: _Place) -> None:
         """Data may follow text only where that text repeats the header. Any other text must be a footer."""
-        if not place.stray:
+        if not place.strays:
             return
-        line, text = place.stray
+        line, text = place.strays[0]
         if not place.saw_names:
             raise MillwatchError(
                 f"line {line} is no row of data, but numbers go on after it: {_quoted(text)}. "
                 "Remove that line, or save each table as a file."
             )
+        part = Part.under([text for _, text in place.strays], place.row, self._dialect)
+        check_seam(place.part, part, line, is_timed=self._header.is_timed)
         if not self._has_told_of_joins:
             self._has_told_of_joins = True
             logging.getLogger("millwatch").warning(
                 f"{self._shown_as}: the header repeats at line {line}. The parts are read as one recording."
             )
-        place.stray, place.saw_names = None, False
+        place.part, place.strays, place.saw_names = (
+            replace(part, rate=part.rate or place.part.rate),
+            (),
+            False,
+        )
 
-    def _check_last(self, line: str, number: int) -> None:
+    def _check_unended(self, line: str, number: int) -> None:
         """Refuse a last line that has no line end and stops short."""
         cells = self._dialect.split(line.removesuffix("-"))
         is_short = len(cells) - line.endswith("-") <= self._layout.values[-1]
-        if is_short and re.match(r"\W*\d", line):
+        if is_short and re.match(r"\W*\d", line) and not self._is_wrapped:
+            self._check_last(line)
             raise MillwatchError(f"the file is cut off in line {number}. Remove that line to read the rest.")
+
+    def _check_last(self, line: str) -> None:
+        """Refuse a short last line under columns that have no names, and so may not be channels."""
+        pattern, width = self._dialect.line_pattern(line), len(self._layout.kinds)
+        is_short = set(pattern.removesuffix(EMPTY * self._layout.n_trailing)) == {NUMBER}
+        if (
+            is_short
+            and len(pattern.rstrip(EMPTY)) < width
+            and may_be_wrapped(self._header)
+            and not self._is_wrapped
+        ):
+            raise MillwatchError(
+                f"its last line has fewer than {width} numbers: the file is cut off, or one channel runs along "
+                "its lines. Remove that line, or save one number a line."
+            )
 
 
 def _next_chunk(file: IO) -> bytes:

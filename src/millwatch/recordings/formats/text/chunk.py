@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 import polars as pl
@@ -27,10 +28,15 @@ class Parsed:
     n_lines: int
 
 
-class ChunkParser:
+def parse(text: bytes, layout: Layout) -> Parsed | None:
+    """The values in whole lines of UTF-8, or None if any line needs a closer look."""
+    return _parser(layout, False).parse(text) or _parser(layout, True).parse(text)
+
+
+class _Parser:
     """Parses bare numbers directly. One that is `tolerant` first trims and respells them, which is slower."""
 
-    def __init__(self, layout: Layout, *, tolerant: bool) -> None:
+    def __init__(self, layout: Layout, tolerant: bool) -> None:
         self._layout, self._dialect, self._is_tolerant = layout, layout.dialect, tolerant
         # Spare columns take trailing separators, and show the rows that are too long.
         self._n_spare = layout.n_trailing + 1
@@ -46,18 +52,12 @@ class ChunkParser:
         ]
 
     def parse(self, text: bytes) -> Parsed | None:
-        """The values in whole lines of UTF-8, or None if any line needs a closer look."""
-        separator, has_commas, has_quotes = (
-            self._dialect.separator,
-            self._dialect.decimal == ",",
-            b'"' in text,
-        )
+        separator, has_commas = self._dialect.separator, self._dialect.decimal == ","
+        has_quotes = b'"' in text
         if has_commas and not self._is_tolerant and b"." in text:  # Polars would take 1.234 for a fraction.
             return None
         if has_quotes and len(self._layout.kinds) == 1:
-            text = text.replace(
-                b'""', b"NaN"
-            )  # pandas writes this for a missing value, not for an empty row.
+            text = text.replace(b'""', b"NaN")  # pandas writes a missing value so. It is no empty row.
         data = self._names.encode() + text
         try:
             frame = pl.read_csv(
@@ -79,6 +79,9 @@ class ChunkParser:
             frame = frame.filter(~pl.all_horizontal(pl.all().is_null()))
         values = frame[:, : -self._n_spare].to_numpy(order="fortran", writable=True).T
         return Parsed(values, n_lines)
+
+
+_parser = lru_cache(16)(_Parser)
 
 
 def _cell(i: int) -> pl.Expr:

@@ -3,9 +3,10 @@
 import csv
 import math
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from millwatch.errors import MillwatchError
 
@@ -28,10 +29,11 @@ _IS_CLOCK = re.compile(rf"(?:{_DATE}|\d{{8}})?,? *{CLOCK_PATTERN}")
 SHEET_ERROR = r"#(?:N/A|NV|DIV/0!|VALUE!|WERT!|NUM!|REF!|NULL!|NAME\?)"
 MISSING_PATTERN = (
     r"(?i)^[-+]?(?:nan|nat|na|n/a|n\.a\.|null|none|nil|missing|over|ovl|overload|overflow|burnout"
-    rf"|[-–—?]{{1,3}}|[*+]+|1[.,]#\w+|{SHEET_ERROR})$"
+    rf"|[-–—?]{{1,3}}|[*+]+|\d[.,]#\w+|{SHEET_ERROR})$"
 )
 _IS_MISSING = re.compile(MISSING_PATTERN)
 _THREE_DECIMALS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+_AS_ONES = bytes.maketrans(b"23456789", b"11111111")
 
 
 @dataclass(frozen=True)
@@ -84,7 +86,7 @@ class Dialect:
         return "".join(map(self.kind, cells))
 
     def line_pattern(self, line: str) -> str:
-        return self.pattern(self.split(line))
+        return _judged(self, _shape(line))[0]
 
     def value(self, cell: str, kind: str) -> float:
         """A number, or a clock's seconds since midnight; NaN for any other kind."""
@@ -102,7 +104,11 @@ def find_dialect(lines: Sequence[str], above: Sequence[str]) -> Dialect:
     text = "\n".join(lines)
     separators = [separator for separator in SEPARATORS if separator in text] + ["\t"] * ("\t" not in text)
     decimals = ".," if "," in text else "."
-    scores = {d: _digits_read(d, lines) for d in (Dialect(s, mark) for s in separators for mark in decimals)}
+    shapes = Counter(map(_shape, lines)).items()
+    scores = {
+        dialect: sum(_judged(dialect, shape)[1] * count for shape, count in shapes)
+        for dialect in (Dialect(separator, mark) for separator in separators for mark in decimals)
+    }
     best, *tied = [dialect for dialect, score in scores.items() if score == max(scores.values())]
     if not scores[best]:
         return best
@@ -115,22 +121,28 @@ def find_dialect(lines: Sequence[str], above: Sequence[str]) -> Dialect:
     return best
 
 
-def _digits_read(dialect: Dialect, lines: Sequence[str]) -> int:
-    total = 0
-    for line in lines:
-        cells = dialect.split(line)
-        kinds = dialect.pattern(cells)
-        # Words and numbers parted by spaces are a sentence, which must not outvote a real separator.
-        if (
-            dialect.separator != " "
-            or 2 * kinds.count(TEXT) < len(kinds)
-            or kinds[:1] in (NUMBER, CLOCK, DATE)
-        ):
-            read = "".join(
-                cell for cell, kind in zip(cells, kinds, strict=True) if kind in (NUMBER, CLOCK, DATE)
-            )
-            total += sum(map(read.count, "0123456789")) * (1 if kinds.lstrip(EMPTY)[:1] == TEXT else 100)
-    return total
+def _shape(line: str) -> bytes:
+    """`line` with most digits as 1, which changes the kind of no cell. A table's rows have few shapes."""
+    return line.encode().translate(_AS_ONES).replace(b"10", b"11").replace(b"10", b"11")
+
+
+def _judge(dialect: Dialect, shape: bytes) -> tuple[str, int]:
+    """The pattern of a line, and a score for how many of its digits the dialect makes sense of."""
+    cells = dialect.split(shape.decode())
+    kinds = dialect.pattern(cells)
+    values = (NUMBER, CLOCK, DATE)
+    # Words and numbers parted by spaces are a sentence, which must not outvote a real separator.
+    if dialect.separator == " " and 2 * kinds.count(TEXT) >= len(kinds) and kinds[:1] not in values:
+        return kinds, 0
+    read = "".join(cell for cell, kind in zip(cells, kinds, strict=True) if kind in values)
+    return kinds, (read.count("0") + read.count("1")) * (1 if kinds.lstrip(EMPTY)[:1] == TEXT else 100)
+
+
+_remembered = lru_cache(4096)(_judge)
+
+
+def _judged(dialect: Dialect, shape: bytes) -> tuple[str, int]:
+    return (_remembered if len(shape) < 256 else _judge)(dialect, shape)
 
 
 def _commas_are_decimal(lines: Sequence[str], above: Sequence[str]) -> bool:

@@ -27,7 +27,7 @@ class Header:
         self.width = len(layout.kinds)
         self.values = layout.values
         self.lines = [line for line in lines[: layout.start] if re.search(r"\w|[%°℃]", line)]
-        self.notes = list(lines[layout.start :][: _SIDE_NOTE_ROWS * layout.has_side_notes])
+        self.notes = list(lines[layout.start : layout.start + _SIDE_NOTE_ROWS * layout.has_side_notes])
         self.first_row = lines[layout.start]
         self.rows = [self._cells(line) for line in self.lines]
         self.names_at = self._find_names()
@@ -36,6 +36,11 @@ class Header:
     def repeatable(self) -> str | None:
         """The row of names, by which a later copy of the header is known."""
         return None if self.names_at is None else self.lines[self.names_at].strip()
+
+    @property
+    def is_timed(self) -> bool:
+        """Whether a column is time by its name or its stamps, and is not left empty."""
+        return CLOCK in self.layout.kinds or any(map(self._time_name, self.values))
 
     def columns(self) -> tuple[Column, ...]:
         names = self.rows[self.names_at] if self.names_at is not None else [""] * self.width

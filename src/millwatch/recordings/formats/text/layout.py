@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 
 from millwatch.recordings.formats.text.dialect import (
     CLOCK,
@@ -22,6 +23,7 @@ HEAD_CHARACTERS = 1 << 19
 MAX_FIELDS = 1024
 
 _JUDGED_CHARACTERS = 4096
+_SPREAD_LINES = 400
 _COMMENT = re.compile(rf"\s*(?!{SHEET_ERROR})(?:#|%|//)")
 
 
@@ -57,17 +59,24 @@ def is_comment(line: str) -> bool:
     return bool(_COMMENT.match(line))
 
 
+def _is_filled(line: str) -> bool:
+    return bool(line.strip(" \t,;|"))
+
+
 def find_layout(lines: Sequence[str]) -> Layout | None:
     """The layout of a text that begins with `lines`, or None if they hold no numbers."""
-    filled = [line for line in lines if line.strip(" \t,;|")]
-    if not filled:
-        return None
-    n_judged = min(200, max(12, _JUDGED_CHARACTERS * len(filled) // sum(map(len, filled))))
     # Evenly spread, the judged lines are mostly data, however long the preamble or the footer.
-    judged = filled[:: max(1, len(filled) // n_judged) | 1][:-1] + filled[-1:]
+    spread = list(filter(_is_filled, lines[:: len(lines) // _SPREAD_LINES | 1])) or list(
+        filter(_is_filled, lines)
+    )
+    if not spread:
+        return None
+    n_judged = min(200, max(12, _JUDGED_CHARACTERS * len(spread) // sum(map(len, spread))))
+    judged = [*spread[:: len(spread) // n_judged | 1][:-1], next(filter(_is_filled, reversed(lines)))]
     judged = [line for line in judged if not is_comment(line)]
-    dialect = find_dialect(judged, filled[:200])
-    kinds = _body_kinds([dialect.line_pattern(line) for line in judged])
+    dialect = find_dialect(judged, list(islice(filter(_is_filled, lines), 200)))
+    patterns = list(map(dialect.line_pattern, judged))
+    kinds = _body_kinds(patterns)
     if kinds is None:
         return None
     has_side_notes = bool(re.match(r"[.t]{2,}n\.*n", kinds)) and EMPTY in kinds[: kinds.index(NUMBER)]
@@ -75,13 +84,16 @@ def find_layout(lines: Sequence[str]) -> Layout | None:
     start = _find_start(lines, rough)
     if start is None:
         return None
-    rows = [
-        line for line in [*lines[start : start + n_judged], *judged] if rough.fits(dialect.line_pattern(line))
-    ]
-    patterns = [dialect.line_pattern(line) for line in rows]
-    n_named = max((len(dialect.line_pattern(line).rstrip(EMPTY)) for line in lines[:start][-3:]), default=0)
+    first = map(dialect.line_pattern, lines[start : start + n_judged])
+    patterns = list(filter(rough.fits, {*first, *patterns}))
+    n_named = max(
+        (len(dialect.line_pattern(line).rstrip(EMPTY)) for line in lines[max(start - 3, 0) : start]),
+        default=0,
+    )
     kinds = _widened(rough.kinds, patterns, n_named, has_side_notes)
-    return Layout(dialect, start, kinds, max(0, max(map(len, patterns)) - len(kinds)), has_side_notes)
+    return Layout(
+        dialect, start, kinds, max(0, max(map(len, patterns), default=0) - len(kinds)), has_side_notes
+    )
 
 
 def _body_kinds(patterns: Sequence[str]) -> str | None:
@@ -97,9 +109,7 @@ def _body_kinds(patterns: Sequence[str]) -> str | None:
     usual = max(counts, key=lambda shape: counts[shape]).replace(DATE, TEXT)
     # A column with many numbers among its words is a channel with faults, not text to pass over.
     alike = [shape for shape in shapes if len(shape) == len(usual)]
-    is_mixed = [
-        sum(shape[i] == NUMBER for shape in alike) > max(3, len(alike) / 5) for i in range(len(usual))
-    ]
+    is_mixed = [column.count(NUMBER) > max(3, len(alike) / 5) for column in zip(*alike, strict=True)]
     return "".join(
         NUMBER if kind == TEXT and mixed else kind for kind, mixed in zip(usual, is_mixed, strict=True)
     )
@@ -108,7 +118,7 @@ def _body_kinds(patterns: Sequence[str]) -> str | None:
 def _widened(kinds: str, patterns: Sequence[str], n_named: int, has_side_notes: bool) -> str:
     """`kinds` with the columns that only some rows fill. Past the last usual one, numbers need a name."""
     widened = []
-    for i in range(max(map(len, patterns))):
+    for i in range(max(map(len, [kinds, *patterns]))):
         seen = {pattern[i] for pattern in patterns if i < len(pattern)} - {EMPTY, MISSING}
         if i < len(kinds) and kinds[i] != EMPTY:
             widened.append(kinds[i])
@@ -163,7 +173,7 @@ def _is_preamble(lines: Sequence[str], i: int, layout: Layout, is_under_names: b
     dialect = layout.dialect
     row = dialect.split(lines[i])
     cells = [cell for cell in row if cell]
-    below = [dialect.split(line) for line in lines[i + 1 : i + 9] if line.strip(" \t,;|")]
+    below = [dialect.split(line) for line in lines[i + 1 : i + 9] if _is_filled(line)]
     if not re.search(r"\w", lines[i]):
         return True
     if is_under_names:

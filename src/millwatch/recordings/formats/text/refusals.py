@@ -13,10 +13,10 @@ from millwatch.recordings.vocabulary import as_unit
 def check_readable(lines: Sequence[str], layout: Layout) -> None:
     """Refuse a table, given by its first lines, that cannot be read as it was meant."""
     dialect = layout.dialect
-    rows = [dialect.split(line) for line in lines[layout.start :][:TURN_ROWS]]
-    rows = [row for row in rows if layout.fits(dialect.pattern(row))]
-    for i, kind in enumerate(layout.kinds):
-        if kind == TEXT and not layout.has_side_notes:
+    if TEXT in layout.kinds and not layout.has_side_notes:
+        rows = [dialect.split(line) for line in lines[layout.start : layout.start + TURN_ROWS]]
+        rows = [row for row in rows if layout.fits(dialect.pattern(row))]
+        for i in (i for i, kind in enumerate(layout.kinds) if kind == TEXT):
             _check_words([row[i] for row in rows if i < len(row)])
     if layout.start and dialect == Dialect(",", ".") and "." not in lines[layout.start]:
         names = dialect.line_pattern(lines[layout.start - 1]).rstrip(EMPTY)

@@ -9,7 +9,7 @@ from millwatch.errors import MillwatchError
 from millwatch.recordings.formats.text.dialect import EMPTY, NUMBER, TEXT, find_dialect
 from millwatch.recordings.formats.text.layout import MAX_FIELDS
 from millwatch.recordings.stated import rates_in_line
-from millwatch.recordings.table import Column, Table, in_slices
+from millwatch.recordings.table import Column, Table
 
 MIN_SAMPLES = 256
 
@@ -49,8 +49,4 @@ def sideways_table(reopen: Callable[[], TextIO], head: Sequence[str], name: str)
         values.append(np.fromiter(map(dialect.value, cells, kinds), float))
     if len({len(row) for row in values}) > 1:
         raise MillwatchError("its lines hold different counts of samples: it is cut off or damaged.")
-    array = np.stack(values)
-    blocks = in_slices(
-        array.shape[1], len(array), lambda chosen, start, stop: array[list(chosen), start:stop]
-    )
-    return Table(name, tuple(columns), array.shape[1], blocks)
+    return Table.of(name, columns, np.stack(values))

@@ -1,0 +1,81 @@
+"""Tables in which one channel runs along the lines, a few numbers to each, as Fortran programs write it.
+
+Such a table looks like several channels without names. Its values tell them apart: read line after line, one
+channel steps from the end of a line to the start of the next just as it steps within a line.
+"""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from millwatch.errors import MillwatchError
+from millwatch.recordings.formats.text.chunk import parse
+from millwatch.recordings.formats.text.dialect import NUMBER
+from millwatch.recordings.formats.text.header import Header
+from millwatch.recordings.roles import role_of
+from millwatch.recordings.table import Column, Table
+
+_JUDGED_ROWS = 1024
+_MIN_ROWS = 24
+_MAX_LAG = 16
+
+
+def may_be_wrapped(header: Header) -> bool:
+    """Whether a table is three or more columns of numbers, and nothing names each."""
+    return header.names_at is None and header.width > 2 and set(header.layout.kinds) == {NUMBER}
+
+
+def is_wrapped(lines: Sequence[str], header: Header) -> bool:
+    """Whether the values in a text's first `lines` show one channel running along them."""
+    if not may_be_wrapped(header):
+        return False
+    layout = header.layout
+    rows = lines[layout.start : layout.start + _JUDGED_ROWS]
+    parsed = parse("\n".join(rows).encode(), layout) or parse(
+        "\n".join(row for row in rows if layout.dialect.line_pattern(row).startswith(layout.kinds)).encode(),
+        layout,
+    )
+    if not parsed or parsed.values.shape[1] <= _MIN_ROWS:
+        return False
+    values = parsed.values[:, :-1]
+    if role_of(Column(), values[0], leads=True) == "signal":
+        return _runs_on(values.T)
+    if len(values) > 3 and _runs_on(values[1:].T):
+        raise MillwatchError(
+            "after its first column, one channel seems to run along its lines. Save one sample a line or, if the "
+            "columns are channels, add a first line with their names."
+        )
+    return False
+
+
+@np.errstate(all="ignore")
+def _runs_on(rows: NDArray) -> bool:
+    """Whether the rows, joined, are one steady signal, which the same columns as channels would not be."""
+    width, flat = rows.shape[1], rows.ravel()
+    n_rows = len(rows) - 1
+    lags = [*range(1, min(width, _MAX_LAG)), width]
+    # The mean square step over each lag, from each column. Its logarithm is known to about sqrt(2 / n_rows).
+    steps = np.stack([np.square(flat[lag:][: n_rows * width] - flat[: n_rows * width]) for lag in lags])
+    logs = np.log(steps.reshape(len(lags), n_rows, width).mean(axis=1))
+    noise = np.sqrt(2 / n_rows)
+    by_lag = logs.mean(axis=1)
+    unevenness, contrast = np.abs(logs - by_lag[:, None]).max(), np.ptp(by_lag)
+    # The three phases of one slow wave also step evenly, but they come back to themselves after a line.
+    comes_round = by_lag[-1] < by_lag[:-1].min() - 2
+    return bool(
+        unevenness < min(6 * noise, contrast / 3) and contrast > max(0.2, 4 * noise) and not comes_round
+    )
+
+
+def unwrapped(table: Table, shown_as: str) -> Table:
+    """The one channel that runs along the rows of `table`."""
+    rows = np.hstack(list(table.scan(range(len(table.columns)), "Reading a table"))).T
+    samples = rows.ravel()[: rows.size - np.argmax(~np.isnan(rows[-1, ::-1]))]
+    logging.getLogger("millwatch").warning(
+        f"{shown_as}: its values run on from line to line, so they are read as one channel. "
+        f"If they are {rows.shape[1]} channels, add a first line with their names."
+    )
+    return Table.of(table.name, (replace(table.columns[-1], name=None),), samples[None])
