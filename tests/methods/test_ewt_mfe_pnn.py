@@ -6,6 +6,7 @@ import pytest
 from pydantic import ValidationError
 
 from millwatch import MillwatchError, dsp, simulate
+from millwatch.cores import parallel_map, use_cores
 from millwatch.methods.ewt_mfe_pnn import EwtMfePnn
 from millwatch.methods.method import Stored, TrainingSet
 from millwatch.methods.mill_settings import MillSettings
@@ -57,6 +58,13 @@ def test_it_learns_and_comes_back_from_plain_arrays(settings):
         FORMAT,
     )
     np.testing.assert_array_equal(restored.probabilities(recordings(1).windows.take([5])), probabilities[[5]])
+
+
+def test_threads_share_one_method():
+    method, windows = fit(recordings(0)), recordings(1).windows
+    with use_cores(3):
+        parts = parallel_map(method.probabilities, (windows.take([row]) for row in range(len(windows))))
+    np.testing.assert_array_equal(np.concatenate(parts), method.probabilities(recordings(1).windows))
 
 
 def test_the_papers_recipe_is_the_public_functions_in_a_row():

@@ -13,6 +13,7 @@ from millwatch.learn.scaling import Scaling
 from millwatch.methods.method import Method, Stored, TrainingSet
 from millwatch.methods.mill_features import EntropyCurves, frozen, sensitive_bands, training_bands
 from millwatch.methods.mill_settings import MillSettings
+from millwatch.methods.spacing import spread
 from millwatch.methods.windows import WindowFormat, Windows
 
 # The windows of each class that settle the bands and the selection.
@@ -111,9 +112,8 @@ def _choose_curves(
 
     def held_out_loss(curves: EntropyCurves) -> float:
         tuner = learn.AEPSOPNNClassifier(n_iterations=_QUICK_ITERATIONS, priors=priors, random_state=seed)
-        return tuner.fit(_training_rows(survey, curves, settings)[1], survey.targets, survey.groups).history_[
-            -1
-        ]
+        _, rows = _training_rows(survey, curves, settings)
+        return tuner.fit(rows, survey.targets, survey.groups).history_[-1]
 
     return min(once, each_window, key=held_out_loss)
 
@@ -121,7 +121,7 @@ def _choose_curves(
 def _survey(data: TrainingSet) -> TrainingSet:
     """Evenly spaced windows of each class."""
     members = (np.flatnonzero(data.targets == target) for target in range(len(data.classes)))
-    rows = np.unique([row for own in members for row in own[np.arange(_SURVEYED) * len(own) // _SURVEYED]])
+    rows = np.sort(np.concatenate([own[spread(len(own), _SURVEYED)] for own in members]))
     return replace(
         data, windows=data.windows.take(rows), targets=data.targets[rows], groups=data.groups[rows]
     )

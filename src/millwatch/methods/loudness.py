@@ -20,6 +20,8 @@ def log_rms(windows: NDArray[np.float32]) -> NDArray[np.float64]:
 class Loudness(Method):
     """A logistic regression on the logarithm of each channel's RMS, with every class weighing the same."""
 
+    needs_samples = False
+
     weights: NDArray[np.float64]
     offsets: NDArray[np.float64]
 
@@ -29,16 +31,17 @@ class Loudness(Method):
 
         x = data.windows.features(log_rms)
         mean, scale = x.mean(axis=0), x.std(axis=0) + 1e-9
-        fitted = LogisticRegression(class_weight="balanced", max_iter=1000).fit(
-            (x - mean) / scale, data.targets
-        )
+        fitted = LogisticRegression(class_weight="balanced", max_iter=1000)
+        fitted.fit((x - mean) / scale, data.targets)
         weights, offsets = fitted.coef_ / scale, fitted.intercept_ - fitted.coef_ @ (mean / scale)
         if len(data.classes) == 2:  # scikit-learn keeps only the second class's row.
             weights, offsets = np.vstack([0 * weights, weights]), np.append(0.0, offsets)
         return cls(weights, offsets)
 
     def probabilities(self, windows: Windows) -> NDArray[np.float64]:
-        return softmax(windows.features(log_rms) @ self.weights.T + self.offsets, axis=1)
+        # Unlike a BLAS product, this rounds a window the same way whatever others come with it.
+        scores = np.einsum("wc,kc->wk", windows.features(log_rms), self.weights)
+        return softmax(scores + self.offsets, axis=1)
 
     def store(self) -> Stored:
         return Stored(arrays={"weights": self.weights, "offsets": self.offsets})

@@ -20,6 +20,19 @@ _FREE_SETTINGS = {"checkpoints", "device", "eight_bit", "threads"}
 _log = logging.getLogger("millwatch")
 
 
+def training_identity(data: TrainingSet, settings: CwtResnetSettings, seed: int) -> str:
+    """A hash of every sample and label, the idle noise, the first weights, the settings and the seed."""
+    chosen = settings.model_dump(exclude=_FREE_SETTINGS)
+    digest = hashlib.sha256(repr((chosen, seed, data.windows.format, len(data.windows))).encode())
+    digest.update(data.targets.tobytes() + data.groups.tobytes())
+    for windows in filter(None, (data.windows, data.idle)):
+        for batch in windows.batches():
+            digest.update(batch.tobytes())
+    if settings.weights not in (IMAGENET, SCRATCH):
+        digest.update(Path(settings.weights).expanduser().read_bytes())
+    return digest.hexdigest()[:24]
+
+
 @dataclass
 class Checkpoint:
     path: Path
@@ -31,15 +44,7 @@ class Checkpoint:
         if settings.checkpoints is None and settings.recipe != "paper":
             return None
         folder = Path(settings.checkpoints or "~/.cache/millwatch/checkpoints").expanduser()
-        chosen = settings.model_dump(exclude=_FREE_SETTINGS)
-        digest = hashlib.sha256(repr((chosen, seed, data.windows.format, len(data.windows))).encode())
-        digest.update(data.targets.tobytes() + data.groups.tobytes())
-        for windows in (data.windows, data.idle):
-            for batch in () if windows is None else windows.batches():
-                digest.update(batch.tobytes())
-        if settings.weights not in (IMAGENET, SCRATCH):
-            digest.update(Path(settings.weights).expanduser().read_bytes())
-        return cls(folder / f"cwt-resnet-{digest.hexdigest()[:24]}.checkpoint")
+        return cls(folder / f"cwt-resnet-{training_identity(data, settings, seed)}.checkpoint")
 
     def load(self) -> dict[str, Any] | None:
         """The state after the last finished epoch, if there was one."""

@@ -43,22 +43,17 @@ class CwtResnet(Method):
 
     @classmethod
     def fit(cls, data: TrainingSet, settings: CwtResnetSettings, seed: int) -> Self:
-        if missing := [name for name in _DEEP_EXTRA if find_spec(name) is None]:
-            raise MillwatchError(
-                f"Training cwt-resnet needs the deep extra ({', '.join(missing)} not found). "
-                'Run this in the millwatch checkout: pip install ".[deep]"'
-            )
+        require_deep_extra()
         from millwatch.methods.cwt_resnet.training import train
 
         window = data.windows.format
-        noise = None if data.idle is None else idle_spectrum(data.idle)
-        if noise is None and id(window) not in _told_of_no_idle:
+        if data.idle is None and id(window) not in _told_of_no_idle:
             _told_of_no_idle[id(window)] = window
             _log.warning(
                 "There is no idle recording, so cwt-resnet skips the spectral subtraction. "
                 "To use it, give --idle FILE or recordings labelled idle."
             )
-        scalograms = _scalograms(window, noise, settings)
+        scalograms = Scalograms.of(window, idle_spectrum(data.idle), settings)
         trained = train(data, scalograms, settings, seed)
         return cls(
             scalograms, trained.scale, trained.runtime, trained.temperature, trained.eight_bit, trained.curves
@@ -67,9 +62,9 @@ class CwtResnet(Method):
     def probabilities(self, windows: Windows) -> NDArray[np.float64]:
         logits = [np.empty((0, self.runtime.n_classes))]
         with progress.task("Running the network", len(windows)) as advance:
-            for magnitudes in self.scalograms.batches(windows):
-                logits.append(self.runtime.logits(self.scale(magnitudes)))
-                advance(len(magnitudes))
+            for batch in windows.batches():
+                logits.append(self.runtime.logits(batch, lambda x: self.scale(self.scalograms(x))))
+                advance(len(batch))
         return softmax(np.concatenate(logits) / self.temperature, axis=1)
 
     def store(self) -> Stored:
@@ -89,7 +84,7 @@ class CwtResnet(Method):
     def restore(cls, stored: Stored, settings: CwtResnetSettings, window: WindowFormat) -> Self:
         arrays, values = stored.arrays, stored.values
         noise = dsp.NoiseSpectrum(arrays["idle_power"], window.rate_hz) if "idle_power" in arrays else None
-        scalograms = _scalograms(window, noise, settings)
+        scalograms = Scalograms.of(window, noise, settings)
         return cls(
             scalograms,
             PixelScale(arrays["mean"], arrays["deviation"], arrays.get("floor")),
@@ -100,7 +95,9 @@ class CwtResnet(Method):
         )
 
 
-def _scalograms(
-    window: WindowFormat, noise: dsp.NoiseSpectrum | None, settings: CwtResnetSettings
-) -> Scalograms:
-    return Scalograms(window, settings.image_size, noise, settings.alpha, settings.beta)
+def require_deep_extra() -> None:
+    if missing := [name for name in _DEEP_EXTRA if find_spec(name) is None]:
+        raise MillwatchError(
+            f"Training cwt-resnet needs the deep extra ({', '.join(missing)} not found). "
+            'Run this in the millwatch checkout: pip install ".[deep]"'
+        )

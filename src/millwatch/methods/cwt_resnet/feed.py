@@ -2,6 +2,7 @@
 
 from collections import ChainMap
 from collections.abc import Iterator, Sequence
+from typing import TypeVar
 
 import numpy as np
 import torch
@@ -9,8 +10,8 @@ from numpy.typing import NDArray
 from torch import nn
 
 from millwatch import progress
-from millwatch.compiled import parallel_map
-from millwatch.methods.cwt_resnet.hardware import Hardware
+from millwatch.cores import n_threads, parallel_map
+from millwatch.methods.cwt_resnet.hardware import Hardware, torch_threads
 from millwatch.methods.cwt_resnet.images import Scalograms
 from millwatch.methods.cwt_resnet.recipes import Recipe
 from millwatch.methods.windows import Windows
@@ -18,8 +19,10 @@ from millwatch.methods.windows import Windows
 Key = tuple[int, int]
 """A window's index and the number of a view of it. View 0 is the window as it was recorded."""
 
+_View = tuple[Key, NDArray[np.float32]]
+T = TypeVar("T")
+
 KEPT_BYTES = 1_200_000_000
-_BATCH = 16
 # On a CPU the early maps of more images than this no longer fit in the cache.
 _CPU_BATCH = 4
 
@@ -51,19 +54,19 @@ class Feed:
         return [(row, (row + epoch) % views if views else epoch + 1) for row in rows.tolist()]
 
     def keep_repeated(self) -> None:
-        """Compute now the views that more than one epoch needs."""
+        """Compute now the views that more than one epoch needs, unless that has been done."""
         split, views = self._recipe.split, min(self._recipe.views or 0, self._recipe.epochs)
         keys = self.keys(split.validation) + [
             key for n in range(views) for key in self.keys(split.training, n)
         ]
-        if not keys:
+        if self._kept or not keys:
             return
         first = self._compute(keys[:1])[0]
         keys = keys[: KEPT_BYTES // first.nbytes]
         # One block goes back to the system whole when training ends; thousands of small ones would not.
         block = first.new_empty(len(keys), first.numel())
         with progress.task("Preparing the windows", len(keys)) as advance:
-            for batch in batches(keys, _BATCH):
+            for batch in batches(keys, 4 * _CPU_BATCH * n_threads()):
                 for key, values in zip(batch, self._compute(batch), strict=True):
                     self._kept[key] = (
                         block[len(self._kept)].as_strided(first.shape, first.stride()).copy_(values)
@@ -79,19 +82,28 @@ class Feed:
 
     def _compute(self, keys: Sequence[Key]) -> torch.Tensor:
         samples = np.concatenate(list(self._windows.take([row for row, _ in keys]).batches()))
-        images = torch.from_numpy(np.stack(parallel_map(self._image, zip(keys, samples, strict=True))))
-        size = _CPU_BATCH if self._hardware.device.type == "cpu" else len(images)
+        views = list(zip(keys, samples, strict=True))
         self._frozen.eval()
-        with torch.no_grad(), self._hardware.autocast():
-            maps = [self._frozen(self._hardware.put(batch)) for batch in images.split(size)]
-        return torch.cat(maps).to("cpu", torch.bfloat16)
+        if self._hardware.device.type == "cpu":
+            return torch.cat(parallel_map(self._maps_on_one_core, batches(views, _CPU_BATCH)))
+        return self._maps(views)
 
-    def _image(self, view: tuple[Key, NDArray[np.float32]]) -> NDArray[np.float32]:
+    def _maps_on_one_core(self, views: Sequence[_View]) -> torch.Tensor:
+        """So that the rounding is the same however many cores share the views."""
+        with torch_threads(1):
+            return self._maps(views)
+
+    def _maps(self, views: Sequence[_View]) -> torch.Tensor:
+        images = torch.from_numpy(np.stack(parallel_map(self._image, views)))
+        with torch.no_grad(), self._hardware.autocast():
+            return self._frozen(self._hardware.put(images)).to("cpu", torch.bfloat16)
+
+    def _image(self, view: _View) -> NDArray[np.float32]:
         (row, number), samples = view
         if number == 0:
             return self._recipe.scale(self._scalograms(samples))
         return self._recipe.augmentation(samples, np.random.default_rng([self._seed, row, number]))
 
 
-def batches(keys: Sequence[Key], size: int) -> Iterator[Sequence[Key]]:
-    return (keys[start : start + size] for start in range(0, len(keys), size))
+def batches(items: Sequence[T], size: int) -> Iterator[Sequence[T]]:
+    return (items[start : start + size] for start in range(0, len(items), size))

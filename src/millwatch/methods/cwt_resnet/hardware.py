@@ -7,25 +7,35 @@ from typing import Self
 
 import torch
 
+from millwatch.cores import n_threads
 from millwatch.errors import MillwatchError
+from millwatch.methods.cwt_resnet.runtime import cpu_has
+from millwatch.methods.cwt_resnet.settings import CwtResnetSettings
+
+# How PyTorch rounds a gradient depends on its threads, so a fixed number gives a seed the same model on any cores.
+_QUICK_THREADS = 2
 
 
 @dataclass(frozen=True)
 class Hardware:
-    """A device, and the type in which it multiplies. The weights themselves stay in float32."""
+    """A device, the type in which it multiplies, and the CPU threads. The weights themselves stay in float32."""
 
     device: torch.device
     dtype: torch.dtype
+    threads: int
 
     @classmethod
-    def find(cls, device: str, precision: str) -> Self:
+    def find(cls, settings: CwtResnetSettings) -> Self:
         """By default a GPU if there is one, in the shortest type that the chip computes natively."""
+        device, precision = settings.device, settings.precision
         found = torch.device(("cuda" if torch.cuda.is_available() else "cpu") if device == "auto" else device)
         if found.type == "cuda":
             if (found.index or 0) >= torch.cuda.device_count() or not torch.cuda.is_available():
                 raise MillwatchError(f"PyTorch finds no GPU {device}. Check its driver, or set device=cpu.")
             found = torch.device("cuda", found.index or 0)
-        return cls(found, _native_type(found) if precision == "auto" else getattr(torch, precision))
+        dtype = _native_type(found) if precision == "auto" else getattr(torch, precision)
+        threads = settings.threads or (n_threads() if settings.recipe == "paper" else _QUICK_THREADS)
+        return cls(found, dtype, threads)
 
     def put(self, values: torch.Tensor) -> torch.Tensor:
         """`values` on the device, with maps in the layout that convolutions run fastest in."""
@@ -47,13 +57,12 @@ class Hardware:
             torch.cuda.default_generators[self.device.index].manual_seed(seed)
 
     @contextmanager
-    def isolated(self, threads: int) -> Iterator[None]:
-        """Run repeatably on `threads` threads, and then restore the thread count and the random state."""
+    def isolated(self) -> Iterator[None]:
+        """Run repeatably, and then restore the thread count and the random state."""
         gpus = [self.device.index] if self.device.type == "cuda" else []
-        before = torch.get_num_threads()
-        torch.set_num_threads(threads)
         try:
             with (
+                torch_threads(self.threads),
                 torch.random.fork_rng(gpus, device_type="cuda"),
                 torch.backends.cudnn.flags(enabled=True, benchmark=False, deterministic=True),
                 torch.enable_grad(),
@@ -61,13 +70,21 @@ class Hardware:
                 yield
         except torch.OutOfMemoryError as error:
             raise MillwatchError("The GPU ran out of memory. Lower batch_size, or set device=cpu.") from error
-        finally:
-            torch.set_num_threads(before)
+
+
+@contextmanager
+def torch_threads(count: int) -> Iterator[None]:
+    """How many threads PyTorch uses for the calls of this thread."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(count)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
 
 
 def _native_type(device: torch.device) -> torch.dtype:
     if device.type == "cuda":
         return torch.bfloat16 if torch.cuda.get_device_capability(device)[0] >= 8 else torch.float16
     # oneDNN also emulates bfloat16 on older AVX-512 chips, more slowly than float32.
-    is_native = torch.cpu._is_avx512_bf16_supported() and torch.backends.mkldnn.is_available()
-    return torch.bfloat16 if is_native and torch.ops.mkldnn._is_mkldnn_bf16_supported() else torch.float32
+    return torch.bfloat16 if cpu_has("avx512bf16") and torch.backends.mkldnn.is_available() else torch.float32

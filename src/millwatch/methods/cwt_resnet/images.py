@@ -8,20 +8,25 @@ import numpy as np
 from numpy.typing import NDArray
 
 from millwatch import dsp, progress
+from millwatch.methods.cwt_resnet.settings import CwtResnetSettings
+from millwatch.methods.spacing import spread
 from millwatch.methods.windows import WindowFormat, Windows
 
 Images = NDArray[np.float32]
 """Of shape (n_windows, n_channels, rows, columns), highest frequency first."""
 
 _BATCH_PIXELS = 1 << 21
+_SCALE_WINDOWS = 256
 # Detail more than 40 dB under a sensor's mean magnitude is noise, which a logarithm would stretch.
 _FLOOR = 0.01
 # Keeps a wild window within the range of half precision.
 _MOST_DEVIATIONS = 100.0
 
 
-def idle_spectrum(idle: Windows) -> dsp.NoiseSpectrum:
-    """Each sensor's mean noise spectrum over the idle windows."""
+def idle_spectrum(idle: Windows | None) -> dsp.NoiseSpectrum | None:
+    """Each sensor's mean noise spectrum over the idle windows, if there are any."""
+    if not idle:
+        return None
     rate_hz = idle.format.rate_hz
     total = sum(dsp.noise_spectrum(batch, rate_hz=rate_hz).power.sum(axis=0) for batch in idle.batches())
     return dsp.NoiseSpectrum(np.divide(total, len(idle)), rate_hz)
@@ -37,13 +42,20 @@ class Scalograms:
     alpha: float
     beta: float
 
+    @classmethod
+    def of(cls, window: WindowFormat, noise: dsp.NoiseSpectrum | None, settings: CwtResnetSettings) -> Self:
+        return cls(window, settings.image_size, noise, settings.alpha, settings.beta)
+
     def __call__(self, samples: NDArray[np.float32]) -> Images:
-        rate_hz = self.window.rate_hz
-        if self.noise is not None:
-            samples = dsp.spectral_subtraction(
-                samples, self.noise, rate_hz=rate_hz, alpha=self.alpha, beta=self.beta
-            )
-        return dsp.scalogram(samples, rate_hz=rate_hz, shape=(self.size, self.size)).magnitude
+        shape = self.size, self.size
+        return dsp.scalogram(self.cleaned(samples), rate_hz=self.window.rate_hz, shape=shape).magnitude
+
+    def cleaned(self, samples: NDArray[np.float32]) -> NDArray[np.float32]:
+        if self.noise is None:
+            return samples
+        return dsp.spectral_subtraction(
+            samples, self.noise, rate_hz=self.window.rate_hz, alpha=self.alpha, beta=self.beta
+        )
 
     @property
     def shape(self) -> tuple[int, int, int]:
@@ -78,21 +90,15 @@ class PixelScale:
         return cls(mean.astype(np.float32), _deviation(variance, mean))
 
     @classmethod
-    def by_sensor(cls, windows: Windows, scalograms: Scalograms, n_windows: int = 256) -> Self:
-        """Log magnitudes with one mean and deviation a sensor, from `n_windows` spread over `windows`."""
-        windows = windows.take(spread(len(windows), n_windows))
+    def by_sensor(cls, windows: Windows, scalograms: Scalograms) -> Self:
+        """Log magnitudes with one mean and deviation a sensor, from a sample of `windows`."""
+        windows = windows.take(spread(len(windows), _SCALE_WINDOWS))
         level = _by_sensor(_moments(windows, scalograms, lambda images: images)[0])
         floor = np.maximum(_FLOOR * level, np.finfo(np.float32).tiny).astype(np.float32)
         means, variances = _moments(windows, scalograms, lambda images: _compressed(images, floor))
         mean = _by_sensor(means)
         variance = _by_sensor(variances + (means - mean) ** 2)
         return cls(mean.astype(np.float32), _deviation(variance, np.ones_like(mean)), floor)
-
-
-def spread(n_windows: int, most: int) -> NDArray[np.intp]:
-    """At most `most` indices, evenly spaced."""
-    size = min(n_windows, most)
-    return np.arange(size) * n_windows // size
 
 
 def _compressed(magnitudes: Images, floor: NDArray[np.float32] | None) -> Images:

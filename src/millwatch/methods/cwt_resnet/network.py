@@ -73,6 +73,15 @@ def _from_file(backbone: str, path: Path, n_channels: int) -> nn.Module:
         ) from error
 
 
+def frozen_and_trained(
+    network: nn.Module, shape: tuple[int, int, int], device: torch.device, *, freeze: bool
+) -> tuple[nn.Module, nn.Module]:
+    """The stages to leave as they are, if any, and those to train. `network` moves to `device`."""
+    parts = early_and_late(network, shape) if freeze else (nn.Identity(), network)
+    network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    return parts
+
+
 def early_and_late(network: nn.Module, shape: tuple[int, int, int]) -> tuple[nn.Module, nn.Module]:
     """Two modules that share the network's weights and equal it when run in turn.
 

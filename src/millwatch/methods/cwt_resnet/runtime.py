@@ -1,13 +1,16 @@
 """Running a trained network, which is an ONNX graph, without PyTorch."""
 
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from threading import Lock
+
 import numpy as np
 import onnxruntime
 from llvmlite.binding import get_host_cpu_features
 from numpy.typing import NDArray
 
-from millwatch.compiled import n_threads
+from millwatch.cores import n_threads, parallel_map
 from millwatch.errors import MillwatchError
-from millwatch.methods.cwt_resnet.images import Images
 
 INPUT, OUTPUT = "image", "logits"
 
@@ -15,9 +18,12 @@ INPUT, OUTPUT = "image", "logits"
 _OUTSIDE_FILE = b"location"
 _ONLY_FATAL = 4
 
+_callers: list[None] = []
+_every_core = Lock()
+
 
 class Runtime:
-    """A graph that takes one image of `shape` and gives one logit a class."""
+    """A graph that takes one image of `shape` and gives one logit a class. Threads may share it."""
 
     def __init__(self, graph: bytes, shape: tuple[int, int, int]) -> None:
         if _OUTSIDE_FILE in graph:
@@ -25,19 +31,10 @@ class Runtime:
                 "The model's network refers to a file outside the model, which millwatch never writes. "
                 "Train the model again."
             )
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = n_threads()
-        options.log_severity_level = _ONLY_FATAL
-        options.add_session_config_entry("session.load_model_format", "ONNX")
-        # Threads that spin after a run would take the cores from the next scalogram.
-        options.add_session_config_entry("session.force_spinning_stop", "1")
-        # Sums of 8-bit products overflow on x86 chips that lack VNNI. This gives exact, slower sums there.
-        options.add_session_config_entry("session.x64quantprecision", "0" if _has_vnni() else "1")
         self.graph, self._shape = graph, shape
+        self._sessions: dict[int, onnxruntime.InferenceSession] = {}
+        self._starting = Lock()
         try:
-            self._session = onnxruntime.InferenceSession(
-                graph, options, ["CPUExecutionProvider"], read_config_from_model=False, enable_fallback=False
-            )
             self.n_classes = self.logits(np.zeros((1, *shape), np.float32)).shape[1]
         except Exception as error:  # ONNX Runtime's errors have no common base.
             raise MillwatchError(
@@ -45,19 +42,65 @@ class Runtime:
                 "Update onnxruntime, or train the model again."
             ) from error
 
-    def logits(self, images: Images) -> NDArray[np.float64]:
-        """Shape (n_windows, n_classes). Each image runs alone, so its row never depends on the others."""
-        rows = [self._session.run([OUTPUT], {INPUT: image[None]})[0] for image in images]
+    def logits(
+        self, windows: NDArray[np.float32], image_of: Callable[[NDArray], NDArray] = np.asarray
+    ) -> NDArray[np.float64]:
+        """Shape (n_windows, n_classes). Each image is made and run alone, so it never depends on the others."""
+        with _threads_a_run(len(windows)) as threads:
+            session = self._session(threads)
+            rows = parallel_map(
+                lambda window: session.run([OUTPUT], {INPUT: image_of(window)[None]})[0], windows
+            )
         return np.concatenate(rows, dtype=np.float64)
+
+    def _session(self, threads: int) -> onnxruntime.InferenceSession:
+        """A session's number of threads is fixed when it starts, so there is one for each number in use."""
+        with self._starting:
+            if threads not in self._sessions:
+                self._sessions[threads] = _start(self.graph, threads)
+            return self._sessions[threads]
 
     def __reduce__(self) -> tuple[type, tuple[bytes, tuple[int, int, int]]]:
         """A session cannot be copied or sent to another process, but it can be started again there."""
         return Runtime, (self.graph, self._shape)
 
 
-def _has_vnni() -> bool:
+@contextmanager
+def _threads_a_run(n_windows: int) -> Iterator[int]:
+    """One, since a core for each image wastes least, unless a single image is all that any network has to do.
+
+    That image gets every core, and callers that come meanwhile wait for it.
+    """
+    _callers.append(None)
     try:
-        features = get_host_cpu_features()
+        is_lone = n_windows == len(_callers) == 1
+        with _every_core:
+            if is_lone:
+                yield n_threads()
+                return
+        yield 1
+    finally:
+        _callers.pop()
+
+
+def _start(graph: bytes, threads: int) -> onnxruntime.InferenceSession:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    options.log_severity_level = _ONLY_FATAL
+    options.add_session_config_entry("session.load_model_format", "ONNX")
+    # Threads that spin after a run would take the cores from the next scalogram.
+    options.add_session_config_entry("session.force_spinning_stop", "1")
+    # Sums of 8-bit products overflow on x86 chips that lack VNNI. This gives exact, slower sums there.
+    has_vnni = cpu_has("avx512vnni") or cpu_has("avxvnni")
+    options.add_session_config_entry("session.x64quantprecision", "0" if has_vnni else "1")
+    return onnxruntime.InferenceSession(
+        graph, options, ["CPUExecutionProvider"], read_config_from_model=False, enable_fallback=False
+    )
+
+
+def cpu_has(feature: str) -> bool:
+    """By LLVM's name for it."""
+    try:
+        return get_host_cpu_features().get(feature, False)
     except RuntimeError:  # LLVM cannot list the features of every chip.
         return False
-    return features.get("avx512vnni", False) or features.get("avxvnni", False)

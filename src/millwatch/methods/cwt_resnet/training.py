@@ -4,26 +4,23 @@ import logging
 from dataclasses import dataclass
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 from scipy.special import softmax
 from torch import nn
 
 from millwatch import progress
-from millwatch.compiled import n_threads
 from millwatch.methods.cwt_resnet import export, network, recipes, scores
 from millwatch.methods.cwt_resnet.checkpoint import Checkpoint
 from millwatch.methods.cwt_resnet.curves import LearningCurves
 from millwatch.methods.cwt_resnet.feed import Feed
 from millwatch.methods.cwt_resnet.hardware import Hardware
-from millwatch.methods.cwt_resnet.images import PixelScale, Scalograms, spread
+from millwatch.methods.cwt_resnet.images import PixelScale, Scalograms
 from millwatch.methods.cwt_resnet.learner import Learner
 from millwatch.methods.cwt_resnet.runtime import Runtime
 from millwatch.methods.cwt_resnet.settings import CwtResnetSettings
 from millwatch.methods.method import TrainingSet
+from millwatch.methods.spacing import spread
 
-# How PyTorch rounds depends on its thread count, so a fixed one gives a seed the same model on any cores.
-_QUICK_THREADS = 2
 _RANGE_WINDOWS, _CHECK_WINDOWS = 32, 200
 # What 8 bits may cost: in balanced accuracy, and in the mean share of probability that changes class.
 _MOST_ACCURACY_LOST, _MOST_PROBABILITY_MOVED = 0.01, 0.05
@@ -42,12 +39,11 @@ class Trained:
 
 def train(data: TrainingSet, scalograms: Scalograms, settings: CwtResnetSettings, seed: int) -> Trained:
     """Train a network by the recipe in `settings`, calibrate it, and turn it into ONNX."""
-    hardware = Hardware.find(settings.device, settings.precision)
-    is_paper = settings.recipe == "paper"
-    with hardware.isolated(settings.threads or (n_threads() if is_paper else _QUICK_THREADS)):
+    hardware = Hardware.find(settings)
+    with hardware.isolated():
         hardware.seed(seed)
         whole = network.build(settings.backbone, settings.weights, scalograms.shape, len(data.classes))
-        if is_paper and hardware.device.type == "cpu":
+        if settings.recipe == "paper" and hardware.device.type == "cpu":
             _log.info("With no GPU the paper's recipe can take hours. The default recipe takes minutes.")
         checkpoint = Checkpoint.find(data, settings, seed)
         recipe = recipes.choose(data, scalograms, settings, seed)
@@ -76,10 +72,9 @@ def _learn(
     seed: int,
 ) -> tuple[LearningCurves, NDArray[np.float64]]:
     """Train `whole` in place. The kept views and the optimiser's state are freed on return."""
-    frozen, stages = (
-        network.early_and_late(whole, scalograms.shape) if recipe.views else (nn.Identity(), whole)
+    frozen, stages = network.frozen_and_trained(
+        whole, scalograms.shape, hardware.device, freeze=bool(recipe.views)
     )
-    whole.to(hardware.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     feed = Feed(data.windows, scalograms, recipe, frozen, hardware, seed)
     learner = Learner(stages, feed, data.targets, recipe, hardware, seed)
     held_out = learner.run(checkpoint)

@@ -4,12 +4,11 @@ import os
 import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from importlib.util import find_spec
 from typing import Any, cast
 
 from millwatch import simulate
 from millwatch.dsp.signals import count
-from millwatch.errors import MillwatchError
+from millwatch.methods.cwt_resnet.classifier import require_deep_extra
 from millwatch.methods.cwt_resnet.settings import SCRATCH, CwtResnetSettings
 from millwatch.model.dataset import Data, list_stretches
 from millwatch.model.estimator import resolve_settings
@@ -62,10 +61,7 @@ def reproduce_crusher(
     resolved = cast(CwtResnetSettings, resolve_settings(["cwt-resnet"], given)["cwt-resnet"])
     usual_repeats = _FULL_REPEATS if full else _REDUCED_REPEATS
     repeats = count("repeats", usual_repeats if repeats is None else repeats)
-    if not (find_spec("torch") and find_spec("timm")):
-        raise MillwatchError(
-            'Training needs the deep extra. Run this in the millwatch checkout: pip install ".[deep]"'
-        )
+    require_deep_extra()
     from millwatch.papers.crusher.results import train_all
     from millwatch.papers.crusher.tables import show_tables
 

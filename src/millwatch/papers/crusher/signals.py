@@ -5,8 +5,9 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from millwatch import dsp, report, simulate
-from millwatch.methods.cwt_resnet.images import idle_spectrum, spread
+from millwatch.methods.cwt_resnet.images import Scalograms, idle_spectrum
 from millwatch.methods.cwt_resnet.settings import CwtResnetSettings
+from millwatch.methods.spacing import spread
 from millwatch.papers.claims import Lead, Verdict, holds, worst
 from millwatch.papers.crusher import printed
 from millwatch.papers.findings import NO_CLEAN_REFERENCE, Findings
@@ -22,14 +23,8 @@ _NO_IDLE = "There is no recording of the idle machine. Give --idle FILE, or labe
 
 def show_signals(findings: Findings, sample: Sample, settings: CwtResnetSettings, seed: int) -> None:
     """A typical window of each material before and after subtraction, and its scalogram."""
-    rate_hz = sample.data.windows.format.rate_hz
-    noise = idle_spectrum(sample.idle.windows) if len(sample.idle.windows) else None
-
-    def cleaned(x: NDArray[np.float32]) -> NDArray[np.float32]:
-        if noise is None:
-            return x
-        return dsp.spectral_subtraction(x, noise, rate_hz=rate_hz, alpha=settings.alpha, beta=settings.beta)
-
+    window, noise = sample.data.windows.format, idle_spectrum(sample.idle.windows)
+    rate_hz, cleaned = window.rate_hz, Scalograms.of(window, noise, settings).cleaned
     rows = []
     typical: dict[str, tuple[NDArray[np.float32], NDArray[np.float32]]] = {}
     for target, label in enumerate(sample.labels):
@@ -45,8 +40,8 @@ def show_signals(findings: Findings, sample: Sample, settings: CwtResnetSettings
             )
         )
         if len(typical) < _MOST_DRAWN:
-            window = next(windows.take([np.argsort(peaks)[len(peaks) // 2]]).batches())[0]
-            typical[plain(label)] = window[0], cleaned(window)[0]
+            median = next(windows.take([np.argsort(peaks)[len(peaks) // 2]]).batches())[0]
+            typical[plain(label)] = median[0], cleaned(median)[0]
 
     section = findings.page.section("Spectral subtraction (Figure 6)")
     statement = "Subtracting the idle noise reduces the noise in the signal."

@@ -9,12 +9,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
 from torch import nn
 
-from millwatch.compiled import n_threads
 from millwatch.methods.cwt_resnet import network, recipes
-from millwatch.methods.cwt_resnet.checkpoint import Checkpoint
+from millwatch.methods.cwt_resnet.checkpoint import Checkpoint, training_identity
 from millwatch.methods.cwt_resnet.feed import Feed
 from millwatch.methods.cwt_resnet.hardware import Hardware
 from millwatch.methods.cwt_resnet.images import Scalograms, idle_spectrum
@@ -28,17 +26,6 @@ from millwatch.papers.sample import Sample
 _VIEWS = 2
 
 
-class _SharedFeed(Feed):
-    """Prepares the views for the first network, and keeps them for the others."""
-
-    _is_prepared = False
-
-    def keep_repeated(self) -> None:
-        if not self._is_prepared:
-            super().keep_repeated()
-            self._is_prepared = True
-
-
 class Trainer:
     """The idle spectrum and the images' scale come from the round's training part, so sharing leaks nothing.
 
@@ -47,11 +34,8 @@ class Trainer:
 
     def __init__(self, sample: Sample, round: Round, settings: CwtResnetSettings, folder: Path) -> None:
         self._sample, self._round, self._settings, self._folder = sample, round, settings, folder
-        self._hardware = Hardware.find(settings.device, settings.precision)
-        noise = None if round.idle is None else idle_spectrum(round.idle)
-        self._scalograms = Scalograms(
-            sample.data.windows.format, settings.image_size, noise, settings.alpha, settings.beta
-        )
+        self._hardware = Hardware.find(settings)
+        self._scalograms = Scalograms.of(sample.data.windows.format, idle_spectrum(round.idle), settings)
 
     def path(self, split: Split) -> Path:
         """Where this training's outcome lies: a name that no other data, split or settings would give."""
@@ -64,7 +48,7 @@ class Trainer:
         present = np.unique(self._sample.targets[np.concatenate([split.training, split.validation])])
         # The windows of other materials are never asked for, so any class will do for them.
         targets = np.searchsorted(present, self._sample.targets).clip(max=len(present) - 1)
-        with hardware.isolated(self._settings.threads or n_threads()):
+        with hardware.isolated():
             recipe, feed, blank = self._shared
             hardware.seed(seed)
             whole = deepcopy(blank)
@@ -89,12 +73,9 @@ class Trainer:
 
     @cached_property
     def _identity(self) -> str:
-        """Stands for every sample and label, the idle noise, the first weights, the settings and the seed."""
         everything = self._sample.training_set(np.arange(len(self._sample.targets)), self._round.idle)
-        named = self._settings.model_copy(update={"checkpoints": str(self._folder)})
-        checkpoint = Checkpoint.find(everything, named, self._round.seed)
-        assert checkpoint is not None
-        return _digest(checkpoint.path.stem + version("millwatch"), self._round.split)
+        identity = training_identity(everything, self._settings, self._round.seed)
+        return _digest(identity + version("millwatch"), self._round.split)
 
     @cached_property
     def _shared(self) -> tuple[recipes.Recipe, Feed, Any]:
@@ -113,15 +94,12 @@ class Trainer:
         )
         frozen = self._parted(deepcopy(blank), recipe)[0]
         windows = self._sample.data.windows
-        return recipe, _SharedFeed(windows, self._scalograms, recipe, frozen, self._hardware, seed), blank
+        return recipe, Feed(windows, self._scalograms, recipe, frozen, self._hardware, seed), blank
 
     def _parted(self, whole: Any, recipe: recipes.Recipe) -> tuple[nn.Module, nn.Module]:
-        """The frozen stages and the trained ones, on the device."""
-        parts = (
-            network.early_and_late(whole, self._scalograms.shape) if recipe.views else (nn.Identity(), whole)
+        return network.frozen_and_trained(
+            whole, self._scalograms.shape, self._hardware.device, freeze=bool(recipe.views)
         )
-        whole.to(self._hardware.device, memory_format=torch.channels_last)
-        return parts
 
 
 def _digest(name: str, split: Split) -> str:
