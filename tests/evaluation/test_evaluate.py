@@ -8,6 +8,7 @@ from tones import RATE, campaign, tone, write
 
 import millwatch
 from millwatch import MillwatchError, simulate
+from millwatch.cores import use_cores
 from millwatch.evaluation.events import EventScores
 from millwatch.model.readings import Readings
 
@@ -24,6 +25,25 @@ def test_methods_are_compared_on_the_same_windows_beside_loudness(mill_data):
     plain = json.loads(json.dumps(evaluation.to_dict(), allow_nan=False))
     assert plain["methods"]["auto"]["accuracy"] == evaluation.accuracy
     assert "loudness alone" in str(evaluation)
+
+
+def test_one_core_and_several_give_the_same_scores(mill_data):
+    results = []
+    for jobs in (1, 3):
+        with use_cores(jobs):
+            evaluation = millwatch.evaluate(mill_data, folds=3)
+            bands = millwatch.explain(mill_data, labels="normal,overload")
+        results.append([evaluation.to_dict(), evaluation.predictions.to_csv(), bands.to_csv()])
+    assert results[0] == results[1]
+
+
+def test_a_methods_answers_do_not_depend_on_those_beside_it(mill_data):
+    options = {"folds": 2, "window_s": 0.5, "settings": {"n_iterations": 5, "scales": 4}}
+    together = millwatch.evaluate(mill_data, ["loudness", "auto", "ewt-mfe-pnn"], **options)
+    alone = millwatch.evaluate(mill_data, "ewt-mfe-pnn", **options)
+    assert together.method == "loudness"
+    for name, scores in alone.scores.items():
+        pd.testing.assert_frame_equal(together.scores[name].predictions, scores.predictions)
 
 
 def test_labels_that_only_name_recordings_score_at_chance(tmp_path):

@@ -38,7 +38,7 @@ def test_intervals_cover_the_truth_when_errors_cluster_by_group():
         shares.append(low <= 0.85 <= high)
         errors = np.repeat(rng.uniform(1, 5, 8), 5) + rng.uniform(-1, 1, 40)
         rows = pd.DataFrame(
-            {"level": errors, "true_level": 0, "level_low": 0, "level_high": 1, "unit": np.arange(40) // 5}
+            {"level": errors, "true_level": 0, "level_low": 0, "level_high": 1, "group": np.arange(40) // 5}
         )
         low, high = LevelScores.of(rows).mean_absolute_error_interval
         means.append(low <= 3 <= high)

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from millwatch import MillwatchError
-from millwatch.evaluation.splits import split
+from millwatch.evaluation.splits import split, usable_noise
 
 
 def table(recordings, n_windows=10):
@@ -56,6 +56,14 @@ def test_levels_are_split_in_time_only_while_a_line_could_not_be_learnt():
     ]:
         rows = table([(None, group) for group in range(len(levels))]).assign(level=np.repeat(levels, 10))
         assert (split(rows).caveat is not None) == in_time
+
+
+@pytest.mark.parametrize(
+    ("noise", "usable"), [("abcd", [True, True, False, True]), ("cc", [True, True]), ("", [])]
+)
+def test_the_idle_noise_of_a_held_out_group_stays_out_unless_there_is_no_other(noise, usable):
+    groups = (pd.Series(list(names), dtype="str") for names in (noise, "ab", "bc"))
+    assert usable_noise(*groups).tolist() == usable
 
 
 def test_too_few_windows_to_split_are_refused():

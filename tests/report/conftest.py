@@ -30,7 +30,7 @@ def _scores(runs, **options):
         true_level, level = levels or (np.nan, None)
         rows = _rows(f"run{index}.wav", list(answers), levels=level, **options)
         truths = pd.array([truth] * len(rows), dtype="str")
-        tables.append(rows.assign(true_label=truths, true_level=true_level, group=f"g{index}", unit=index))
+        tables.append(rows.assign(true_label=truths, true_level=true_level, group=f"g{index}"))
     return Scores.of(pd.concat(tables, ignore_index=True))
 
 

@@ -1,13 +1,16 @@
 """Which sensors and frequency bands tell the classes, or the levels, apart."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from itertools import pairwise, product
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from millwatch import progress
+from millwatch.cores import parallel_map, serial_blas
 from millwatch.evaluation.splits import split
 from millwatch.learn.committee import ClassCommittee, LevelCommittee
 from millwatch.learn.embedding import Space
@@ -34,61 +37,78 @@ def explain(
     absolute error) where there are levels and no labels. Then `db_<label>` says how much louder the band is in each
     class than on average, or `db_per_level` how it changes with the level.
     """
-    dataset = load_dataset(
-        list_stretches(data, labels=labels), window_s=window_s, rate_hz=rate_hz, channels=channels
-    )
+    stretches = list_stretches(data, labels=labels)
+    dataset = load_dataset(stretches, window_s=window_s, rate_hz=rate_hz, channels=channels, methods=["auto"])
     by_label = len(dataset.labels) > 1
     dataset = dataset.take(
         dataset.wanted & dataset.table["label" if by_label else "level"].notna().to_numpy()
     )
     dataset.require_contrast()
-    table, window = dataset.table, dataset.windows.format
+    table, window, names = dataset.table, dataset.windows.format, dataset.labels
     features, layout = view_features(dataset.windows), views_of(window).layout
-    truth = pd.Index(dataset.labels).get_indexer(table["label"]) if by_label else table["level"].to_numpy()
+    truth = pd.Index(names).get_indexer(table["label"]) if by_label else table["level"].to_numpy()
     plan = split(table if by_label else table.assign(label=None), min(5, max(2, table["group"].nunique())))
-    edges_hz = [0, *(window.rate_hz / 2 ** np.arange(_OCTAVES, 0, -1))]
-    rows = []
-    for channel, (low_hz, high_hz) in progress.track(
-        list(product(range(window.n_channels), pairwise(edges_hz))), "Scoring each band"
-    ):
+    groups = pd.factorize(table["group"])[0]
+    folds = [_Fold.of(truth, groups, train, test, by_label) for train, test in plan.folds]
+
+    def score(band: tuple[int, tuple[float, float]]) -> dict[str, Any]:
+        channel, (low_hz, high_hz) = band
         parts = [features[:, layout[name].of_channel(channel, low_hz, high_hz)] for name in _VIEWS]
-        if not parts[0].size:
-            continue
-        answers = _held_out([part for part in parts if part.size], truth, plan.units, plan.folds, by_label)
-        db = pd.Series(10 * np.log10(np.exp(parts[0].astype(np.float64)).mean(axis=1)))
+        answers = _held_out([part for part in parts if part.size], truth, folds)
+        db = 10 * np.log10(np.exp(parts[0].astype(np.float64)).mean(axis=1))
+        advance(1)
         row = {"channel": dataset.channels.name(channel), "low_hz": low_hz, "high_hz": high_hz}
-        if by_label:
-            means = db.groupby(table["label"]).mean()
-            row["balanced_accuracy"] = pd.Series(answers == truth).groupby(truth).mean().mean()
-            row |= (means - means.mean()).add_prefix("db_").to_dict()
-        else:
-            row |= {
+        if not by_label:
+            return row | {
                 "level_error": np.abs(answers - truth).mean(),
                 "db_per_level": np.polyfit(truth, db, 1)[0],
             }
-        rows.append(row)
-    result = pd.DataFrame(rows)
+        right, means = (np.bincount(truth, values) / np.bincount(truth) for values in (answers == truth, db))
+        louder = {f"db_{label}": mean - means.mean() for label, mean in zip(names, means, strict=True)}
+        return row | {"balanced_accuracy": right.mean(), **louder}
+
+    edges_hz = [0, *(window.rate_hz / 2 ** np.arange(_OCTAVES, 0, -1))]
+    octaves = [edges for edges in pairwise(edges_hz) if len(layout["bands"].of_channel(0, *edges))]
+    bands = list(product(range(window.n_channels), octaves))
+    with progress.task("Scoring each band", len(bands)) as advance, serial_blas():
+        result = pd.DataFrame(parallel_map(score, bands))
     return result.sort_values(result.columns[3], ascending=not by_label, kind="stable", ignore_index=True)
 
 
-def _held_out(
-    parts: list[NDArray[np.float32]],
-    truth: NDArray,
-    units: NDArray[np.intp],
-    folds: list[tuple[NDArray[np.bool_], NDArray[np.bool_]]],
-    by_label: bool,
-) -> NDArray:
+@dataclass(frozen=True, eq=False)
+class _Fold:
+    """What is the same for every band."""
+
+    train: NDArray[np.bool_]
+    test: NDArray[np.bool_]
+    classes: NDArray[np.intp] | None
+    """Those that training has. None for levels."""
+    targets: NDArray
+    groups: NDArray[np.intp]
+
+    @classmethod
+    def of(
+        cls,
+        truth: NDArray,
+        groups: NDArray[np.intp],
+        train: NDArray[np.bool_],
+        test: NDArray[np.bool_],
+        by_label: bool,
+    ) -> Self:
+        classes, targets = np.unique(truth[train], return_inverse=True) if by_label else (None, truth[train])
+        kinds = targets if by_label else np.zeros(len(targets), np.intp)
+        return cls(train, test, classes, targets, validation_groups(kinds, groups[train]))
+
+
+def _held_out(parts: list[NDArray[np.float32]], truth: NDArray, folds: list[_Fold]) -> NDArray:
     x, stops = np.hstack(parts), np.cumsum([0, *(part.shape[1] for part in parts)])
     spaces = [Space("", slice(*span), standardise=True) for span in pairwise(stops)]
     answers = np.empty_like(truth)
-    for train, test in folds:
-        if by_label:
-            classes, targets = np.unique(truth[train], return_inverse=True)
-            committee = ClassCommittee.fit(
-                x[train], spaces, targets, validation_groups(targets, units[train]), 0
-            )[0]
-            answers[test] = classes[committee.probabilities(x[test]).argmax(axis=1)]
+    for fold in folds:
+        training = x[fold.train], spaces, fold.targets, fold.groups, 0
+        if fold.classes is None:
+            answers[fold.test] = LevelCommittee.fit(*training)[0].predict(x[fold.test])
         else:
-            groups = validation_groups(np.zeros(train.sum(), np.intp), units[train])
-            answers[test] = LevelCommittee.fit(x[train], spaces, truth[train], groups, 0)[0].predict(x[test])
+            probabilities = ClassCommittee.fit(*training)[0].probabilities(x[fold.test])
+            answers[fold.test] = fold.classes[probabilities.argmax(axis=1)]
     return answers

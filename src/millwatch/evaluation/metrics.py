@@ -6,10 +6,13 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from scipy.special import stdtrit
 
-_DRAWS = 4000
+from millwatch.cores import serial_blas
+
+# In batches, so that the weights of many thousand groups fit in memory.
+_DRAWS, _BATCHES = 4000, 40
 
 
 @dataclass(frozen=True)
@@ -26,21 +29,26 @@ class ClassScores:
     """`precision`, `sensitivity`, `specificity`, `f1` and `n_windows` by label; NaN where 0 divides 0."""
 
     @classmethod
-    def of(
-        cls, truth: Sequence[str], answers: Sequence[str], units: NDArray[np.intp], order: Sequence[str] = ()
-    ) -> Self:
-        """Labels stand as in `order`, and any others after those."""
-        present = {*truth, *answers}
+    def of(cls, truth: ArrayLike, answers: ArrayLike, groups: ArrayLike, order: Sequence[str] = ()) -> Self:
+        """From a label, an answer and a group for each window. Labels stand as in `order`, and any others after."""
+        truth, answers = pd.Series(truth), pd.Series(answers)
+        present = {*truth.unique(), *answers.unique()}
         labels = pd.Index([label for label in order if label in present] + sorted(present - set(order)))
-        units = np.unique(units, return_inverse=True)[1]
-        counts = np.zeros((units.max() + 1, len(labels), len(labels)), int)
-        np.add.at(counts, (units, labels.get_indexer(truth), labels.get_indexer(answers)), 1)
-        confusion = counts.sum(axis=0)
+        rows, columns, groups = (
+            labels.get_indexer(truth),
+            labels.get_indexer(answers),
+            pd.Series(groups).factorize()[0],
+        )
+        confusion = np.zeros((len(labels), len(labels)), int)
+        hits, tries = np.zeros((2, groups.max() + 1, len(labels)), int)
+        np.add.at(confusion, (rows, columns), 1)
+        np.add.at(tries, (groups, rows), 1)
+        np.add.at(hits, (groups, rows), rows == columns)
         right, actual, claimed, total = (
             confusion.diagonal(),
             confusion.sum(axis=1),
             confusion.sum(axis=0),
-            len(units),
+            len(rows),
         )
         with np.errstate(invalid="ignore"):
             by_class = pd.DataFrame(
@@ -53,13 +61,12 @@ class ClassScores:
                 },
                 index=labels,
             )
-        hits, tries = counts.diagonal(axis1=1, axis2=2)[:, actual > 0], counts.sum(axis=2)[:, actual > 0]
         return cls(
             pd.DataFrame(confusion, index=labels, columns=labels),
             float(right.sum() / total),
             share_interval(hits.sum(axis=1, keepdims=True), tries.sum(axis=1, keepdims=True)),
             float(by_class["sensitivity"].mean()),
-            share_interval(hits, tries),
+            share_interval(hits[:, actual > 0], tries[:, actual > 0]),
             by_class,
         )
 
@@ -77,9 +84,9 @@ class LevelScores:
 
     @classmethod
     def of(cls, rows: pd.DataFrame) -> Self:
-        """From prediction rows with `true_level` and `unit`."""
+        """From prediction rows with `true_level` and `group`."""
         errors = rows["level"] - rows["true_level"]
-        sums, counts = errors.abs().groupby(rows["unit"]).agg(["sum", "size"]).to_numpy().T
+        sums, counts = errors.abs().groupby(rows["group"]).agg(["sum", "size"]).to_numpy().T
         mean, n = float(sums.sum() / counts.sum()), len(sums)
         # Student's interval for a ratio, with the groups as the cases.
         with np.errstate(invalid="ignore"):
@@ -105,10 +112,12 @@ def share_interval(hits: NDArray[np.integer], tries: NDArray[np.integer]) -> tup
     halves, a perfect score on three groups would claim certainty.
     """
     rng = np.random.default_rng(0)
-    weights = rng.standard_exponential((_DRAWS, len(hits)))
-    shares = ((weights @ hits) / (weights @ tries)).mean(axis=1)
+    counts, n_columns = np.hstack([hits, tries, np.ones((len(hits), 1))]), hits.shape[1]
+    batches = (rng.standard_exponential((_DRAWS // _BATCHES, len(hits))) for _ in range(_BATCHES))
+    with serial_blas():
+        sums = np.concatenate([weights @ counts for weights in batches])
+    shares, seen = (sums[:, :n_columns] / sums[:, n_columns:-1]).mean(axis=1), sums[:, -1]
     wrong, right = rng.standard_gamma(0.5, (2, _DRAWS))
-    seen = weights.sum(axis=1)
     low, high = np.quantile((seen * shares + right) / (seen + wrong + right), [0.025, 0.975])
     share = (hits.sum(axis=0) / tries.sum(axis=0)).mean()
     return float(min(low, share)), float(max(high, share))

@@ -16,7 +16,7 @@ class Scores:
     """One method's held-out results. Windows with a sensor fault are counted, and not scored."""
 
     predictions: pd.DataFrame
-    """The prediction rows, with `true_label`, `true_level`, `group` and `unit`."""
+    """The prediction rows, with `true_label`, `true_level` and `group`."""
     classes: ClassScores | None
     levels: LevelScores | None
     events: EventScores | None = None
@@ -26,9 +26,7 @@ class Scores:
         order = [column[2:] for column in predictions if column.startswith("p_")]
         rows = predictions.dropna(subset=["label", "true_label"])
         classes = (
-            None
-            if rows.empty
-            else ClassScores.of(rows["true_label"], rows["label"], rows["unit"].to_numpy(), order)
+            None if rows.empty else ClassScores.of(rows["true_label"], rows["label"], rows["group"], order)
         )
         rows = (
             predictions.dropna(subset=["level", "true_level"]) if "level" in predictions else predictions[:0]

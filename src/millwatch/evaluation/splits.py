@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from sklearn.model_selection import StratifiedGroupKFold
 
 from millwatch.errors import MillwatchError
 from millwatch.model.groups import level_kinds, lone_stretches
@@ -22,8 +21,6 @@ class Split:
 
     folds: list[tuple[NDArray[np.bool_], NDArray[np.bool_]]]
     """Masks of the windows to train on and to test."""
-    units: NDArray[np.intp]
-    """By window, its group, which is taken as independent of the others."""
     description: str
     caveat: str | None = None
     """Why the score is optimistic, if it is."""
@@ -78,7 +75,16 @@ def split(table: pd.DataFrame, n_folds: int | None = None) -> Split:
             f"The score is optimistic: {', '.join(map(str, names.unique()))} came from one recording or group "
             "each, which was split in time with a gap. Record each state again on another day for an honest score."
         )
-    return Split(folds, groups, f"{n_folds} folds, {description}", caveat)
+    return Split(folds, f"{n_folds} folds, {description}", caveat)
+
+
+def usable_noise(noise: pd.Series, trained: pd.Series, tested: pd.Series) -> NDArray[np.bool_]:
+    """Which windows of idle noise a fold may learn from. Each series gives the groups of some windows.
+
+    The noise of a held-out group stays out, unless there is no other.
+    """
+    usable = ~noise.isin(set(tested.unique()) - set(trained.unique())).to_numpy()
+    return usable if usable.any() else ~usable
 
 
 def _deal(
@@ -88,6 +94,8 @@ def _deal(
     n_folds = n_folds or (len(names) if len(names) <= MAX_SINGLE_GROUPS else DEFAULT_FOLDS)
     if n_folds >= len(names):
         return fold, "leaving one group out at a time"
+    from sklearn.model_selection import StratifiedGroupKFold
+
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The least populated class")
         dealer = StratifiedGroupKFold(min(n_folds, max(2, np.bincount(strata).max())))

@@ -1,9 +1,10 @@
 """Scoring methods by grouped cross-validation, or a trained model on new recordings."""
 
-import logging
 import os
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,25 +12,31 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from millwatch import progress
+from millwatch.cores import parallel_map, serial_blas
 from millwatch.errors import MillwatchError
 from millwatch.evaluation.events import EventScores
 from millwatch.evaluation.results import Evaluation, Scores
-from millwatch.evaluation.splits import Split, split
+from millwatch.evaluation.splits import Split, split, usable_noise
+from millwatch.evaluation.trained import check_labels, seen_caveat
+from millwatch.methods import find_method
 from millwatch.methods.method import Settings
-from millwatch.model.dataset import Data, Dataset, Stretch, cut_dataset, list_stretches, load_dataset
-from millwatch.model.estimator import Estimator, resolve_settings
+from millwatch.model.dataset import Data, Dataset, cut_dataset, list_stretches, load_dataset
+from millwatch.model.estimator import BASELINE, Estimator, resolve_settings
 from millwatch.model.intake import ChannelChoice, Source
 from millwatch.model.listening import listen
 from millwatch.model.model import Model, load_model
-from millwatch.model.readings import UNFAMILIAR
+from millwatch.model.readings import UNFAMILIAR, Readings
 from millwatch.model.states import Bounds, LoadStates, Names
 from millwatch.model.training import choose_states, fit_model, screen
 from millwatch.recordings import Entry
 
-log = logging.getLogger("millwatch")
+# Folds are trained side by side while they hold this many windows in all. Larger ones fill the cores alone,
+# and each needs a copy of the features.
+_WINDOWS_AT_ONCE = 20_000
+_READ_AT_ONCE = 1024
 
-Trial = tuple[Model, NDArray[np.bool_]]
-"""A model, and the windows to test it on."""
+Trial = tuple[list[Model], NDArray[np.bool_]]
+"""Models that differ only in their method, and the windows to test them on."""
 
 
 def evaluate(
@@ -67,7 +74,9 @@ def evaluate(
     if model is None:
         methods = resolve_settings([method] if isinstance(method, str) else method, settings)
         load_states = choose_states(bounds, states, stretches)
-        dataset = load_dataset(stretches, window_s=window_s, rate_hz=rate_hz, channels=channels)
+        dataset = load_dataset(
+            stretches, window_s=window_s, rate_hz=rate_hz, channels=channels, methods=methods
+        )
         if event is None:
             dataset.require_contrast()
         plan = split(dataset.table[dataset.wanted], folds)
@@ -76,15 +85,18 @@ def evaluate(
         model = model if isinstance(model, Model) else load_model(model)
         model = model if bounds is None else model.with_states(bounds, states)
         stretches = [stretch for stretch in stretches if stretch.wanted]
-        _check_labels(model, stretches, event)
-        sources = (Source.open(stretch.entry, rate_hz, channels) for stretch in stretches)
+        check_labels(model, stretches, event)
         dataset = cut_dataset(
-            stretches, sources, model.window, model.channels, owner="the model", every_class=False
+            stretches,
+            partial(Source.open, rate_hz=rate_hz, channels=channels),
+            model.window,
+            model.channels,
+            owner="the model",
+            every_class=False,
+            methods=[model.method],
         )
-        plan = Split(
-            [], pd.factorize(dataset.table["group"])[0], "scored by the trained model", _seen(model, dataset)
-        )
-        trials = [(replace(model, estimator=e), dataset.wanted) for e in (model.estimator, model.baseline)]
+        plan = Split([], "scored by the trained model", seen_caveat(model, dataset))
+        trials = [(_with_baseline(model, [model.estimator]), dataset.wanted)]
     if event is None:
         return score_trials(dataset, plan, trials)
     entries = [stretch.entry for stretch in stretches]
@@ -100,27 +112,30 @@ def _score_with_events(
     rate_hz: float | None,
     channels: ChannelChoice,
 ) -> Evaluation:
-    """Each model also listens to its held-out files whole, before the next one is trained."""
-    heard: dict[str, list[EventScores]] = {}
+    """Each model also listens to its held-out files whole."""
+    files = dataset.table["file"]
+    wanted = files[dataset.wanted]
+    heard: dict[str, list[EventScores]] = defaultdict(list)
+    for _, test in plan.folds:
+        if shared := set(wanted[test].unique()) & set(wanted[~test].unique()):
+            raise MillwatchError(
+                f"{min(shared)}: events are scored on whole files, but this one would be partly trained on. "
+                "Give each file one group, with the event in two groups or more, or score a trained --model."
+            )
+
+    def hear(held_out: list[Entry], model: Model) -> list[EventScores]:
+        runs = listen(model, model.event_rule(event), held_out, rate_hz, channels)
+        return [EventScores.of(model, event, run.file, run.readings, run.spans) for run in runs]
 
     def listening() -> Iterator[Trial]:
-        files = dataset.table["file"]
-        for trained, test in trials:
-            if shared := set(files[test]) & set(files[dataset.wanted & ~test]):
-                raise MillwatchError(
-                    f"{min(shared)}: events are scored on whole files, but this one would be partly trained on. "
-                    "Give each file one group, with the event in two groups or more, or score a trained --model."
-                )
-            rule, is_first = trained.event_rule(event), trained.method == next(iter(heard), trained.method)
+        for models, test in trials:
+            tested = set(files[test].unique())
+            held_out = [entry for entry in entries if entry.file in tested or not plan.folds]
             # Novelty does not depend on the method, so only the first one shows its events.
-            if rule.target != UNFAMILIAR or is_first:
-                tested = set(files[test])
-                held_out = [entry for entry in entries if entry.file in tested or not plan.folds]
-                heard.setdefault(trained.method, []).extend(
-                    EventScores.of(trained, event, run.file, run.readings, run.spans)
-                    for run in listen(trained, rule, held_out, rate_hz, channels)
-                )
-            yield trained, test
+            listeners = models[:1] if models[0].event_rule(event).target == UNFAMILIAR else models
+            for model, parts in zip(listeners, parallel_map(partial(hear, held_out), listeners), strict=True):
+                heard[model.method] += parts
+            yield models, test
 
     evaluation = score_trials(dataset, plan, listening())
     scores = {
@@ -135,43 +150,76 @@ def fold_trials(
 ) -> Iterator[Trial]:
     """For each fold, a model of each method and of loudness alone, trained on the fold's other windows."""
     wanted, groups = data.wanted, data.table["group"]
-    for train_mask, test_mask in progress.track(plan.folds, "Cross-validating"):
+
+    def trial(fold: tuple[NDArray[np.bool_], NDArray[np.bool_]]) -> Trial:
         train, test = np.zeros((2, len(wanted)), bool)
-        train[wanted], test[wanted] = train_mask, test_mask
-        # Idle noise is learnt from too, so that of a held-out group stays out, unless there is no other.
-        noise = ~wanted & ~groups.isin(set(groups[test]) - set(groups[train])).to_numpy()
-        health, healthy = screen(data.take(train | (noise if noise.any() else ~wanted)))
-        (first, settings), *others = methods.items()
-        model = fit_model(healthy, health, first, settings, seed, states)
-        estimators = [
-            model.estimator,
-            *(Estimator.fit(healthy, *other, seed) for other in others),
-            model.baseline,
-        ]
-        for estimator in {estimator.method: estimator for estimator in estimators}.values():
-            yield replace(model, estimator=estimator), test
+        train[wanted], test[wanted] = fold
+        train[~wanted] = usable_noise(groups[~wanted], groups[train], groups[test])
+        models = _fit_models(data.take(train), methods, seed, states)
+        advance(1)
+        return models, test
+
+    # A method that reads the samples spreads its own work, and may share features between its folds.
+    is_light = not any(find_method(method).needs_samples for method in methods)
+    at_once = max(1, _WINDOWS_AT_ONCE // len(wanted)) if is_light else 1
+    with progress.task("Cross-validating", len(plan.folds)) as advance:
+        for start in range(0, len(plan.folds), at_once):
+            with serial_blas():
+                trials = parallel_map(trial, plan.folds[start : start + at_once])
+            yield from trials
+
+
+def _fit_models(
+    data: Dataset, methods: dict[str, Settings], seed: int, states: LoadStates | None
+) -> list[Model]:
+    """All but the classifier is fitted once: every method but loudness takes its level from the same views."""
+    health, data = screen(data)
+    first, *others = [method for method in methods if method != BASELINE] or [BASELINE]
+    model = fit_model(data, health, first, methods[first], seed, states)
+    estimators = {BASELINE: model.baseline, first: model.estimator}
+    for method in others:
+        labelled = replace(data, table=data.table.assign(level=np.nan)) if data.labels else data
+        estimator = Estimator.fit(labelled, method, methods[method], seed)
+        estimators[method] = replace(estimator, levels=model.estimator.levels)
+    return _with_baseline(model, [estimators[method] for method in methods])
+
+
+def _with_baseline(model: Model, estimators: list[Estimator]) -> list[Model]:
+    named = {estimator.method: estimator for estimator in (*estimators, model.baseline)}
+    return [replace(model, estimator=estimator) for estimator in named.values()]
 
 
 def score_trials(data: Dataset, plan: Split, trials: Iterable[Trial]) -> Evaluation:
     """Score each method on all its held-out windows together."""
-    table = data.table.assign(unit=0)
-    table.loc[data.wanted, "unit"] = plan.units
-    rows: dict[str, list[pd.DataFrame]] = {}
-    for model, test in trials:
-        tested = table[test]
-        times = tested["start_s"].to_numpy(), tested["end_s"].to_numpy()
-        frame = model.read_windows(data.windows.take(test), data.vitals[test], *times).to_frame(
-            tested["file"].array
-        )
-        frame.index = tested.index
-        truth = {"true_label": _true_labels(model, tested), "true_level": tested["level"]}
-        rows.setdefault(model.method, []).append(
-            frame.assign(**truth, group=tested["group"], unit=tested["unit"])
-        )
+    parts = defaultdict(list)
+    for models, test in trials:
+        for model in models:
+            parts[model.method].append(_predictions(model, data, np.flatnonzero(test)))
     scores = {
-        name: Scores.of(pd.concat(parts).sort_index().reset_index(drop=True)) for name, parts in rows.items()
+        name: Scores.of(pd.concat(own).sort_index().reset_index(drop=True)) for name, own in parts.items()
     }
     return Evaluation(scores, plan.description, plan.caveat)
+
+
+def _predictions(model: Model, data: Dataset, rows: NDArray[np.intp]) -> pd.DataFrame:
+    """The prediction rows of some windows, with the truth beside them."""
+    table = data.table.iloc[rows]
+    start_s, end_s = table["start_s"].to_numpy(), table["end_s"].to_numpy()
+
+    def read(start: int) -> Readings:
+        some = slice(start, start + _READ_AT_ONCE)
+        readings = model.read_windows(
+            data.windows.take(rows[some]), data.vitals[rows[some]], start_s[some], end_s[some]
+        )
+        advance(len(readings))
+        return readings
+
+    with progress.task(f"Testing {model.method}", len(rows)) as advance, serial_blas():
+        readings = Readings.join(parallel_map(read, range(0, len(rows), _READ_AT_ONCE)))
+    frame = readings.to_frame(table["file"].array).set_axis(table.index)
+    return frame.assign(
+        true_label=_true_labels(model, table), true_level=table["level"], group=table["group"]
+    )
 
 
 def _true_labels(model: Model, table: pd.DataFrame) -> pd.Series:
@@ -187,32 +235,3 @@ def _true_labels(model: Model, table: pd.DataFrame) -> pd.Series:
         derived = np.array(model.states.names, object)[model.states.index(table["level"].to_numpy())]
         labels = labels.astype(object).where(table["level"].isna(), derived)
     return labels.astype("str")
-
-
-def _check_labels(model: Model, stretches: Sequence[Stretch], event: str | None) -> None:
-    """Labels spelt otherwise than the model's would score as mistakes, or as events."""
-    given = {
-        s.entry.label for s in stretches if s.entry.label and not (model.states and s.entry.level is not None)
-    }
-    unknown = sorted(label for label in given if model.is_event(label, UNFAMILIAR))
-    if not unknown or not model.labels:
-        return
-    message = f"The model knows {', '.join(model.labels)}, and not {', '.join(unknown)}."
-    if len(unknown) == len(given) and (len(unknown) > 1 or not event) and not model.has_levels:
-        raise MillwatchError(f"{message} Use the model's labels.")
-    is_novelty = event and model.event_rule(event).target == UNFAMILIAR
-    if is_novelty or len(model.labels) > 1:
-        log.warning(
-            "%s What it does not know counts as %s.", message, "an event" if is_novelty else "a mistake"
-        )
-
-
-def _seen(model: Model, data: Dataset) -> str | None:
-    trained_on = {row["fingerprint"] for row in model.trained_on}
-    seen = data.table["file"][data.table["fingerprint"].isin(trained_on)].unique()
-    if not len(seen):
-        return None
-    return (
-        f"The score is optimistic: the model was trained on {len(seen)} of these recordings, such as {seen[0]}. "
-        "Score it on new recordings, or leave out --model to cross-validate."
-    )

@@ -32,9 +32,7 @@ class Answers:
 
     def scores(self, key: Hashable) -> ClassScores:
         rows, labels = self._rows(key), np.array(self._sample.labels, object)
-        return ClassScores.of(
-            labels[rows["truth"]].tolist(), labels[rows["answer"]].tolist(), rows["unit"].to_numpy()
-        )
+        return ClassScores.of(labels[rows["truth"]], labels[rows["answer"]], rows["unit"])
 
     def accuracies(self, key: Hashable) -> pd.Series:
         """In per cent, one a repeat."""

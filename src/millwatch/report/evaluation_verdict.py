@@ -228,7 +228,7 @@ def _against_loudness(evaluation: Evaluation) -> Iterator[str]:
 
 
 def _outcome(name: str, ahead: bool, duel: Duel) -> str:
-    tally = f"(better in {duel.better} of {counted(duel.n_groups, duel.noun)}, worse in {duel.worse})"
+    tally = f"(better in {duel.better} of {counted(duel.n_groups, 'group')}, worse in {duel.worse})"
     if not ahead:
         return f"{name} does no better {tally}."
     return (

@@ -22,19 +22,15 @@ class Duel:
     better: int
     worse: int
     n_groups: int
-    noun: str = "group"
-    """A group that was split in time counts as several parts."""
 
     @classmethod
     def of(cls, ours: Scores, theirs: Scores, task: Task) -> "Duel":
         mine, other = (
-            errors(s.predictions, task).groupby(s.predictions["unit"]).mean().dropna() for s in (ours, theirs)
+            errors(s.predictions, task).groupby(s.predictions["group"]).mean().dropna()
+            for s in (ours, theirs)
         )
         lead = (other - mine).dropna()
-        split = ours.predictions.groupby("group")["unit"].nunique().max() > 1
-        return cls(
-            int((lead > 1e-12).sum()), int((lead < -1e-12).sum()), len(lead), "part" if split else "group"
-        )
+        return cls(int((lead > 1e-12).sum()), int((lead < -1e-12).sum()), len(lead))
 
     @property
     def clear(self) -> bool:

@@ -8,6 +8,7 @@ from itertools import islice
 import numpy as np
 from numpy.typing import NDArray
 
+from millwatch.evaluation.splits import usable_noise
 from millwatch.methods.cwt_resnet import splits
 from millwatch.methods.windows import Windows
 from millwatch.papers.sample import Sample
@@ -62,10 +63,9 @@ def rounds(sample: Sample, repeats: int, seed: int) -> list[Round]:
         rng = np.random.default_rng([seed, repeat])
         shared = sample.ranks(rng), int(rng.integers(1 << 31))
         by_group = splits.Split(np.flatnonzero(train), np.flatnonzero(test), np.empty(0, np.intp))
-        groups = sample.data.table["group"]
         found += [
-            Round(RANDOM, splits.by_window(sample.targets, rng), _idle(sample, set()), *shared),
-            Round(GROUPED, by_group, _idle(sample, set(groups[test]) - set(groups[train])), *shared, caveat),
+            Round(RANDOM, splits.by_window(sample.targets, rng), sample.idle.windows or None, *shared),
+            Round(GROUPED, by_group, _idle(sample, train, test), *shared, caveat),
         ]
     return found
 
@@ -92,9 +92,6 @@ def _grouped_folds(
         yield from ((train, test, plan.caveat) for train, test in plan.folds)
 
 
-def _idle(sample: Sample, held_out: set[str]) -> Windows | None:
-    """The idle noise, less that of the held-out groups unless there is no other."""
-    if not len(sample.idle.windows):
-        return None
-    kept = ~sample.idle.table["group"].isin(held_out).to_numpy()
-    return sample.idle.windows.take(kept) if kept.any() else sample.idle.windows
+def _idle(sample: Sample, train: NDArray[np.bool_], test: NDArray[np.bool_]) -> Windows | None:
+    groups, idle = sample.data.table["group"], sample.idle
+    return idle.windows.take(usable_noise(idle.table["group"], groups[train], groups[test])) or None

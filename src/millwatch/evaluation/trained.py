@@ -1,0 +1,41 @@
+"""Whether some recordings are a fair test of a model that is already trained."""
+
+import logging
+from collections.abc import Sequence
+
+from millwatch.errors import MillwatchError
+from millwatch.model.dataset import Dataset, Stretch
+from millwatch.model.model import Model
+from millwatch.model.readings import UNFAMILIAR
+
+log = logging.getLogger("millwatch")
+
+
+def check_labels(model: Model, stretches: Sequence[Stretch], event: str | None) -> None:
+    """Labels spelt otherwise than the model's would score as mistakes, or as events."""
+    given = {
+        s.entry.label for s in stretches if s.entry.label and not (model.states and s.entry.level is not None)
+    }
+    unknown = sorted(label for label in given if model.is_event(label, UNFAMILIAR))
+    if not unknown or not model.labels:
+        return
+    message = f"The model knows {', '.join(model.labels)}, and not {', '.join(unknown)}."
+    if len(unknown) == len(given) and (len(unknown) > 1 or not event) and not model.has_levels:
+        raise MillwatchError(f"{message} Use the model's labels.")
+    is_novelty = event and model.event_rule(event).target == UNFAMILIAR
+    if is_novelty or len(model.labels) > 1:
+        log.warning(
+            "%s What it does not know counts as %s.", message, "an event" if is_novelty else "a mistake"
+        )
+
+
+def seen_caveat(model: Model, data: Dataset) -> str | None:
+    """Why the score is optimistic, if the model was trained on any of these recordings."""
+    trained_on = {row["fingerprint"] for row in model.trained_on}
+    seen = data.table["file"][data.table["fingerprint"].isin(trained_on)].unique()
+    if not len(seen):
+        return None
+    return (
+        f"The score is optimistic: the model was trained on {len(seen)} of these recordings, such as {seen[0]}. "
+        "Score it on new recordings, or leave out --model to cross-validate."
+    )
