@@ -1,7 +1,9 @@
 import numpy as np
 import pytest
+from naive.views import views as naive_views
 from scipy import signal
 
+from millwatch.cores import use_cores
 from millwatch.dsp import view_kernels
 from millwatch.dsp.views import Views
 
@@ -9,6 +11,40 @@ from millwatch.dsp.views import Views
 def noise(*shape, seed=0):
     x = np.random.default_rng(seed).normal(size=shape)
     return (x - x.mean(axis=-1, keepdims=True)).astype(np.float32)
+
+
+@pytest.mark.parametrize(
+    ("rate", "channels", "n_times"),
+    [
+        (50, 1, 64),
+        (96_000, 2, 127),
+        (1000, 1, 500),
+        (1000, 8, 1009),
+        (1000, 2, 1032),
+        (25_600, 5, 4099),
+        (10_240, 3, 10_240),
+        (12_940, 4, 12_940),
+        (96_000, 2, 48_017),
+    ],
+)
+def test_every_view_equals_its_definition(rate, channels, n_times):
+    x = noise(2, channels, n_times) + noise(2, 1, n_times, seed=1) + 9 * np.sin(0.7 * np.arange(n_times))
+    x[..., n_times // 3 :][..., :20] *= 30
+    x = (x * np.geomspace(1e-3, 10, channels)[:, None]).astype(np.float32)
+    views, expected = Views(rate, channels, n_times), naive_views(x[1], rate)
+    row = views(x)[1]
+    assert list(views.layout) == list(expected)
+    for name, values in expected.items():
+        np.testing.assert_allclose(row[views.layout[name].columns], values.ravel(), atol=1e-4, err_msg=name)
+
+
+def test_digital_silence_beside_a_loud_frame_stays_at_the_floor():
+    x = noise(1, 2, 4000)
+    x[..., 500:3001] = 0
+    views, expected = Views(8000, 2, 4000), naive_views(x[0], 8000)
+    np.testing.assert_allclose(
+        views(x)[0], np.hstack([part.ravel() for part in expected.values()]), atol=1e-4
+    )
 
 
 def test_lines_and_coherence_equal_scipys_welch():
@@ -34,9 +70,24 @@ def test_only_the_band_levels_depend_on_the_gain():
     np.testing.assert_allclose(change[:, bands.columns.stop :], 0, atol=5e-3)
 
 
-def test_a_row_does_not_depend_on_its_batch():
-    x, views = noise(19, 3, 10_240), Views(10_240, 3, 10_240)
-    np.testing.assert_array_equal(views(x), np.vstack([views(x[i : i + 1]) for i in range(19)]))
+@pytest.mark.parametrize("jobs", [1, 2, 5])
+@pytest.mark.parametrize("shape", [(19, 3, 10_240), (23, 1, 501)])
+def test_a_row_depends_on_neither_its_batch_nor_the_threads(shape, jobs):
+    x, views = noise(*shape), Views(10_240, *shape[1:])
+    with use_cores(jobs):
+        np.testing.assert_array_equal(views(x), np.vstack([views(window[None]) for window in x]))
+
+
+def test_any_kind_of_array_takes_the_same_compiled_code():
+    x, views = noise(3, 2, 1000), Views(1000, 2, 1000)
+    for other in np.asfortranarray(x), x.astype(float), np.broadcast_to(x, x.shape):
+        np.testing.assert_array_equal(views(other), views(x))
+    assert max(len(getattr(kernel, "signatures", ())) for kernel in vars(view_kernels).values()) == 1
+
+
+def test_windows_of_another_shape_are_refused():
+    with pytest.raises(ValueError, match="shape"):
+        Views(1000, 2, 1000)(noise(1, 2, 999))
 
 
 @pytest.mark.parametrize(
@@ -55,15 +106,3 @@ def test_a_blow_is_seen_wherever_it_falls_in_the_window():
     x[[1, 2, 3], 0, [30, 5000, 10_210]] += 60
     peaks = views(x)[:, views.layout["blows"].columns].max(axis=1)
     assert (peaks[1:] > peaks[0] + 1).all()
-
-
-def test_the_kernels_on_series_equal_their_definitions():
-    levels = noise(1, 3, 40)
-    x = levels[0]
-    np.testing.assert_allclose(view_kernels.contrasts(levels)[0], (x[:, None] - x / 2).max(axis=2), atol=1e-6)
-    bursts = view_kernels.bursts(levels, 2)[0, 1]
-    for held, length in zip(bursts, (2, 4, 8, 16), strict=False):
-        np.testing.assert_array_equal(
-            held[: 41 - length], [x[1, f : f + length].min() for f in range(41 - length)]
-        )
-    np.testing.assert_array_equal(bursts[4, :37], x[1, 3:] - x[1, :-3])

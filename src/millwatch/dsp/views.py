@@ -4,26 +4,32 @@ Frames of about a quarter of the window resolve tones and resonances. Frames of 
 models hold weights for exactly these numbers, so a change here needs a new model format.
 """
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import combinations, pairwise
+from itertools import combinations, count, pairwise
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import fft
 
-from millwatch.compiled import parallel_map
+from millwatch.cores import n_threads, parallel_map
 from millwatch.dsp import view_kernels as kernels
+from millwatch.dsp.frame_fft import Fourier, Taper
+from millwatch.dsp.lanes import LANES, PARTS
 
 Array = NDArray[np.float32]
+_Named = dict[str, tuple[Array, NDArray[np.float64] | None]]
+"""Each view's values, with the windows on the first axis, and its frequencies."""
 
 # Recorders and resamplers differ in how they roll off above 90 % of the Nyquist frequency.
 _TOP = 0.45
 _QUANTILES = np.array([0.1, 0.5, 0.75, 0.9, 0.97, 0.99, 1.0])
 _BLOW_EDGES = np.array([0, 0.07, 0.14, 0.25, 0.42, 0.65, 1])
 _BLOW_SPANS = np.array([(0, 2), (1, 3), (2, 4), (3, 5), (4, 6), (5, 6), (0, 3)])
-# Enough to outweigh the cost of a NumPy call, and few enough to stay in the cache.
-_CHUNK_SAMPLES = 1 << 18
+_BLOW_FRAMES = (1, 4, 16)
+_N_BURSTS = 5
+# The least is worth a thread. The most bounds the memory, and leaves little to do while holding the GIL.
+_CHUNK_SAMPLES = (1 << 18, 1 << 20)
 
 
 @dataclass(frozen=True)
@@ -45,16 +51,12 @@ class _Frames:
     """Hann frames that overlap by half or a little more, so that they reach both ends of the window."""
 
     def __init__(self, length: int, n_times: int, rate_hz: float) -> None:
-        n_frames = -(-2 * (n_times - length) // length) + 1
-        self.starts = np.linspace(0, n_times - length, n_frames).round().astype(np.intp)
+        self.n_frames = -(-2 * (n_times - length) // length) + 1
+        self.starts = np.linspace(0, n_times - length, self.n_frames).round().astype(np.intp)
         taper = np.hanning(length + 2)[1:-1]
-        self.taper = (taper / np.linalg.norm(taper)).astype(np.float32)
+        self.taper = Taper.of(taper / math.hypot(*taper))
         self.n_bins = int(_TOP * length)
         self.frequencies_hz = np.arange(1, self.n_bins + 1) * rate_hz / length
-
-    def spectra(self, x: Array, scale: Array) -> NDArray[np.complex64]:
-        """Shape (n_windows, n_channels, n_frames, length / 2 + 1)."""
-        return fft.rfft(kernels.frame(x, scale, self.starts, self.taper), overwrite_x=True)
 
 
 class _Bands:
@@ -63,10 +65,17 @@ class _Bands:
     def __init__(self, n_bins: int, n_bands: int, *, log: bool) -> None:
         edges = np.geomspace(2, n_bins + 2, n_bands + 1) - 2 if log else np.linspace(0, n_bins, n_bands + 1)
         self.edges = np.unique(edges.round().astype(np.intp))
-        self._widths = np.diff(self.edges).astype(np.float32)
 
-    def __call__(self, values: NDArray) -> NDArray:
-        return np.add.reduceat(values, self.edges[:-1], axis=-1) / self._widths
+    def __len__(self) -> int:
+        return len(self.edges) - 1
+
+    def __call__(self, values: Array) -> Array:
+        out = _empty(*values.shape[:-1], len(self))
+        kernels.band_means(_rows(values), self.edges, _rows(out))
+        return out
+
+    def centres(self, frequencies_hz: NDArray[np.float64]) -> NDArray[np.float64]:
+        return np.add.reduceat(frequencies_hz, self.edges[:-1]) / np.diff(self.edges)
 
 
 @dataclass(frozen=True)
@@ -81,89 +90,151 @@ class Views:
     n_times: int
 
     def __call__(self, windows: Array) -> Array:
-        rows = np.empty((len(windows), max(view.columns.stop for view in self.layout.values())), np.float32)
-        step = max(1, _CHUNK_SAMPLES // (self.n_channels * self.n_times))
+        rows = _empty(len(windows), max(view.columns.stop for view in self.layout.values()))
+        least, most = (max(1, size // (self.n_channels * self.n_times)) for size in _CHUNK_SAMPLES)
+        step = min(most, max(least, -(-len(windows) // n_threads())))
 
         def fill(start: int) -> None:
-            for name, (values, _) in self._compute(windows[start : start + step]).items():
-                rows[start : start + step, self.layout[name].columns] = values.reshape(len(values), -1)
+            views = self._compute(windows[start : start + step]).values()
+            np.concatenate(
+                [values.reshape(len(values), -1) for values, _ in views], 1, rows[start : start + step]
+            )
 
         parallel_map(fill, range(0, len(windows), step))
         return rows
 
     @cached_property
     def layout(self) -> dict[str, View]:
-        probe = np.resize(np.array([1, -1], np.float32), (1, self.n_channels, self.n_times))
         layout, start = {}, 0
-        for name, (values, frequencies_hz) in self._compute(probe).items():
-            layout[name] = View(slice(start, start := start + values.size), frequencies_hz)
+        for name, (values, frequencies_hz) in self._compute(_empty(0, self.n_channels, self.n_times)).items():
+            layout[name] = View(slice(start, start := start + math.prod(values.shape[1:])), frequencies_hz)
         return layout
 
     @cached_property
-    def _design(self) -> "_Design":
-        return _Design(self)
+    def _families(self) -> tuple["_Tones", "_Blows"]:
+        long_length = min(4096, 1 << int(np.log2(self.n_times / 4)))
+        short_length = int(np.clip(2 ** round(np.log2(0.005 * self.rate_hz)), 16, min(256, long_length)))
+        return _Tones(self, long_length), _Blows(self, short_length)
 
-    def _compute(self, x: Array) -> dict[str, tuple[Array, NDArray[np.float64] | None]]:
-        d = self._design
-        x = np.ascontiguousarray(x)
-        rms = kernels.rms(x)
-        scale, loudness = np.reciprocal(rms), 2 * np.log(rms)[..., None]
-
-        power, cross = kernels.mean_spectra(d.long.spectra(x, scale), d.long.n_bins, d.pairs)
-        spaced = np.log(d.spaced(power))
-        views: dict[str, tuple[Array, NDArray[np.float64] | None]] = {
-            "bands": (np.log(d.broad(power)) + loudness, d.broad_hz),
-            "spectrum": (spaced - spaced.mean(axis=-1, keepdims=True), d.spaced_hz),
-            "fine_lines": (kernels.less_running_mean(np.log(power), 15), d.long.frequencies_hz),
-            "log_lines": (kernels.less_running_mean(spaced, 7), d.spaced_hz),
-            "broad_lines": (kernels.less_running_mean(np.log(d.even(power)), 4), d.even_hz),
-        }
-        if len(d.pairs):
-            views["coherence"] = d.paired(cross), None
-
-        frames = kernels.power(d.short.spectra(x, scale), d.short.n_bins)
-        # The geometric mean over time hardly notices a blow, so it is the sound between the blows.
-        steady = np.log(frames).mean(axis=2)
-        views["steady"] = steady - steady.mean(axis=-1, keepdims=True), d.short.frequencies_hz
-        envelopes, excess = kernels.envelopes(
-            frames, np.exp(-steady), d.carriers.edges, d.blow_spans, d.envelope_length
-        )
-        beats = fft.rfft(envelopes, overwrite_x=True)[..., 1:]
-        beats = (beats.real**2 + beats.imag**2) / np.float32(frames.shape[2])
-        views["envelope"] = np.log(d.beats(beats) + kernels.FLOOR), d.envelope_hz
-        np.log(excess, out=excess)
-        views["contrasts"] = kernels.contrasts(excess), None
-        for name, series in {"blows": excess, "bursts": kernels.bursts(excess, len(d.blow_spans))}.items():
-            series.sort(axis=-1)
-            views[name] = series[..., d.quantile_frames], None
-        return views
+    def _compute(self, windows: Array) -> _Named:
+        if windows.shape[1:] != (self.n_channels, self.n_times):  # The kernels check no index.
+            raise ValueError(f"{self} cannot take windows of the shape {windows.shape}")
+        x = np.ascontiguousarray(windows, np.float32).view()
+        # Numba would compile once for arrays that can be written, and again for those that cannot.
+        x.flags.writeable = False
+        rms = _empty(*x.shape[:2])
+        kernels.root_mean_squares(x, rms)
+        tones, blows = self._families
+        return tones(x, rms) | blows(x, rms)
 
 
-class _Design:
-    """The frames and bands that suit a window's length and rate."""
+class _Tones:
+    """The views from long frames."""
 
-    def __init__(self, views: Views) -> None:
-        long_length = min(4096, 1 << int(np.log2(views.n_times / 4)))
-        short_length = int(np.clip(2 ** round(np.log2(0.005 * views.rate_hz)), 16, min(256, long_length)))
-        self.long = long = _Frames(long_length, views.n_times, views.rate_hz)
-        self.short = short = _Frames(short_length, views.n_times, views.rate_hz)
-        self.broad = _Bands(long.n_bins, 40, log=True)
-        self.spaced = _Bands(long.n_bins, 400, log=True)
-        self.even = _Bands(long.n_bins, 128, log=False)
-        self.paired = _Bands(long.n_bins, 64, log=True)
+    def __init__(self, views: Views, length: int) -> None:
+        self.frames = frames = _Frames(length, views.n_times, views.rate_hz)
+        channels = range(views.n_channels)
+        self.starts = _padded(np.add.outer(frames.starts, views.n_times * np.array(channels)).ravel(), LANES)
+        self.broad = _Bands(frames.n_bins, 40, log=True)
+        self.spaced = _Bands(frames.n_bins, 400, log=True)
+        self.even = _Bands(frames.n_bins, 128, log=False)
+        self.paired = _Bands(frames.n_bins, 64, log=True)
         self.broad_hz, self.spaced_hz, self.even_hz = (
-            bands(long.frequencies_hz) for bands in (self.broad, self.spaced, self.even)
+            bands.centres(frames.frequencies_hz) for bands in (self.broad, self.spaced, self.even)
         )
         # Beyond four channels only neighbours are paired, so that the cost grows with their number.
-        channels = range(views.n_channels)
         pairs = combinations(channels, 2) if views.n_channels <= 4 else pairwise(channels)
-        self.pairs = np.array(list(pairs), np.intp).reshape(-1, 2)
+        self.pairs = np.array([*((channel, channel) for channel in channels), *pairs], np.intp)
 
-        n_frames = len(short.starts)
-        self.carriers = _Bands(short.n_bins, 10, log=True)
-        self.envelope_length = fft.next_fast_len(n_frames, real=True)
-        self.beats = _Bands(self.envelope_length // 2, 12, log=True)
-        self.envelope_hz = np.repeat(self.carriers(short.frequencies_hz), len(self.beats.edges) - 1)
-        edges = np.maximum((short.n_bins * _BLOW_EDGES).round().astype(np.intp), np.arange(len(_BLOW_EDGES)))
-        self.blow_spans = edges[_BLOW_SPANS]
-        self.quantile_frames = (_QUANTILES * (n_frames - 1)).round().astype(np.intp)
+    def __call__(self, x: Array, rms: Array) -> _Named:
+        frames, n_pairs = self.frames, len(self.pairs) - x.shape[1]
+        power, cross = _empty(*rms.shape, frames.n_bins), _empty(len(x), n_pairs, 3, frames.n_bins)
+        kernels.welch(x, rms, self.starts, frames.taper, frames.n_frames, self.pairs, power, cross)
+        spaced = np.log(self.spaced(power))
+        return {
+            "bands": (np.log(self.broad(power)) + 2 * np.log(rms)[..., None], self.broad_hz),
+            "spectrum": (_less_mean(spaced), self.spaced_hz),
+            "fine_lines": (_less_running_mean(np.log(power), 31), frames.frequencies_hz),
+            "log_lines": (_less_running_mean(spaced, 15), self.spaced_hz),
+            "broad_lines": (_less_running_mean(np.log(self.even(power)), 9), self.even_hz),
+            **({"coherence": (self.paired(cross), None)} if n_pairs else {}),
+        }
+
+
+class _Blows:
+    """The views from short frames."""
+
+    def __init__(self, views: Views, length: int) -> None:
+        self.frames = frames = _Frames(length, views.n_times, views.rate_hz)
+        self.starts = _padded(frames.starts, PARTS).reshape(-1, LANES, 2).swapaxes(1, 2).ravel()
+        self.carriers = _Bands(frames.n_bins, 10, log=True)
+        # The first length that has no prime factors but 2, 3 and 5.
+        envelope_length = next(n for n in count(frames.n_frames) if 30**32 % n == 0)
+        self.fourier, self.beats = Fourier.of(envelope_length), _Bands(envelope_length // 2, 12, log=True)
+        self.envelope_hz = np.repeat(self.carriers.centres(frames.frequencies_hz), len(self.beats))
+        edges = np.maximum((frames.n_bins * _BLOW_EDGES).round().astype(np.intp), np.arange(len(_BLOW_EDGES)))
+        self.spans = edges[_BLOW_SPANS]
+        self.ranks = (_QUANTILES * (frames.n_frames - 1)).round().astype(np.intp)
+
+    def __call__(self, x: Array, rms: Array) -> _Named:
+        frames, n_windows, n_spans = self.frames, len(x), len(self.spans)
+        # The geometric mean over time hardly notices a blow, so it is the sound between the blows.
+        steady = _empty(*rms.shape, frames.n_bins)
+        carried = _empty(n_windows, x.shape[1] * len(self.carriers), len(self.starts))
+        excess = np.zeros((n_spans, n_windows, len(self.starts)), np.float32)
+        kernels.short_spectra(
+            x,
+            rms,
+            self.starts,
+            frames.taper,
+            frames.n_frames,
+            self.carriers.edges,
+            self.spans,
+            steady,
+            carried,
+            excess,
+        )
+        beats = _empty(*carried.shape[:2], len(self.beats))
+        kernels.beats(carried, frames.n_frames, self.fourier, self.beats.edges, beats)
+
+        levels = np.zeros((len(_BLOW_FRAMES) * n_spans, *excess.shape[1:]), np.float32)
+        for index, width in enumerate(_BLOW_FRAMES):
+            kernels.running_mean(
+                _rows(excess), frames.n_frames, width, _rows(levels[index * n_spans : (index + 1) * n_spans])
+            )
+        np.log(np.maximum(levels, 1e-6, out=levels), out=levels)
+        contrasts = _empty(n_windows, len(levels), len(levels))
+        bursts = _empty(n_spans, _N_BURSTS, n_windows, frames.n_frames)
+        kernels.blows(levels, frames.n_frames, contrasts, bursts)
+        levels[..., : frames.n_frames].sort()
+        bursts.sort()
+        falls = -bursts[:, -1:, :, -1 - self.ranks]  # The rises, upside down.
+        return {
+            "steady": (_less_mean(steady), frames.frequencies_hz),
+            "envelope": (np.log(beats), self.envelope_hz),
+            "contrasts": (contrasts, None),
+            "blows": (levels[..., self.ranks].swapaxes(0, 1), None),
+            "bursts": (np.concatenate([bursts[..., self.ranks], falls], 1).transpose(2, 0, 1, 3), None),
+        }
+
+
+def _empty(*shape: int) -> Array:
+    return np.empty(shape, np.float32)
+
+
+def _rows(x: Array) -> Array:
+    return x.reshape(-1, x.shape[-1])
+
+
+def _padded(starts: NDArray[np.intp], multiple: int) -> NDArray[np.intp]:
+    return np.append(starts, np.zeros(-len(starts) % multiple, np.intp))
+
+
+def _less_mean(x: Array) -> Array:
+    return x - x.sum(axis=-1, keepdims=True) / x.shape[-1]
+
+
+def _less_running_mean(x: Array, width: int) -> Array:
+    means = np.empty_like(x)
+    kernels.running_mean(_rows(x), x.shape[-1], width, _rows(means))
+    return np.subtract(x, means, out=means)

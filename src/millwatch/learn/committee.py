@@ -5,15 +5,13 @@ prior, so few groups move them little and many groups move them far.
 """
 
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from functools import cache
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from millwatch.compiled import parallel_map
+from millwatch.cores import parallel_map, serial_blas
 from millwatch.learn.embedding import Embedding, Space, ranked_sample
 from millwatch.learn.moments import Moments, deal, fold_moments
 
@@ -67,7 +65,7 @@ class ClassCommittee:
                 votes[..., moments.held_out] = _votes(x[moments.held_out] @ axes + offset, centres)
             return embedding.then(axes, offset), centres, votes
 
-        with _one_blas_thread():
+        with serial_blas():
             experts, centres, parts = zip(*parallel_map(fit_expert, spaces), strict=True)
             # Classes before windows, since NumPy is slow to reduce a short last axis.
             votes, truth = np.concatenate(parts), np.arange(n_classes)[:, None] == targets
@@ -125,7 +123,7 @@ class LevelCommittee:
                 answers[moments.held_out] = x[moments.held_out] @ slopes + offset
             return embedding.then(slopes, offset), answers
 
-        with _one_blas_thread():
+        with serial_blas():
             experts, answers = zip(*parallel_map(fit_expert, spaces), strict=True)
             errors = np.hstack(answers) - levels[:, None]
             products, worth = errors.T @ errors + 1e-9 * levels.var(), _worth(kinds, groups)
@@ -154,19 +152,6 @@ class LevelCommittee:
     @classmethod
     def restore(cls, arrays: dict[str, NDArray[Any]]) -> Self:
         return cls(_restore_experts(arrays))
-
-
-@cache
-def _thread_pools() -> Any:
-    """Those of NumPy's and SciPy's BLAS. Finding them takes as long as a small fit."""
-    import scipy.linalg  # noqa: F401
-    from threadpoolctl import ThreadpoolController
-
-    return ThreadpoolController()
-
-
-def _one_blas_thread() -> AbstractContextManager:
-    return _thread_pools().limit(limits=1, user_api="blas")
 
 
 def _shrunk_solve(covariance: Array, right: Array) -> Array:
