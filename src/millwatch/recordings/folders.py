@@ -13,8 +13,9 @@ from millwatch.recordings import formats
 from millwatch.recordings.blame import blaming
 from millwatch.recordings.entry import Entry
 from millwatch.recordings.label_tracks import looks_like_track, stretches
-from millwatch.recordings.labels import settled
-from millwatch.recordings.manifest import is_manifest, read_frame, read_manifest
+from millwatch.recordings.labels import settled, some
+from millwatch.recordings.manifest import FRAME, Need, read_frame, read_manifest
+from millwatch.recordings.manifest_sheet import is_manifest
 
 _HIDDEN = re.compile(r"\.|~\$|__MACOSX$|__pycache__$|\$RECYCLE|@eaDir$|System Volume Information$")
 _TRACK_SUFFIX = re.compile(r"[._ -]*labels?(?:[._ -]?track)?$", re.I)
@@ -28,23 +29,24 @@ def read_data(data: Any, *, need_labels: bool = True) -> list[Entry]:
     folder with one subfolder a label, or recordings with Audacity label tracks beside them. Without
     `need_labels`, recordings that have none are listed too.
     """
+    need: Need = "labels" if need_labels else "files"
     if hasattr(data, "itertuples"):
-        return settled(read_frame(data), "The data frame")
+        return settled(read_frame(data, need), FRAME)
     if not isinstance(data, str | os.PathLike):
         raise MillwatchError(f"data must be a folder, a manifest or a data frame, not {type(data).__name__}.")
     path = Path(data)
     if not path.exists():
         raise MillwatchError(f"{path}: there is no such file or folder.")
     if not path.is_dir():
-        return settled(_in_file(path, need_labels), str(path))
+        return settled(_in_file(path, need), str(path))
     with blaming(path):
-        manifests = [
-            p for p in sorted(path.iterdir()) if p.stem.lower() == "manifest" and _has_table_suffix(p)
-        ]
+        manifests = [p for p in path.iterdir() if p.stem.lower() == "manifest" and _has_table_suffix(p)]
         if len(manifests) > 1:
-            raise MillwatchError(f"it holds {' and '.join(p.name for p in manifests)}. Name the one to use.")
+            raise MillwatchError(
+                f"it holds {' and '.join(sorted(p.name for p in manifests))}. Name the one to use."
+            )
     if manifests:
-        return settled(read_manifest(manifests[0], for_training=need_labels), str(manifests[0]))
+        return settled(read_manifest(manifests[0], need), str(manifests[0]))
     return settled(_in_folder(path, need_labels), str(path))
 
 
@@ -58,9 +60,9 @@ def find_inputs(path: str | os.PathLike[str]) -> list[Entry]:
         files = _recordings_under(place)[0]
         if not files:
             raise MillwatchError(f"{path}: the folder holds no recordings.")
-        return [Entry(file.relative_to(place).as_posix(), file) for file in files]
+        return [Entry(name, file) for name, file in files.items()]
     if is_manifest(place):
-        return read_manifest(place, for_training=False)
+        return read_manifest(place, "names")
     return [Entry(os.fspath(path), place)]
 
 
@@ -73,7 +75,7 @@ def _has_table_suffix(path: Path) -> bool:
     return formats.BY_SUFFIX.get(path.suffix.lower()) in (formats.TEXT, formats.WORKBOOK)
 
 
-def _in_file(path: Path, need_labels: bool) -> list[Entry]:
+def _in_file(path: Path, need: Need) -> list[Entry]:
     """The rows of a manifest, or the stretches of a recording with its label track; either may be named."""
     if not is_manifest(path):
         with blaming(path.parent):
@@ -83,9 +85,9 @@ def _in_file(path: Path, need_labels: bool) -> list[Entry]:
                 return _stretches(recording.name, recording, track)
         if looks_like_track(path):
             raise MillwatchError(f"{path}: this label track needs a recording of the same name beside it.")
-        if not need_labels:
+        if need != "labels":
             return [Entry(os.fspath(path), path)]
-    return read_manifest(path, for_training=need_labels)
+    return read_manifest(path, need)
 
 
 def _stretches(file: str, recording: Path, track: Path) -> list[Entry]:
@@ -94,60 +96,70 @@ def _stretches(file: str, recording: Path, track: Path) -> list[Entry]:
 
 def _in_folder(folder: Path, need_labels: bool) -> list[Entry]:
     files, tracks = _recordings_under(folder)
-    marked = {
-        path: _stretches(path.relative_to(folder).as_posix(), path, track) for path, track in tracks.items()
-    }
+    marked = {name: _stretches(name, path, tracks[path]) for name, path in files.items() if path in tracks}
+    labels_in = defaultdict(set)
+    for name, found in marked.items():
+        labels_in[name.rpartition("/")[0]] |= {str(entry.label).casefold() for entry in found}
     entries, unlabelled = [], []
-    for path in files:
-        relative = path.relative_to(folder)
-        label = " ".join(relative.parts[0].split()) if len(relative.parts) > 1 else None
-        if path in marked:
-            entries += marked[path]
-            continue
+    for name, path in files.items():
+        label = " ".join(name.partition("/")[0].split()) if "/" in name else ""
         # Beside label tracks, a subfolder may be named for a day. It is a label only if a track has it too.
-        beside = [
-            entry.label or "" for other in marked if other.parent == path.parent for entry in marked[other]
-        ]
-        if label and beside and label.casefold() not in map(str.casefold, beside):
-            label = None
-        if label or not need_labels:
-            entries.append(Entry(relative.as_posix(), path, label))
+        beside = labels_in.get(name.rpartition("/")[0])
+        if beside and label.casefold() not in beside:
+            label = ""
+        if name in marked:
+            entries += marked[name]
+        elif label or not need_labels:
+            entries.append(Entry(name, path, label or None))
         else:
-            unlabelled.append(relative.as_posix())
+            unlabelled.append(name)
     if not entries:
         raise MillwatchError(
             f"{folder}: it holds no labelled recordings. Make one subfolder a label, or give a manifest."
         )
     if unlabelled:
-        _log.warning(f"{folder}: left out for want of a label: {_some(unlabelled)}.")
+        _log.warning(f"{folder}: left out for want of a label: {some(unlabelled)}.")
     return entries
 
 
-def _some(names: Sequence[str]) -> str:
-    return ", ".join(names[:3]) + (f" and {len(names) - 3} more" if len(names) > 3 else "")
-
-
-def _recordings_under(folder: Path) -> tuple[list[Path], dict[Path, Path]]:
-    """The recordings under a folder, sorted, and the label track of each that has one."""
+def _files_under(folder: Path) -> dict[str, Path]:
+    """The files that are not hidden, in order, by their names from `folder` on."""
 
     def fail(error: OSError) -> None:
         raise MillwatchError(f"{error.filename}: cannot be opened ({error.strerror}).")
 
-    files, seen = [], set()
+    files: dict[str, Path] = {}
+    seen = set()
     for parent, subfolders, names in os.walk(folder, onerror=fail, followlinks=True):
-        seen.add(Path(parent).resolve())
+        here = Path(parent)
+        seen.add(here.resolve())
         subfolders[:] = sorted(
-            n for n in subfolders if not _HIDDEN.match(n) and Path(parent, n).resolve() not in seen
+            n for n in subfolders if not _HIDDEN.match(n) and (here / n).resolve() not in seen
         )
-        files += [Path(parent, name) for name in names if not _HIDDEN.match(name)]
-    known = sorted(filter(_has_known_suffix, files))
-    tracks = _tracks(known)
-    strays = set(tracks.values()) | {path for path in known if _is_stray(path)}
-    recordings = [path for path in known if path not in strays]
-    notes = [path.name for path in sorted(strays - set(tracks.values())) if path.suffix.lower() == ".txt"]
-    if notes and any(path.suffix.lower() == ".txt" for path in recordings):
-        _log.warning(f"{folder}: passed over as notes, for want of a table of numbers: {_some(notes)}.")
-    for suffix, n_files in Counter(p.suffix.lower() for p in files if not _has_known_suffix(p)).items():
+        prefix = "".join(f"{part}/" for part in here.relative_to(folder).parts)
+        files |= {prefix + name: here / name for name in names if not _HIDDEN.match(name)}
+    return {name: files[name] for name in sorted(files, key=lambda name: name.split("/"))}
+
+
+def _recordings_under(folder: Path) -> tuple[dict[str, Path], dict[Path, Path]]:
+    """The recordings under a folder as `_files_under` gives them, and the label track of each that has one."""
+    files = _files_under(folder)
+    known = {name: path for name, path in files.items() if _has_known_suffix(path)}
+    tracks = _tracks(list(known.values()))
+    in_use = set(tracks.values())
+    recordings, notes = {}, []
+    for name, path in known.items():
+        if path in in_use:
+            continue
+        if not _is_stray(path):
+            recordings[name] = path
+        elif path.suffix.lower() == ".txt":
+            notes.append(path.name)
+    if notes and any(path.suffix.lower() == ".txt" for path in recordings.values()):
+        _log.warning(f"{folder}: passed over as notes, for want of a table of numbers: {some(notes)}.")
+    for suffix, n_files in Counter(
+        p.suffix.lower() for name, p in files.items() if name not in known
+    ).items():
         if n_files > 2 and suffix not in (".tdms_index", ".png", ".jpg", ".db", ".ini"):
             _log.info(f"{folder}: passed over {n_files} files named *{suffix}, an unknown kind.")
     return recordings, tracks
@@ -155,12 +167,13 @@ def _recordings_under(folder: Path) -> tuple[list[Path], dict[Path, Path]]:
 
 def _tracks(files: Sequence[Path]) -> dict[Path, Path]:
     """For `run.wav`, the track `run.txt`, `run.wav.txt` or `run labels.txt`."""
+    texts = [path for path in files if path.suffix.lower() == ".txt"]
     by_name = defaultdict(list)
-    for path in files:
+    for path in files if texts else ():
         for name in (path.stem, path.name):
             by_name[path.parent, name.casefold()].append(path)
     tracks: dict[Path, Path] = {}
-    for track in (path for path in files if path.suffix.lower() == ".txt"):
+    for track in texts:
         name = _TRACK_SUFFIX.sub("", track.stem).casefold()
         owners = [path for path in by_name.get((track.parent, name), ()) if path != track]
         if owners and looks_like_track(track):
@@ -178,9 +191,10 @@ def _is_stray(path: Path) -> bool:
         return False
     try:
         with blaming(path):
-            if formats.identify(path) is formats.TEXT and path.stat().st_size > 1 << 16:
+            format_ = formats.identify(path)
+            if format_ is formats.TEXT and path.stat().st_size > 1 << 16:
                 return False
-            tables = formats.identify(path).tables(path)
+            tables = format_.tables(path)
     except MillwatchError:
         return _is_prose(path)
     return all((table.n_rows or 0) < 16 for table in tables) or looks_like_track(path)

@@ -2,6 +2,8 @@
 
 import logging
 import re
+from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 
 from millwatch.errors import MillwatchError
@@ -9,24 +11,25 @@ from millwatch.recordings.blame import blaming
 from millwatch.recordings.characters import open_text
 
 _MAX_BYTES = 16 << 20
-_TIME = r"-?\d+(?:[.,]\d*)?"
+_TIME = r"-?\d{1,15}(?:[.,]\d*)?"
 _STRETCH = re.compile(rf"({_TIME})\t({_TIME})(?:\t([^\t]*))?\t*")
 
 
-def _lines(path: Path) -> list[tuple[int, str]]:
+def _lines(path: Path) -> Iterator[tuple[int, str]]:
     """The lines that hold a label. One that begins with a backslash only adds frequencies."""
+    if path.stat().st_size > _MAX_BYTES:
+        raise MillwatchError(f"a label track may have {_MAX_BYTES >> 20} MB at most.")
     with open_text(path, _MAX_BYTES) as file:
-        numbered = enumerate(file.read().split("\n"), 1)
-    return [
-        (number, line.strip(" ")) for number, line in numbered if line.strip() and not line.startswith("\\")
-    ]
+        for number, line in enumerate(file, 1):
+            if line.strip() and not line.startswith("\\"):
+                yield number, line.strip(" \n")
 
 
 def looks_like_track(path: Path) -> bool:
     if path.suffix.lower() != ".txt" or not path.is_file() or path.stat().st_size > _MAX_BYTES:
         return False
     with blaming(path):
-        matches = [_STRETCH.fullmatch(line) for _, line in _lines(path)[:200]]
+        matches = [_STRETCH.fullmatch(line) for _, line in islice(_lines(path), 200)]
     # Three columns of samples have the same form, but their second column does not stay above the first.
     ordered = [match for match in matches if match and _seconds(match[1]) <= _seconds(match[2])]
     is_worded = any(re.search(r"[^-+\d.,eE\s]", match[3] or "") for match in ordered)

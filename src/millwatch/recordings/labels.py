@@ -1,13 +1,14 @@
 """Making the labels and groups of a set of entries consistent."""
 
 import logging
+import os
 import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from functools import cache
 from math import inf
-from pathlib import Path
 
 from millwatch.errors import MillwatchError
 from millwatch.recordings.entry import Entry
@@ -19,23 +20,46 @@ def settled(entries: Sequence[Entry], source: str) -> list[Entry]:
     """`entries` with one spelling for each label and group, and without rows that repeat another."""
     label_of = _one_spelling((entry.label for entry in entries if entry.label), "label", source)
     group_of = _one_spelling((entry.group for entry in entries if entry.group != entry.file), "group", source)
-    by_file: dict[Path, list[Entry]] = defaultdict(list)
-    kept = {}
+    by_file: dict[object, list[Entry]] = defaultdict(list)
+    real_folder = cache(os.path.realpath)
+    kept, twice = {}, []
     for entry in entries:
-        place = entry.path.resolve()
+        # Following the links once a folder is much quicker than once a file.
+        is_link = os.path.islink(entry.path)  # noqa: PTH114
+        folder, name = os.path.split(os.path.realpath(entry.path) if is_link else entry.path)
+        place = real_folder(folder), os.path.normcase(name)
         first = (by_file[place] or [entry])[0]
         # A row without a group goes with the first row of its file, however either spells that file.
         group = group_of(first.group if entry.group == entry.file else entry.group)
-        entry = replace(entry, label=entry.label and label_of(entry.label), group=group)
-        key = (place, replace(entry, file="", path=place, start_s=entry.start_s or None))
+        label = entry.label and label_of(entry.label)
+        if (label, group) != (entry.label, entry.group):
+            entry = replace(entry, label=label, group=group)
+        key = (
+            place,
+            label,
+            entry.level,
+            group,
+            entry.start_s or 0,
+            entry.end_s,
+            entry.rate_hz,
+            entry.channels,
+        )
         if key in kept:
-            _log.warning(f"{source}: '{entry.file}' is listed twice in the same way, and is used once.")
+            twice.append(repr(entry.file))
         else:
             kept[key] = entry
             by_file[place].append(entry)
+    if twice:
+        _log.warning(f"{source}: listed twice in the same way, and used once: {some(twice)}.")
     for same_file in by_file.values():
-        _check_overlaps(same_file, source)
+        if len(same_file) > 1:
+            _check_overlaps(same_file, source)
     return list(kept.values())
+
+
+def some(names: Sequence[str]) -> str:
+    """The first few of `names`, for a message."""
+    return ", ".join(names[:3]) + (f" and {len(names) - 3} more" if len(names) > 3 else "")
 
 
 def _one_spelling(texts: Iterable[str], what: str, source: str) -> Callable[[str], str]:

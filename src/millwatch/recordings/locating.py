@@ -1,6 +1,11 @@
 """Finding the files that a manifest names, though it may have been written on Windows."""
 
+import os
+import unicodedata
+from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
+from functools import cache
 from pathlib import Path, PureWindowsPath
 
 
@@ -8,38 +13,47 @@ class Locator:
     """Finds files from one folder, with either slash and in any letter case."""
 
     def __init__(self, folder: Path) -> None:
-        self._folder = folder
-        self._listings: dict[Path, dict[str, list[Path]]] = {}
+        self._folder, self._own_name = folder, Path(os.path.realpath(folder)).name.casefold()
+        self._find, self._listing = cache(self._search), cache(_listing)
 
-    def __call__(self, file: str) -> Path:
-        """Where `file` lies, or else where it was looked for."""
-        name = file.strip('"').replace("\\", "/")
+    def __call__(self, file: str) -> tuple[Path, bool]:
+        """Where `file` lies, or else where it was looked for, and whether it is there."""
+        return self._find(file.strip('"').replace("\\", "/"))
+
+    def _search(self, name: str) -> tuple[Path, bool]:
         written = self._folder / name
-        if written.exists():
-            return written
+        # Unlike pathlib's, these tests take a name that no file could have for one that is missing.
+        if os.path.isfile(written):  # noqa: PTH113
+            return written, True
         windows = PureWindowsPath(name)
         parts = windows.parts
         if windows.anchor:
             # A full path from another computer is followed from where it passes through this folder's name.
-            here = self._folder.resolve().name.casefold()
-            passes = [i for i, part in enumerate(parts) if part.casefold() == here]
+            passes = [i for i, part in enumerate(parts) if part.casefold() == self._own_name]
             if not passes:
-                return written
+                return written, False
             parts = parts[passes[-1] + 1 :]
-        return self._in_any_case(parts) or written
+        found = self._in_any_case(parts)
+        return (found, True) if found and os.path.isfile(found) else (written, False)  # noqa: PTH113
 
     def _in_any_case(self, parts: Sequence[str]) -> Path | None:
         path = self._folder
         for part in parts:
-            same = [path / part] if (path / part).exists() else self._listing(path).get(part.casefold(), [])
-            if len(same) != 1:
+            same = self._listing(path).get(_folded(part), [])
+            if part != ".." and part not in same and len(same) != 1:
                 return None
-            path = same[0]
+            path /= same[0] if len(same) == 1 else part
         return path
 
-    def _listing(self, folder: Path) -> dict[str, list[Path]]:
-        if folder not in self._listings:
-            self._listings[folder] = {}
-            for path in folder.iterdir() if folder.is_dir() else ():
-                self._listings[folder].setdefault(path.name.casefold(), []).append(path)
-        return self._listings[folder]
+
+def _folded(name: str) -> str:
+    """macOS spells an accent as a character of its own."""
+    return unicodedata.normalize("NFC", name).casefold()
+
+
+def _listing(folder: Path) -> dict[str, list[str]]:
+    names = defaultdict(list)
+    with suppress(OSError):
+        for path in folder.iterdir():
+            names[_folded(path.name)].append(path.name)
+    return names

@@ -18,7 +18,7 @@ from millwatch.recordings.formats.text.header import Header
 from millwatch.recordings.roles import role_of
 from millwatch.recordings.table import Column, Table
 
-_JUDGED_ROWS = 1024
+_JUDGED_ROWS = 4096
 _MIN_ROWS = 24
 _MAX_LAG = 16
 
@@ -57,17 +57,17 @@ def _runs_on(rows: NDArray) -> bool:
     width, flat = rows.shape[1], rows.ravel()
     n_rows = len(rows) - 1
     lags = [*range(1, min(width, _MAX_LAG)), width]
-    # The mean square step over each lag, from each column. Its logarithm is known to about sqrt(2 / n_rows).
-    steps = np.stack([np.square(flat[lag:][: n_rows * width] - flat[: n_rows * width]) for lag in lags])
-    logs = np.log(steps.reshape(len(lags), n_rows, width).mean(axis=1))
-    noise = np.sqrt(2 / n_rows)
-    by_lag = logs.mean(axis=1)
-    unevenness, contrast = np.abs(logs - by_lag[:, None]).max(), np.ptp(by_lag)
-    # The three phases of one slow wave also step evenly, but they come back to themselves after a line.
-    comes_round = by_lag[-1] < by_lag[:-1].min() - 2
-    return bool(
-        unevenness < min(6 * noise, contrast / 3) and contrast > max(0.2, 4 * noise) and not comes_round
-    )
+    steps = np.stack([np.abs(flat[lag:][: n_rows * width] - flat[: n_rows * width]) for lag in lags])
+    # The usual step over each lag from each column, as a logarithm, and the share to which that is known.
+    logs, noise = np.log(steps.reshape(len(lags), n_rows, width).mean(axis=1)), 1 / np.sqrt(n_rows)
+    *within, down = by_lag = logs.mean(axis=1)
+    unrelated = np.log(np.sqrt(2) * np.abs(flat - flat.mean()).mean())
+    if logs[0].max() < min(down, unrelated) - 0.1 - 2 * noise and np.ptp(logs[0]) < 0.2 + 4 * noise:
+        return True  # Each number is near the next one, even across lines, and nearer than the one below it.
+    # Channels of equal size also step evenly, but alike over all lags within a line, or least down a column.
+    unevenness, contrast = np.abs(logs - by_lag[:, None]).max(), np.ptp(within)
+    is_even = unevenness < min(4 * noise, contrast / 2, 0.1)
+    return bool(is_even and contrast > 0.04 + 2 * noise and down > min(within))
 
 
 def unwrapped(table: Table, shown_as: str) -> Table:
