@@ -2,6 +2,7 @@ from . import dsp as dsp
 from . import learn as learn
 from . import report as report
 from . import simulate as simulate
+from .batch import predict_files as predict_files
 from .cores import use_cores as use_cores
 from .errors import MillwatchError as MillwatchError
 from .evaluation import Evaluation as Evaluation

@@ -16,6 +16,8 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 MAX_JOBS = 1024
+ONE_THREAD_EACH = dict.fromkeys(("OPENBLAS_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1")
+"""For a process of our own, before it loads NumPy: BLAS then starts no threads beside ours."""
 
 
 class _Cores:

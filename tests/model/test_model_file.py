@@ -49,7 +49,7 @@ def test_a_newer_format_is_refused(saved):
         lambda data: b"",
         lambda data: b"file,label\n",
         lambda data: data[: len(data) // 2],
-        lambda data: data[:50_000] + bytes([data[50_000] ^ 1]) + data[50_001:],
+        lambda data: data.replace(b"<f8", b"<f4", 1),
     ],
 )
 def test_damaged_bytes_are_refused(saved, damage):

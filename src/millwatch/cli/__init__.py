@@ -1,6 +1,7 @@
 """The `millwatch` command. Each subcommand parses its options, calls one function and prints."""
 
 import logging
+import os
 import sys
 
 import typer
@@ -18,6 +19,7 @@ from millwatch.cli import (
     simulate,
     train,
 )
+from millwatch.cores import ONE_THREAD_EACH
 from millwatch.errors import MillwatchError
 
 app = typer.Typer(
@@ -52,6 +54,7 @@ class _Messages(logging.Handler):
 
 
 def main() -> None:
+    os.environ.update(ONE_THREAD_EACH)
     log = logging.getLogger("millwatch")
     log.setLevel(logging.INFO)
     log.handlers = [_Messages()]

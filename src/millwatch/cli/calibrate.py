@@ -7,8 +7,8 @@ from typing import Annotated
 import typer
 
 import millwatch
-from millwatch.cli.options import Channels, ModelArgument, Rate
-from millwatch.cli.output import check_output
+from millwatch.cli.options import Channels, Jobs, ModelArgument, Rate, cores
+from millwatch.report.outputs import check_outputs
 
 
 def calibrate(
@@ -27,18 +27,20 @@ def calibrate(
     ] = None,
     rate: Rate = None,
     channels: Channels = None,
+    jobs: Jobs = None,
 ) -> None:
     """Set a model's event threshold from the false alarms that you can bear in a shift."""
-    check_output(output or model, normal)
-    calibration = millwatch.calibrate(
-        millwatch.load_model(model),
-        normal,
-        event,
-        false_alarms,
-        shift_h=shift_hours,
-        rate_hz=rate,
-        channels=channels,
-    )
+    check_outputs([output or model], normal)
+    with cores(jobs):
+        calibration = millwatch.calibrate(
+            millwatch.load_model(model),
+            normal,
+            event,
+            false_alarms,
+            shift_h=shift_hours,
+            rate_hz=rate,
+            channels=channels,
+        )
     calibration.model.save(output or model)
     print(calibration)
     print(f"Wrote {output or model}.", file=sys.stderr)

@@ -13,15 +13,17 @@ from millwatch.cli.options import (
     Channels,
     DataArgument,
     Idle,
+    Jobs,
     Labels,
     Rate,
     Seed,
     SettingPairs,
     States,
+    cores,
     parse_settings,
 )
-from millwatch.cli.output import check_output
 from millwatch.errors import MillwatchError
+from millwatch.report.outputs import check_outputs
 
 
 def evaluate(
@@ -55,6 +57,7 @@ def evaluate(
     report: Annotated[
         Path | None, typer.Option(metavar="FILE.html", help="Also write a report with the verdict and plots.")
     ] = None,
+    jobs: Jobs = None,
 ) -> None:
     """Score methods on held-out groups, or a trained model on new recordings."""
     if model and (method or folds or idle or settings):
@@ -63,28 +66,30 @@ def evaluate(
         )
     if report:
         millwatch.report.check_report_name(report)
-        check_output(report, [data, model, idle])
-    trained = millwatch.load_model(model) if model else None
+        check_outputs([report], [data, model, idle])
+    with cores(jobs):
+        trained = millwatch.load_model(model) if model else None
     if trained and window is not None and abs(window - trained.window_s) * trained.rate_hz > 1:
         raise MillwatchError(
             f"{model}: its windows last {trained.window_s:g} s, not {window:g} s. Leave out --window."
         )
-    evaluation = millwatch.evaluate(
-        data,
-        method or "auto",
-        1.0 if window is None else window,
-        model=trained,
-        event=event,
-        folds=folds,
-        seed=seed,
-        settings=parse_settings(settings),
-        labels=labels,
-        bounds=bounds,
-        states=states,
-        idle=idle,
-        rate_hz=rate,
-        channels=channels,
-    )
+    with cores(jobs):
+        evaluation = millwatch.evaluate(
+            data,
+            method or "auto",
+            1.0 if window is None else window,
+            model=trained,
+            event=event,
+            folds=folds,
+            seed=seed,
+            settings=parse_settings(settings),
+            labels=labels,
+            bounds=bounds,
+            states=states,
+            idle=idle,
+            rate_hz=rate,
+            channels=channels,
+        )
     print(json.dumps(evaluation.to_dict(), ensure_ascii=False, indent=2) if as_json else evaluation)
     if report:
         millwatch.report.evaluation_report(evaluation, data).write(report)

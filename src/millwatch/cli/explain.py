@@ -7,7 +7,7 @@ import typer
 
 import millwatch
 from millwatch.cli.options import Channels, DataArgument, Labels, Rate, Window
-from millwatch.cli.output import check_output
+from millwatch.report.outputs import check_outputs
 from millwatch.report.tables import write_table
 
 
@@ -23,7 +23,7 @@ def explain(
 ) -> None:
     """Rank the sensors and frequency bands by how well each alone tells the classes, or levels, apart."""
     if output:
-        check_output(output, [data])
+        check_outputs([output], [data])
     table = millwatch.explain(data, window, labels=labels, rate_hz=rate, channels=channels)
     if output:
         write_table(table, output)

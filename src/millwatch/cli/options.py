@@ -1,10 +1,13 @@
 """Options that several commands share."""
 
+import os
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from millwatch.cores import MAX_JOBS, use_cores
 from millwatch.errors import MillwatchError
 
 Rate = Annotated[
@@ -16,6 +19,10 @@ Channels = Annotated[
 ]
 Seed = Annotated[
     int, typer.Option("--seed", min=0, max=2**32 - 1, help="The same seed gives the same result.")
+]
+Jobs = Annotated[
+    int | None,
+    typer.Option("--jobs", "-j", metavar="N", min=1, max=MAX_JOBS, help="The cores to use.  [default: all]"),
 ]
 DataArgument = Annotated[
     Path,
@@ -46,6 +53,13 @@ SettingPairs = Annotated[
         "--set", metavar="NAME=VALUE", help="A setting of the method; `millwatch methods` lists them."
     ),
 ]
+
+
+def cores(jobs: int | None) -> AbstractContextManager[None]:
+    """Polars takes its number of threads from the environment, once, when it is first needed."""
+    if jobs:
+        os.environ["POLARS_MAX_THREADS"] = str(jobs)
+    return use_cores(jobs)
 
 
 def parse_settings(pairs: list[str] | None) -> dict[str, str]:

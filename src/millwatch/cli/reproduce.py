@@ -7,7 +7,7 @@ import typer
 
 from millwatch import papers
 from millwatch.cli.options import Channels, Idle, Labels, Rate, Seed, SettingPairs, Window, parse_settings
-from millwatch.cli.output import check_output
+from millwatch.report.outputs import check_outputs
 
 app = typer.Typer(help="Run a paper's experiments, on the simulator or on your data.", no_args_is_help=True)
 
@@ -35,7 +35,7 @@ def mill(
     seed: Seed = 0,
 ) -> None:
     """The ball-mill paper: its EWT, its entropies and its classifiers. Takes about two minutes."""
-    check_output(out / "mill.html", [data])
+    check_outputs([out / "mill.html"], [data])
     findings = papers.reproduce_mill(
         data,
         out=out,
@@ -70,7 +70,7 @@ def crusher(
     seed: Seed = 0,
 ) -> None:
     """The crusher paper, reduced to about half an hour on two cores. Run it again to resume."""
-    check_output(out / "crusher.html", [data, idle])
+    check_outputs([out / "crusher.html"], [data, idle])
     findings = papers.reproduce_crusher(
         data,
         out=out,

@@ -12,15 +12,17 @@ from millwatch.cli.options import (
     Channels,
     DataArgument,
     Idle,
+    Jobs,
     Labels,
     Rate,
     Seed,
     SettingPairs,
     States,
     Window,
+    cores,
     parse_settings,
 )
-from millwatch.cli.output import check_output
+from millwatch.report.outputs import check_outputs
 
 
 def train(
@@ -36,22 +38,24 @@ def train(
     rate: Rate = None,
     channels: Channels = None,
     seed: Seed = 0,
+    jobs: Jobs = None,
 ) -> None:
     """Train on labelled recordings, and write one model file."""
-    check_output(output, [data, idle])
-    model = millwatch.train(
-        data,
-        method,
-        window,
-        seed,
-        settings=parse_settings(settings),
-        labels=labels,
-        bounds=bounds,
-        states=states,
-        idle=idle,
-        rate_hz=rate,
-        channels=channels,
-    )
+    check_outputs([output], [data, idle])
+    with cores(jobs):
+        model = millwatch.train(
+            data,
+            method,
+            window,
+            seed,
+            settings=parse_settings(settings),
+            labels=labels,
+            bounds=bounds,
+            states=states,
+            idle=idle,
+            rate_hz=rate,
+            channels=channels,
+        )
     model.save(output)
     n_windows = sum(row["n_windows"] for row in model.trained_on)
     print(

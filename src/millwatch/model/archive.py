@@ -2,17 +2,15 @@
 
 import io
 import json
-import os
 import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 
-from millwatch.atomic import replacing
 from millwatch.errors import MillwatchError
 from millwatch.methods.method import Stored
 
@@ -23,16 +21,14 @@ MAX_BYTES = 2 << 30
 _DESCRIPTION = "model.json"
 
 
-def write_archive(
-    path: str | os.PathLike[str], description: dict[str, Any], parts: dict[str, Stored]
-) -> None:
-    """Write atomically. The archive holds no dates, so the same model gives the same bytes."""
+def write_archive(description: dict[str, Any], parts: dict[str, Stored]) -> bytes:
+    """The archive holds no dates, so the same model gives the same bytes."""
     index = {
         name: {"values": part.values, "arrays": list(part.arrays), "graph": part.graph is not None}
         for name, part in parts.items()
     }
     head = {"format": "millwatch-model", "format_version": FORMAT_VERSION, **description, "parts": index}
-    with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
+    with zipfile.ZipFile(content := io.BytesIO(), "w") as archive:
         archive.writestr(zipfile.ZipInfo(_DESCRIPTION), json.dumps(head, ensure_ascii=False, indent=1))
         for name, part in parts.items():
             for key, array in part.arrays.items():
@@ -40,15 +36,14 @@ def write_archive(
                     np.lib.format.write_array(member, np.asarray(array), allow_pickle=False)
             if part.graph is not None:
                 archive.writestr(zipfile.ZipInfo(f"{name}/graph.onnx"), part.graph)
+    return content.getvalue()
 
 
 @contextmanager
-def read_archive(path: str | os.PathLike[str]) -> Iterator[tuple[dict[str, Any], dict[str, Stored]]]:
+def read_archive(file: Path | BinaryIO) -> Iterator[tuple[dict[str, Any], dict[str, Stored]]]:
     """Yield the description and the parts. Whatever the block finds amiss in them is reported as damage."""
-    if not Path(path).is_file():
-        raise MillwatchError(f"{path}: there is no such model file. `millwatch train` writes one.")
     try:
-        with zipfile.ZipFile(path) as archive:
+        with zipfile.ZipFile(file) as archive:
             if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
                 raise MillwatchError(f"it unpacks to more than the limit of {MAX_BYTES >> 30} GiB.")
             description = json.loads(archive.read(_DESCRIPTION))
@@ -71,15 +66,15 @@ def read_archive(path: str | os.PathLike[str]) -> Iterator[tuple[dict[str, Any],
                 for name, part in description["parts"].items()
             }
         yield description, parts
-    except MillwatchError as error:
-        raise MillwatchError(f"{path}: {error}") from error
+    except MillwatchError:
+        raise
     except PermissionError as error:
-        raise MillwatchError(f"{path}: cannot be read ({error.strerror}).") from error
+        raise MillwatchError(f"cannot be read ({error.strerror}).") from error
     except (
         *(zipfile.BadZipFile, zlib.error, OSError, EOFError, RuntimeError, MemoryError),
         *(LookupError, ValueError, TypeError, AttributeError, ArithmeticError),
     ) as error:
         cause = str(error).partition("\n")[0].strip("\"'") or type(error).__name__
         raise MillwatchError(
-            f"{path}: is damaged, or is no millwatch model ({cause}). Copy it again, or train it again."
+            f"is damaged, or is no millwatch model ({cause}). Copy it again, or train it again."
         ) from error

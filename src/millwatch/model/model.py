@@ -1,17 +1,20 @@
 """A trained model: windows in, readings out."""
 
+import io
 import os
 from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass, field, replace
 from importlib.metadata import version
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
 
 from millwatch import progress
+from millwatch.atomic import replacing
 from millwatch.cores import parallel_map, serial_blas
-from millwatch.errors import MillwatchError
+from millwatch.errors import MillwatchError, about
 from millwatch.methods.windows import WINDOW_SAMPLES, WindowFormat, Windows
 from millwatch.model.archive import read_archive, write_archive
 from millwatch.model.estimator import Estimator
@@ -112,11 +115,8 @@ class Model:
         channels: ChannelChoice = None,
     ) -> "pd.DataFrame":
         """One row an event of `target`, which is a label or `"unfamiliar"`. The input is as in `predict`."""
-        import pandas as pd
-
         rule = self.event_rule(target)
-        named = self._read_each(sources_in(recording, rate_hz, channels), rule.hop_s)
-        return pd.concat([list_events(rule, *pair) for pair in named], ignore_index=True)
+        return events_of(rule, self._read_each(sources_in(recording, rate_hz, channels), rule.hop_s))
 
     def _read_each(
         self, openers: list[Callable[[], Source]], hop_s: float | None
@@ -209,6 +209,15 @@ class Model:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model file. An existing file is replaced only once the new one is whole."""
+        with replacing(path) as file:
+            file.write(self.to_bytes())
+
+    def __reduce__(self) -> tuple[Callable[[bytes], "Model"], tuple[bytes]]:
+        """A model travels to another process as its file would."""
+        return model_from_bytes, (self.to_bytes(),)
+
+    def to_bytes(self) -> bytes:
+        """The content of the model file."""
         description = {
             "written_by": f"millwatch {version('millwatch')}",
             **self.estimator.describe(),
@@ -226,7 +235,13 @@ class Model:
             "health": self.health.store(),
             "familiarity": self.familiarity.store(),
         }
-        write_archive(path, description, parts)
+        return write_archive(description, parts)
+
+
+def events_of(rule: EventRule, named: Iterable[tuple[str, Readings]]) -> "pd.DataFrame":
+    import pandas as pd
+
+    return pd.concat([list_events(rule, *pair) for pair in named], ignore_index=True)
 
 
 @dataclass(frozen=True)
@@ -276,7 +291,18 @@ class Stream:
 
 def load_model(path: str | os.PathLike[str]) -> Model:
     """Read a model file. Nothing in it is run as code."""
-    with read_archive(path) as (description, parts):
+    with about(path):
+        if not Path(path).is_file():
+            raise MillwatchError("there is no such model file. `millwatch train` writes one.")
+        return _restore(Path(path))
+
+
+def model_from_bytes(content: bytes) -> Model:
+    return _restore(io.BytesIO(content))
+
+
+def _restore(file: Path | BinaryIO) -> Model:
+    with read_archive(file) as (description, parts):
         window = WindowFormat(**description["window"])
         channels: dict[str, Any] = {
             key: tuple(x) if isinstance(x, list) else x for key, x in description["channels"].items()

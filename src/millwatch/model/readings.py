@@ -55,6 +55,25 @@ class Readings:
         arrays = (np.concatenate([getattr(part, f.name) for part in parts]) for f in fields(cls)[1:])
         return cls(parts[0].labels, *arrays)
 
+    def to_bytes(self) -> bytes:
+        """Row by row, so that the bytes of consecutive readings can be joined."""
+        arrays = [getattr(self, field.name) for field in fields(self)[1:]]
+        return np.column_stack(arrays).astype("<f8", copy=False).tobytes()
+
+    @classmethod
+    def from_bytes(cls, content: bytes, labels: tuple[str, ...], has_levels: bool) -> Self:
+        n = 3 + len(labels)
+        rows = np.frombuffer(content, "<f8").reshape(-1, n + 1 + 3 * has_levels)
+        return cls(
+            labels,
+            rows[:, 0],
+            rows[:, 1],
+            rows[:, 2],
+            rows[:, 3:n],
+            rows[:, n].astype(np.intp),
+            rows[:, n + 1 :],
+        )
+
     def __len__(self) -> int:
         return len(self.start_s)
 

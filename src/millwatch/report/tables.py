@@ -1,28 +1,123 @@
-"""Tables as CSV in which users' text stays text."""
+"""Tables as Parquet, or as CSV in which users' text stays text."""
 
+import codecs
+import csv
+import io
 import re
 import sys
+from collections.abc import Iterable, Iterator, Mapping
+from functools import lru_cache
+from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, BinaryIO, TypeAlias
 
 from millwatch.atomic import replacing
+from millwatch.errors import MillwatchError
 
 if TYPE_CHECKING:
     import pandas as pd
+    import polars as pl
+    from numpy.typing import NDArray
+
+Table: TypeAlias = "pd.DataFrame | Mapping[str, NDArray[Any]]"
 
 # What a spreadsheet would run: a cell that opens like a formula and is no plain number.
 FORMULA = re.compile(r"^(?![+-]\d+\.?\d*$)(?=[=+\-@\t\r])")
 
+_PARQUET = (".parquet", ".pq")
+_CSV = ("", ".csv", ".txt", ".out")
 
-def write_table(rows: "pd.DataFrame", path: Path | None) -> None:
-    """CSV to a file, atomically, or to standard output."""
-    rows = rows.round(8)
-    for column in rows.select_dtypes(exclude="number"):
-        rows[column] = rows[column].astype(object).str.replace(FORMULA, "'", regex=True)
-    text = rows.to_csv(index=False, lineterminator="\n")
+
+def check_table_name(path: Path) -> None:
+    """Refuse a name that promises another format, or that may be a recording's or a model's."""
+    if path.suffix.lower() not in _PARQUET + _CSV and path.suffix[1:].isalnum() and path.suffix[1].isalpha():
+        raise MillwatchError(f"{path}: a table's name must end in .csv or .parquet.")
+
+
+def write_table(table: Table, path: Path | None) -> None:
+    """To a file, atomically and in the format of its suffix, or as CSV to standard output."""
+    columns = [column for column in _arrays(table).values() if column.dtype == object]
+    write_tables([table], path, texts=chain(table, *columns))
+
+
+def write_tables(tables: Iterable[Table], path: Path | None, texts: Iterable[object]) -> None:
+    """One or more tables with the same columns, as one, with only one in memory. `texts` has all their texts."""
+    parts = map(_arrays, tables)
     if path is None:
-        sys.stdout.write(text)
+        sys.stdout.writelines(_as_csv(parts))
         return
     with replacing(path) as file:
+        if path.suffix.lower() in _PARQUET:
+            _write_parquet(parts, file)
+            return
         # Excel takes a file for UTF-8 only with a byte-order mark, which other programs may trip over.
-        file.write(text.encode("ascii" if text.isascii() else "utf-8-sig", "backslashreplace"))
+        if not all(str(text).isascii() for text in texts):
+            file.write(codecs.BOM_UTF8)
+        file.writelines(text.encode("utf-8", "backslashreplace") for text in _as_csv(parts))
+
+
+def _arrays(table: Table) -> "dict[str, NDArray[Any]]":
+    """Numbers, with NaN where one is missing, or else objects, with None."""
+    if isinstance(table, Mapping):
+        return dict(table)
+    return {
+        str(name): column.to_numpy()
+        if column.dtype.kind in "fiub"
+        else column.to_numpy(object, na_value=None)
+        for name, column in table.items()
+    }
+
+
+def _as_csv(parts: "Iterable[dict[str, NDArray[Any]]]") -> Iterator[str]:
+    for index, columns in enumerate(parts):
+        writer = csv.writer(text := io.StringIO(), lineterminator="\n")
+        if index == 0:
+            writer.writerow(map(_inert, columns))
+        writer.writerows(zip(*map(_cells, columns.values()), strict=True))
+        yield text.getvalue()
+
+
+def _cells(column: "NDArray[Any]") -> Iterable[object]:
+    if column.dtype.kind != "f":
+        return map(_inert, column.tolist())
+    cells = column.astype(float).round(8).astype(object)
+    cells[column != column] = None
+    return cells
+
+
+@lru_cache(maxsize=1024, typed=True)
+def _inert(cell: object) -> object:
+    return FORMULA.sub("'", cell) if isinstance(cell, str) else cell
+
+
+def _write_parquet(parts: "Iterator[dict[str, NDArray[Any]]]", file: BinaryIO) -> None:
+    """Polars writes one file from many, with little memory. So each part goes to a small one first."""
+    import tempfile
+
+    import polars as pl
+
+    with tempfile.TemporaryDirectory(prefix=".millwatch-", dir=Path(file.name).parent) as folder:
+        paths = []
+        for index, columns in enumerate(parts):
+            paths.append(Path(folder, str(index)))
+            pl.DataFrame([_series(*pair) for pair in columns.items()]).write_parquet(
+                paths[-1], compression="lz4"
+            )
+        pl.scan_parquet(paths, glob=False).sink_parquet(file)
+
+
+def _series(name: str, column: "NDArray[Any]") -> "pl.Series":
+    import polars as pl
+
+    if column.dtype != object:
+        return pl.Series(name, column, nan_to_null=True)
+    # A file's name may hold bytes that are no text.
+    texts = {cell: cell and str(cell).encode("utf-8", "backslashreplace").decode() for cell in set(column)}
+    return pl.Series(name, list(map(texts.get, column)), pl.String)
+
+
+def write_label_track(events: "pd.DataFrame", path: Path) -> None:
+    """Audacity's label track: a line an event, with its start, end and label between tabs."""
+    lines = (f"{e.start_s:.6f}\t{e.end_s:.6f}\t{' '.join(e.label.split())}\n" for e in events.itertuples())
+    with replacing(path) as file:
+        file.write("".join(lines).encode())

@@ -1,0 +1,93 @@
+"""The work on one piece of a recording. It is the same in a thread, in a process and on a cluster."""
+
+import logging
+from collections.abc import Sequence
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+
+from millwatch import progress
+from millwatch.cores import use_cores
+from millwatch.errors import MillwatchError
+from millwatch.model.intake import ChannelChoice, Source
+from millwatch.model.model import Model
+from millwatch.model.readings import Readings
+from millwatch.recordings import Entry
+
+PIECE_SAMPLES = 1 << 24
+"""Over all channels of a piece's windows. It does not depend on the workers, so neither do the rows."""
+
+
+@dataclass(frozen=True)
+class Piece:
+    """Part `number` of `n_pieces` of a recording. Until it has been opened, nobody knows how many there are."""
+
+    recording: int
+    """Its place among the inputs."""
+    entry: Entry
+    number: int = 0
+    n_pieces: int | None = None
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """A piece's readings or its error, or else only that the recording has `n_pieces` to be read."""
+
+    piece: Piece
+    n_pieces: int = 1
+    readings: Readings | None = None
+    error: str | None = None
+    messages: list[tuple[int, str]] = field(default_factory=list)
+    """What was logged meanwhile, by level, since a worker's own log may be on another computer."""
+
+
+_messages: ContextVar[list[tuple[int, str]] | None] = ContextVar("messages", default=None)
+
+
+def _divert(record: logging.LogRecord) -> bool:
+    if (messages := _messages.get()) is not None:
+        messages.append((record.levelno, record.getMessage()))
+    return messages is None
+
+
+logging.getLogger("millwatch").addFilter(_divert)
+
+
+@dataclass(frozen=True)
+class Job:
+    """What every piece of a run has in common."""
+
+    model: Model
+    hop_s: float | None
+    rate_hz: float | None
+    channels: ChannelChoice
+    piece_windows: int
+
+    def read(self, piece: Piece) -> Outcome:
+        messages: list[tuple[int, str]] = []
+        token = _messages.set(messages)
+        try:
+            n_pieces, readings = self._read(piece)
+        except MillwatchError as error:
+            return Outcome(piece, error=str(error), messages=messages)
+        finally:
+            _messages.reset(token)
+        return Outcome(piece, n_pieces, readings, messages=messages)
+
+    def _read(self, piece: Piece) -> tuple[int, Readings | None]:
+        source = Source.open(piece.entry, self.rate_hz, self.channels)
+        stream, size = self.model.stream(source, self.hop_s), self.piece_windows
+        if piece.n_pieces is None:
+            n_pieces = round((stream.intake.n_windows or 0) / size) if source.seek else 1
+            if n_pieces > 1:
+                return n_pieces, None
+        elif source.seek:
+            is_last = piece.number + 1 == piece.n_pieces
+            stream.intake.keep_to(piece.number * size, None if is_last else (piece.number + 1) * size)
+        else:
+            raise MillwatchError(f"{source.name}: it changed while it was read. Run this again.")
+        return piece.n_pieces or 1, stream.read_all(source.name)
+
+    def read_as_worker(self, pieces: Sequence[Piece]) -> list[Outcome]:
+        """Each of a pool's workers has one core."""
+        with use_cores(1), progress.hidden():
+            return [self.read(piece) for piece in pieces]

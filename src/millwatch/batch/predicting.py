@@ -1,0 +1,152 @@
+"""From many recordings to a table of rows or events, a report and a label track."""
+
+import logging
+import os
+import time
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from millwatch import extras
+from millwatch.batch import pieces
+from millwatch.batch.ledger import open_ledger
+from millwatch.batch.run import Run
+from millwatch.errors import MillwatchError
+from millwatch.model.events import EventRule
+from millwatch.model.intake import ChannelChoice
+from millwatch.model.model import Model, events_of, load_model
+from millwatch.model.readings import Columns, Readings, join_named
+from millwatch.report.outputs import check_outputs
+from millwatch.report.tables import check_table_name, write_label_track, write_tables
+
+log = logging.getLogger("millwatch")
+
+Place = str | os.PathLike[str]
+
+_TABLE_ROWS = 1 << 16
+_WORTH_KEEPING_S = 30.0
+
+
+def predict_files(
+    model: Model | Place,
+    inputs: Place | Sequence[Place],
+    output: Place | None = None,
+    *,
+    hop_s: float | None = None,
+    event: str | None = None,
+    report: Place | None = None,
+    label_track: Place | None = None,
+    cluster: str | None = None,
+    rate_hz: float | None = None,
+    channels: ChannelChoice = None,
+) -> list[str]:
+    """Write the rows of any number of recordings, and return the errors of those that could not be read.
+
+    Parameters
+    ----------
+    inputs
+        Recordings, folders or manifests.
+    output
+        A `.parquet` file, a CSV file, or None for standard output. Until it is written, the finished work lies in
+        a file beside it, from which the same call resumes.
+    event
+        List the events of this label, or of `"unfamiliar"`, in place of the windows.
+    report, label_track
+        Also write a page with timelines, or one recording's events for Audacity.
+    cluster
+        The address of a Dask scheduler. Its workers need millwatch, and the recordings under the same paths.
+
+    The other parameters are those of `Model.predict`.
+    """
+    given = [Path(inputs)] if isinstance(inputs, str | os.PathLike) else list(map(Path, inputs))
+    table, page, track = (Path(path) if path else None for path in (output, report, label_track))
+    _check_choices(hop_s, event, table, page, track, cluster)
+    check_outputs([table, page, track], given if isinstance(model, Model) else [*given, Path(model)])
+    model = model if isinstance(model, Model) else load_model(model)
+    rule = model.event_rule(event) if event else None
+    hop_s = rule.hop_s if rule else hop_s
+    model.hop(hop_s)  # A wrong hop is one mistake, not one in each file.
+    piece_windows = max(1, pieces.PIECE_SAMPLES // (model.window.n_channels * model.window.n_times))
+    job, started_s = pieces.Job(model, hop_s, rate_hz, channels, piece_windows), time.monotonic()
+
+    kept = table and table.with_name(f"{table.name}.unfinished")
+    with open_ledger(kept) as ledger:
+        run = Run(job, given, ledger)
+        if track and len({entry.path for entry in run.entries}) > 1:
+            raise MillwatchError(
+                "A label track belongs to one recording. Give --audacity one file at a time."
+            )
+        try:
+            run.read(cluster)
+            _write(run, model, rule, given, table, page, track)
+        except (KeyboardInterrupt, MillwatchError):
+            if kept and not ledger.is_empty():
+                log.warning("The finished work is kept in %s. The same command goes on from there.", kept)
+            raise
+        # A drive that was away for an hour must not cost a day's work.
+        is_long = run.n_resumed or time.monotonic() - started_s > _WORTH_KEEPING_S
+        ledger.is_wanted = bool(kept and run.failures and is_long)
+        if ledger.is_wanted:
+            log.warning("While %s is kept, the same command reads only what failed.", kept)
+    return run.failures
+
+
+def _check_choices(
+    hop_s: float | None,
+    event: str | None,
+    table: Path | None,
+    page: Path | None,
+    track: Path | None,
+    cluster: str | None,
+) -> None:
+    if track and not event:
+        raise MillwatchError("A label track holds events. Say which with --event, such as --event iron.")
+    if track and track.exists():
+        raise MillwatchError(
+            f"{track}: exists, and may hold your own labels. Remove it, or choose another name."
+        )
+    if event and hop_s:
+        raise MillwatchError("Events have their own hop, which their threshold rests on. Leave out --hop.")
+    if table:
+        check_table_name(table)
+    if page:
+        from millwatch.report import check_report_name
+
+        check_report_name(page)
+    if cluster:
+        extras.require("A cluster", "cluster", "distributed")
+
+
+def _write(
+    run: Run,
+    model: Model,
+    rule: EventRule | None,
+    inputs: list[Path],
+    table: Path | None,
+    page: Path | None,
+    track: Path | None,
+) -> None:
+    events = None
+    if run.has_readings:
+        if rule:
+            events = events_of(rule, run)
+        tables = _in_tables(run) if events is None else [events]
+        write_tables(tables, table, texts=[*model.labels, *(entry.file for entry in run.entries)])
+        if track and events is not None:
+            write_label_track(events, track)
+    if page:
+        from millwatch.report import prediction_report
+
+        rows = Readings.to_frame(*join_named(list(run))) if run.has_readings else None
+        prediction_report(rows, inputs, model=model, events=events, failures=run.failures).write(page)
+
+
+def _in_tables(run: Run) -> Iterator[Columns]:
+    """Short recordings are joined, since each table has a cost of its own."""
+    named, n_rows = [], 0
+    for name, readings in run:
+        named.append((name, readings))
+        if (n_rows := n_rows + len(readings)) >= _TABLE_ROWS:
+            yield Readings.columns(*join_named(named))
+            named, n_rows = [], 0
+    if named:
+        yield Readings.columns(*join_named(named))

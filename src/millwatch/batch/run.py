@@ -1,0 +1,135 @@
+"""One run over many recordings, in which a bad file does not stop the rest."""
+
+import hashlib
+import logging
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+
+from millwatch import progress
+from millwatch.batch.backlog import Backlog
+from millwatch.batch.ledger import Ledger
+from millwatch.batch.pieces import Job, Outcome, Piece
+from millwatch.batch.workers import read_here
+from millwatch.errors import MillwatchError
+from millwatch.model.readings import Readings
+from millwatch.recordings import Entry, find_inputs
+
+log = logging.getLogger("millwatch")
+
+# Opening a file costs about as much as reading this many bytes of it.
+_OPENING_BYTES = 1 << 16
+
+
+class Run:
+    """The recordings under `inputs`. Once `read`, their readings can be gone through any number of times."""
+
+    def __init__(self, job: Job, inputs: Sequence[Path], ledger: Ledger) -> None:
+        self._job, self._ledger = job, ledger
+        self._unlisted: list[str] = []
+        self._errors: dict[int, str] = {}
+        self.entries = self._list(inputs)
+        self.n_resumed = 0
+        """The recordings of which an earlier run left some pieces, or all."""
+        common = hashlib.sha256(job.model.to_bytes())
+        common.update(repr(replace(job, model=None)).encode())  # type: ignore[arg-type]
+        sharing = Counter(entry.path for entry in self.entries)
+        self._keys, self._sizes = [], []
+        for entry in self.entries:
+            n_bytes, changed = _stamp(entry.path)
+            key = common.copy()
+            place = entry.path.absolute(), entry.start_s, entry.end_s, entry.rate_hz, entry.channels
+            key.update(ascii((*place, n_bytes, changed)).encode())
+            self._keys.append(key.digest()[:16])
+            self._sizes.append(_OPENING_BYTES + n_bytes / sharing[entry.path])
+
+    def _list(self, inputs: Sequence[Path]) -> list[Entry]:
+        entries: list[Entry] = []
+        for path in inputs:
+            try:
+                entries += find_inputs(path)
+            except MillwatchError as error:
+                log.error("Error: %s", error)
+                self._unlisted.append(str(error))
+        # A name within one folder or manifest may stand in another too.
+        if len({entry.file for entry in entries}) < len({entry.path for entry in entries}):
+            return [replace(entry, file=str(entry.path)) for entry in entries]
+        return entries
+
+    @property
+    def failures(self) -> list[str]:
+        return self._unlisted + [error for _, error in sorted(self._errors.items())]
+
+    @property
+    def has_readings(self) -> bool:
+        return len(self._errors) < len(self.entries)
+
+    def read(self, cluster: str | None) -> None:
+        """Read every piece that the ledger lacks."""
+        backlog = Backlog(self._sizes)
+        backlog.add_first(self._missing())
+        if self.n_resumed:
+            share = 1 - backlog.n_bytes / sum(self._sizes)
+            log.info(
+                "Resuming: an earlier run did %.0f %% of the work, in %d of the recordings.",
+                100 * share,
+                self.n_resumed,
+            )
+        if cluster and backlog:
+            from millwatch.batch.cluster import read_on_cluster
+
+            reading = read_on_cluster(self._job, backlog, cluster)
+        else:
+            reading = read_here(self._job, backlog)
+        with progress.task("Predicting", backlog.n_bytes) as advance, closing(reading):
+            for outcomes in reading:
+                advance(self._settle(outcomes, backlog))
+
+    def _missing(self) -> Iterator[Piece]:
+        for index, (entry, key) in enumerate(zip(self.entries, self._keys, strict=True)):
+            n_pieces, numbers = self._ledger.finished(key)
+            self.n_resumed += bool(numbers)
+            yield from (Piece(index, entry, k, n_pieces) for k in range(n_pieces or 1) if k not in numbers)
+
+    def _settle(self, outcomes: list[Outcome], backlog: Backlog) -> float:
+        """Returns the work that these complete."""
+        finished, n_bytes = [], 0.0
+        for outcome in outcomes:
+            piece = outcome.piece
+            # Each piece of a recording meets the same oddities on opening it.
+            for level, message in outcome.messages if piece.n_pieces is None else ():
+                log.log(level, "%s", message)
+            if outcome.readings is not None:
+                key = self._keys[piece.recording]
+                finished.append((key, piece.number, outcome.n_pieces, outcome.readings.to_bytes()))
+            elif outcome.error is None:
+                numbers = range(outcome.n_pieces)
+                backlog.add_first(replace(piece, number=k, n_pieces=outcome.n_pieces) for k in numbers)
+                continue
+            elif piece.recording not in self._errors:
+                log.error("Error: %s", outcome.error)
+                self._errors[piece.recording] = outcome.error
+            n_bytes += backlog.size_of(piece)
+        self._ledger.add(finished)
+        return n_bytes
+
+    def __iter__(self) -> Iterator[tuple[str, Readings]]:
+        """Each recording that could be read whole, by name and in the order of the inputs."""
+        model = self._job.model
+        for index, (entry, key) in enumerate(zip(self.entries, self._keys, strict=True)):
+            if index not in self._errors:
+                yield (
+                    entry.file,
+                    Readings.from_bytes(b"".join(self._ledger.pieces(key)), model.labels, model.has_levels),
+                )
+
+
+def _stamp(path: Path) -> tuple[int, int]:
+    """A file's size and time of change. One that cannot be seen fails later, with its cause."""
+    try:
+        status = path.stat()
+    except (OSError, ValueError):
+        return 0, 0
+    return status.st_size, status.st_mtime_ns
