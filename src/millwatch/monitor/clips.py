@@ -33,8 +33,7 @@ class Recorder:
 
     def push(self, fresh: NDArray[np.floating], end_s: float) -> list[EventRecord]:
         """Take the samples up to `end_s`, and give the clips that they complete."""
-        with np.errstate(over="ignore"):
-            chunk = fresh.astype(np.float32)
+        chunk = fresh.astype(np.float32)
         self._tape.append(chunk)
         self._n_times, self._end_s = self._n_times + chunk.shape[1], end_s
         while self._n_times - self._tape[0].shape[1] >= self._kept:

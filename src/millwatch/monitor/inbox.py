@@ -36,7 +36,7 @@ class Run:
     """Seconds of signal in a second on the clock."""
     mark: FileMark | None = None
     is_backlog: bool = False
-    """It was recorded while the monitor was away, so it says nothing of the present."""
+    """It was recorded too long ago to say anything of the present."""
     wait_s: float = 0
     """How much longer than usual the next readings may take to come."""
     n_times: int = 0

@@ -2,12 +2,8 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 
-import numpy as np
-
-from millwatch.methods.loudness import log_rms
 from millwatch.methods.windows import Windows
 from millwatch.model.events import Event, EventDetector
 from millwatch.model.readings import OK, SENSOR_FAULT, UNFAMILIAR
@@ -16,9 +12,9 @@ from millwatch.monitor.duties import Duties
 from millwatch.monitor.inbox import Run
 from millwatch.monitor.observer import Observation
 from millwatch.monitor.panel import Panel
-from millwatch.monitor.records import EventRecord, Reading, Record, Serial
+from millwatch.monitor.records import EventRecord, Reading, Record, Serial, stamp
 from millwatch.monitor.settings import MachineSettings
-from millwatch.monitor.smoothing import Drift, Smoother
+from millwatch.monitor.smoothing import Drift, Smoothers
 from millwatch.monitor.status import Answer, Sensor
 
 _DB = 20 / math.log(10)  # Decibels in one unit of the natural logarithm of an amplitude.
@@ -40,11 +36,13 @@ class Judge:
         self._settings, self._duties, self._panel = settings, duties, panel
         self._serial, self._emit = serial, emit
         self._model = model = duties.model
-        self._trained_db = _DB * model.loudness_range
+        self._low_db, self._high_db = (_DB * model.loudness_range).tolist()
         self._detectors = {name: EventDetector(rule) for name, rule in duties.events.items()}
         self._recorder = self._new_recorder()
         self._evidence: list[float] = []
-        self.smoother = Smoother(model, settings.smoothing_s, settings.deadband)
+        self._smoothers = Smoothers(model, settings.smoothing_s, settings.deadband)
+        self._last_time: float | None = None
+        self._is_after_gap = False
         self.drift = Drift(settings.drift_span_s, settings.drift_share, in_alarm=is_drifting)
         for name in panel.alarms.keys() - set(duties.armed):
             panel.clear(name)
@@ -60,12 +58,23 @@ class Judge:
             self._look_for_event(name, seen, run, time)
         if not seen.is_reported:
             return None
-        row = seen.row(run.source.name)
-        answer = self._answer(seen, row["status"])
-        self._judge_states(answer, seen, run, time)
-        quality = "bad" if run.is_backlog else answer.quality
+        if self._is_after_gap and self._last_time is not None:
+            self._smoothers.fade(abs(time - self._last_time - self._model.window_s))
+        self._last_time, self._is_after_gap = time, False
+        answer = self._answer(seen)
+        if not run.is_backlog:
+            self._judge_states(answer, seen, run, time)
+        row, quality = seen.row(run.source.name), "bad" if run.is_backlog else answer.quality
         self._emit(Reading(self._settings.name, time, row, quality, answer.state, answer.level, answer.trend))
-        return Answer("backlog") if run.is_backlog else answer
+        return answer
+
+    def sensors(self, seen: Observation) -> tuple[Sensor, ...]:
+        model, is_faulty = self._model, seen.status == SENSOR_FAULT
+        faults = model.health.faults(seen.vitals) if is_faulty else [None] * len(seen.vitals)
+        return tuple(
+            Sensor(model.channels.name(i), fault, _DB * seen.loudness[i], self._low_db[i], self._high_db[i])
+            for i, fault in enumerate(faults)
+        )
 
     def break_off(self) -> None:
         """The signal has a gap here, which no event or clip may span."""
@@ -74,14 +83,10 @@ class Judge:
                 self._panel.clear(name)
         for clip in self._recorder.finish():
             self._emit(clip)
-        self._recorder = self._new_recorder()
+        self._recorder, self._is_after_gap = self._new_recorder(), True
 
     def _new_recorder(self) -> Recorder:
         return Recorder(self._model.rate_hz, self._model.window_s, self._settings.clip_before_s)
-
-    def _loudness_db(self, seen: Observation) -> np.ndarray:
-        with np.errstate(all="ignore"):
-            return _DB * log_rms(seen.samples[None])[0]
 
     def _is_stopped(self, seen: Observation) -> bool:
         """The model says so, or every sensor is far quieter than in any state that the model knows."""
@@ -92,7 +97,8 @@ class Judge:
                 choice = classifier.decide(classifier.probabilities(window))[0]
             if estimator.labels[choice] == self._duties.stopped_label:
                 return True
-        return bool((self._loudness_db(seen) < self._trained_db[0] - self._settings.stopped_below_db).all())
+        below_db = self._settings.stopped_below_db
+        return all(_DB * each < low - below_db for each, low in zip(seen.loudness, self._low_db, strict=True))
 
     def _look_for_event(self, name: str, seen: Observation, run: Run, time: float) -> None:
         detector = self._detectors[name]
@@ -105,29 +111,23 @@ class Judge:
         if detector.open and self._is_stopped(seen) and not self._panel.alarms[name].held.active:
             detector.finish()
         event_now = detector.open
-        message = partial(_event_message, event_now)
+        message = partial(_event_message, event_now, run, time)
         if self._panel.judge(name, event_now is not None, detector.rule.hop_s, message, seen.end_s):
             self._keep_clip(name, detector.rule.target, seen, run, time, is_open=True)
         if event_now:
             self._recorder.extend(name, event_now.end_s, event_now.peak, is_open=True)
 
-    def _answer(self, seen: Observation, status: str) -> Answer:
-        model, smoother, readings = self._model, self.smoother, seen.readings
+    def _answer(self, seen: Observation) -> Answer:
+        model, readings = self._model, seen.readings
         evidence, self._evidence = [value for value in self._evidence if not math.isnan(value)], []
-        faults = model.health.faults(seen.vitals) if status == SENSOR_FAULT else [None] * len(seen.vitals)
-        loudness = np.vstack([self._loudness_db(seen), self._trained_db]).T.tolist()
-        sensors = tuple(Sensor(model.channels.name(i), fault, *loudness[i]) for i, fault in enumerate(faults))
-        answer = Answer("sensor_fault", sensors=sensors, window=seen.samples.copy())
-        if status == SENSOR_FAULT:
-            smoother.reset()
-            return answer
-        answer = replace(
-            answer, quality="good" if status == OK else "uncertain", novelty=float(readings.novelty[0])
-        )
+        if seen.status == SENSOR_FAULT:
+            self._smoothers.reset()
+            return Answer("sensor_fault")
+        quality, novelty = "good" if seen.status == OK else "uncertain", float(readings.novelty[0])
         if self._is_stopped(seen):
-            smoother.reset()
-            return replace(answer, condition="stopped", state=self._duties.stopped_label or "stopped")
-        smoother.push(readings)
+            self._smoothers.reset()
+            return Answer("stopped", quality, self._duties.stopped_label or "stopped", novelty=novelty)
+        smoother = self._smoothers.push(readings, is_familiar=seen.status == OK)
         # An event is over in seconds, and does not wait for the smoothing.
         happening = (d.open.label for d in self._detectors.values() if d.open and d.open.label != UNFAMILIAR)
         state = next(happening, smoother.state)
@@ -138,16 +138,7 @@ class Judge:
             trend = level if model.has_levels else confidence
         else:
             trend = next(iter(self._detectors.values())).rule.shown(sum(evidence) / len(evidence))
-        return replace(
-            answer,
-            condition="running",
-            state=state,
-            confidence=confidence,
-            level=level,
-            level_low=low,
-            level_high=high,
-            trend=trend,
-        )
+        return Answer("running", quality, state, confidence, level, low, high, novelty, trend)
 
     def _judge_states(self, answer: Answer, seen: Observation, run: Run, time: float) -> None:
         is_running, is_good = answer.condition == "running", answer.quality == "good"
@@ -162,13 +153,13 @@ class Judge:
             known = is_good or answer.condition == "stopped"
             conditions[name] = answer.state == label if known else None
         for name in filter(conditions.__contains__, self._duties.armed):
-            message = partial(self._message, name, answer)
+            message = partial(self._message, name, answer, seen)
             if self._panel.judge(name, conditions[name], self._model.window_s, message, seen.end_s):
                 self._keep_clip(name, self._duties.states.get(name), seen, run, time, is_open=False)
 
-    def _message(self, name: str, answer: Answer) -> str:
+    def _message(self, name: str, answer: Answer, seen: Observation) -> str:
         if name == "sensor_fault":
-            faults = (f"{sensor.name} is {sensor.fault}" for sensor in answer.sensors if sensor.fault)
+            faults = (f"{sensor.name} is {sensor.fault}" for sensor in self.sensors(seen) if sensor.fault)
             return f"Sensor fault: {', '.join(faults)}"
         if name == "drift":
             return f"Drift: {self.drift.share * 100:.0f} % of recent windows are unfamiliar to the model"
@@ -196,9 +187,10 @@ class Judge:
             self._emit(clip)
 
 
-def _event_message(event: Event | None) -> str:
+def _event_message(event: Event | None, run: Run, time: float) -> str:
     label = event.label if event else ""
-    return "Unfamiliar signal" if label == UNFAMILIAR else f"{_capital(label)} detected"
+    what = "Unfamiliar signal" if label == UNFAMILIAR else f"{_capital(label)} detected"
+    return f"{what} in an old file, from {stamp(time)}" if run.is_backlog else what
 
 
 def _capital(text: str) -> str:

@@ -9,9 +9,8 @@ from concurrent.futures import Future
 from dataclasses import replace
 from functools import partial
 
-from threadpoolctl import threadpool_limits
-
 from millwatch import progress
+from millwatch.cores import serial_blas
 from millwatch.errors import MillwatchError
 from millwatch.monitor.duties import Duties
 from millwatch.monitor.journal.writer import Journal
@@ -46,7 +45,7 @@ class Monitor:
                 settings,
                 models.duties[settings.name],
                 feeds[settings.name],
-                journal.past.alarms.get(settings.name, {}),
+                journal.past,
                 serial,
                 self._wake,
             )
@@ -61,7 +60,7 @@ class Monitor:
         machines = self.machines.values()
         threading.Thread(target=self._models.watch, args=(self._offer, self._ended), daemon=True).start()
         # A window is too small to share out, and idle BLAS threads spin.
-        with progress.hidden(), threadpool_limits(1, "blas"):
+        with progress.hidden(), serial_blas():
             try:
                 for machine in machines:
                     machine.feed.start(machine.inbox)
@@ -150,7 +149,8 @@ def _adopt(machine: Machine, offer: Duties | str) -> None:
             )
         machine.adopt(offer)
     except MillwatchError as error:
-        machine.status = replace(machine.status, model_problem=f"The old model stays in use. {error}")
-        _log.warning(f"{name}: {machine.status.model_problem}")
+        if (problem := f"The old model stays in use. {error}") != machine.status.model_problem:
+            machine.status = replace(machine.status, model_problem=problem)
+            _log.warning(f"{name}: {problem}")
     else:
         _log.info(f"{name}: now using the new model in {path}.")

@@ -9,19 +9,17 @@ from dataclasses import replace
 import numpy as np
 
 from millwatch.errors import MillwatchError
-from millwatch.monitor.alarms import AlarmState
 from millwatch.monitor.duties import Duties, alarm_rules
 from millwatch.monitor.inbox import Inbox, Piece, Run
+from millwatch.monitor.journal.past import Past
 from millwatch.monitor.judge import Judge
 from millwatch.monitor.observer import Observation, Observer
 from millwatch.monitor.panel import Panel
-from millwatch.monitor.records import FileProgress, Record, Serial, plain
+from millwatch.monitor.records import FileProgress, Record, Serial, StateNumbers, plain
 from millwatch.monitor.settings import MachineSettings
 from millwatch.monitor.sources.feed import Feed
 from millwatch.monitor.status import Answer, Status
 
-STALE_WINDOWS = 2.5
-"""Outputs must be Bad within three windows of a stall."""
 _QUEUE_S = 10.0
 _FIRST_READING_S = 2.0
 _log = logging.getLogger("millwatch")
@@ -35,16 +33,17 @@ class Machine:
         settings: MachineSettings,
         duties: Duties,
         feed: Feed,
-        restored: dict[str, AlarmState],
+        past: Past,
         serial: Serial,
         wake: threading.Event,
     ) -> None:
         self.settings, self.feed, self._serial = settings, feed, serial
         self.inbox = Inbox(max(_QUEUE_S, 2 * duties.model.window_s), wake)
         self._records: list[Record] = []
+        restored, states = past.alarms.get(settings.name, {}), past.states.get(settings.name, ())
         self.panel = Panel(settings.name, alarm_rules(settings), restored, serial, self._records.append)
         self.status = Status(
-            settings.name, plain(feed.name), feed.is_simulated, duties, {}, Answer("starting")
+            settings.name, plain(feed.name), feed.is_simulated, duties, {}, Answer("starting"), states
         )
         self._judge = self._new_judge(is_drifting=self.panel.alarms["drift"].held.active)
         self._run: Run | None = None
@@ -53,12 +52,13 @@ class Machine:
         self._ticked = time.monotonic()
         self.failure: str | None = None
         """Why the model refused the latest signal."""
-        self._update()
+        self._too_old: str | None = None
+        self._number_states()
 
     def expect_first_reading(self) -> None:
         self._ticked = time.monotonic()
         first_s = _FIRST_READING_S + self.status.duties.model.window_s / self.feed.speed + self.feed.lead_s
-        self._update(expires=self._ticked + self._patience_s(self.feed.speed) + first_s)
+        self._update(expires=self._ticked + self.feed.patience_s() + first_s)
 
     def analyse(self) -> bool:
         """Take all that the source has delivered, and say whether there was any."""
@@ -67,7 +67,8 @@ class Machine:
             if piece.run.refusal:
                 continue
             try:
-                self._take(piece)
+                with np.errstate(all="ignore"):  # Any bytes may come as samples. They are a sensor fault.
+                    self._take(piece)
             except MillwatchError as error:
                 self._refuse(piece.run, str(error))
             except Exception as error:  # One machine's trouble must not stop the others.
@@ -81,10 +82,9 @@ class Machine:
         elapsed_s, self._ticked = now - self._ticked, now
         condition = status.answer.condition
         if condition == "stale" != self.status.answer.condition:
-            self._judge.smoother.reset()
             self.status, elapsed_s = status, 0
         if "stale" in status.duties.armed:
-            is_stale = None if condition == "starting" else condition == "stale"
+            is_stale = None if condition == "starting" else condition in ("stale", "backlog")
             self.panel.judge("stale", is_stale, elapsed_s, self._stale_message)
         self.panel.expire_shelves()
         self._update()
@@ -96,6 +96,7 @@ class Machine:
         self._break_off()
         self._update(duties=duties, model_problem=None, answer=Answer("starting"))
         self._judge = self._new_judge(is_drifting=False)
+        self._number_states()
 
     def end(self) -> None:
         self._break_off()
@@ -107,6 +108,13 @@ class Machine:
         self._records.clear()
         self._update()
         return records
+
+    def _number_states(self) -> None:
+        """A PLC knows the states by number, so a new model may only add to them."""
+        states = tuple(dict.fromkeys(self.status.states + self.status.duties.model.labels))
+        if states != self.status.states:
+            self._records.append(StateNumbers(self.settings.name, states))
+        self._update(states=states)
 
     def _new_judge(self, *, is_drifting: bool) -> Judge:
         emit = self._records.append
@@ -146,21 +154,30 @@ class Machine:
         for seen in observations:
             ended = piece.time - (piece_end_s - seen.end_s) / run.speed
             if answer := self._judge.take(seen, run, ended):
-                latest, count = (answer, ended), count + 1
+                latest, count = (answer, seen, ended), count + 1
         if latest:
-            now = time.monotonic()
             self._update(
-                answer=latest[0],
-                time=latest[1],
-                expires=now + self._patience_s(run.speed, run.wait_s),
                 windows=self.status.windows + count,
-                lag_s=now - piece.due,
+                lag_s=time.monotonic() - piece.due,
                 unfamiliar_share=self._judge.drift.share,
+                **self._shown(*latest, run),
             )
 
-    def _patience_s(self, speed: float, wait_s: float = 0) -> float:
-        usual_s = STALE_WINDOWS * self.status.duties.model.window_s / min(speed, 1) + wait_s
-        return self.settings.stale_after_s or usual_s
+    def _shown(self, answer: Answer, seen: Observation, ended: float, run: Run) -> dict[str, object]:
+        """What the outputs show of the latest window. However it was delayed, an old one gives no value."""
+        age_s, valid_s = time.time() - ended, self.feed.patience_s(run.wait_s)
+        if not run.is_backlog and age_s < self.feed.oldest_s:
+            answer = replace(answer, sensors=self._judge.sensors(seen), window=seen.samples.copy())
+            self._too_old, valid_s = None, min(valid_s, self.feed.oldest_s - age_s)
+        elif self.status.now().answer.quality != "bad":  # An old file does not displace a value that holds.
+            return {}
+        else:
+            answer = Answer("backlog")
+            self._too_old = (
+                f"{run.source.name} is {age_s:,.0f} s old. "
+                "If it is new, set the clock of the computer that wrote it."
+            )
+        return {"answer": answer, "time": ended, "expires": time.monotonic() + valid_s}
 
     def _refuse(self, run: Run, cause: str) -> None:
         if cause != self.failure and not self.feed.is_finite:
@@ -180,7 +197,7 @@ class Machine:
 
     def _update(self, **values: object) -> None:
         status, inbox, alarms = self.status, self.inbox, self.panel.alarms
-        problem = plain(inbox.problem or self.failure)
+        problem = plain(inbox.problem or self.failure or self._too_old)
         if (
             values
             or status.alarms is not alarms

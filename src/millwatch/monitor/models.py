@@ -1,17 +1,24 @@
 """Loading the machines' models, and again whenever a file is replaced."""
 
 import logging
+import math
 import threading
+import time
 from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path
+from typing import TypeVar
 
+from millwatch.cores import parallel_map
 from millwatch.errors import MillwatchError, about
-from millwatch.model.model import load_model
+from millwatch.model.model import Model, load_model
 from millwatch.monitor.duties import Duties
 from millwatch.monitor.settings import MachineSettings
 
+T = TypeVar("T")
+
 _POLL_S = 1.0
+_RETRY_S = 30.0
 _log = logging.getLogger("millwatch")
 
 
@@ -25,39 +32,50 @@ class Models:
         self._versions = {path: _version(path) for path in self._users}
         self.duties: dict[str, Duties] = {}
         """By machine, as they were at the start."""
-        for path, users in self._users.items():
-            model = load_model(path)
+        for users, model in zip(self._users.values(), parallel_map(load_model, self._users), strict=True):
             for machine in users:
                 with about(machine.name):
                     self.duties[machine.name] = Duties.of(machine, model)
 
     def warm_up(self) -> None:
-        for users in self._users.values():
-            self.duties[users[0].name].warm_up()
+        """Loading has tried each model. What is left to compile, all models of one kind share."""
+        for duties in {
+            (each.model.method, each.model.window): each for each in self.duties.values()
+        }.values():
+            duties.warm_up()
 
     def watch(self, offer: Callable[[str, Duties | str], None], stop: threading.Event) -> None:
         """Until `stop`, offer each machine its new duties, or the reason why a new file gives none."""
-        glimpsed = dict(self._versions)
+        glimpsed, retry_at = dict(self._versions), dict.fromkeys(self._users, math.inf)
         while not stop.wait(_POLL_S):
             for path, users in self._users.items():
                 # A file that is still being copied differs from one look to the next.
                 before, glimpsed[path] = glimpsed[path], _version(path)
-                if before == glimpsed[path] != self._versions[path]:
-                    self._versions[path] = before
+                is_due = before != self._versions[path] or time.monotonic() > retry_at[path]
+                if before == glimpsed[path] and is_due:
+                    self._versions[path], model = before, _attempt(load_model, path)
+                    # On Windows a copier's or a virus scanner's lock ends without any change to the file.
+                    retry_at[path] = time.monotonic() + _RETRY_S if isinstance(model, str) else math.inf
                     for machine in users:
-                        offer(machine.name, _reloaded(machine))
+                        duties = model if isinstance(model, str) else _attempt(_warm_duties, machine, model)
+                        offer(machine.name, duties)
 
 
-def _reloaded(machine: MachineSettings) -> Duties | str:
+def _warm_duties(machine: MachineSettings, model: Model) -> Duties:
+    duties = Duties.of(machine, model)
+    duties.warm_up()
+    return duties
+
+
+def _attempt(work: Callable[..., T], *arguments: object) -> T | str:
+    """The result, or why there is none: the watch must go on."""
     try:
-        duties = Duties.of(machine, load_model(machine.model))
-        duties.warm_up()
+        return work(*arguments)
     except MillwatchError as error:
         return str(error)
-    except Exception as error:  # The watch must go on.
-        _log.exception(f"{machine.name}: the new model failed.")
+    except Exception as error:
+        _log.exception("A new model failed.")
         return repr(error)
-    return duties
 
 
 def _version(path: Path) -> tuple[int, ...]:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from millwatch.methods.loudness import log_rms
 from millwatch.model.intake import Intake, Source
 from millwatch.model.readings import Readings
 from millwatch.monitor.duties import Duties
@@ -15,14 +16,17 @@ from millwatch.recordings.windowing import Cut
 _ARRAYS = [field.name for field in fields(Readings) if field.name != "labels"]
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Observation:
     """One window."""
 
     readings: Readings
+    status: str
     samples: NDArray[np.float32]
     """Centred, of shape (n_channels, n_times)."""
     vitals: NDArray[np.float64]
+    loudness: list[float]
+    """Each channel's RMS, as a natural logarithm."""
     end_s: float
     alarms: tuple[str, ...]
     """The event alarms whose hop it lies on."""
@@ -39,7 +43,7 @@ class Observation:
             "file": file,
             "start_s": float(readings.start_s[0]),
             "end_s": self.end_s,
-            "status": str(readings.status[0]),
+            "status": self.status,
             "label": readings.labels[choice] if choice >= 0 else None,
             "confidence": p[choice] if choice >= 0 else None,
             **{f"p_{label}": value for label, value in zip(readings.labels, p, strict=True)},
@@ -59,12 +63,21 @@ class _Lane:
     def observe(self, cuts: Iterator[Cut]) -> Iterator[Observation]:
         for cut in cuts:
             readings, samples, vitals = self.stream.read_cut(cut)
+            arrays, statuses = [getattr(readings, name) for name in _ARRAYS], readings.status.tolist()
+            loudness = log_rms(samples).tolist()
             for i, end_s in enumerate(readings.end_s.tolist()):
-                one = Readings(readings.labels, *(getattr(readings, name)[i : i + 1] for name in _ARRAYS))
-                is_reported = self.reports and self._count * self.hop % samples.shape[-1] == 0
-                fresh = cut.samples[i, :, -self.hop if self._count else 0 :] if self.records else None
+                yield Observation(
+                    readings=Readings(readings.labels, *[array[i : i + 1] for array in arrays]),
+                    status=statuses[i],
+                    samples=samples[i],
+                    vitals=vitals[i],
+                    loudness=loudness[i],
+                    end_s=end_s,
+                    alarms=self.alarms,
+                    is_reported=self.reports and self._count * self.hop % samples.shape[-1] == 0,
+                    fresh=cut.samples[i, :, -self.hop if self._count else 0 :] if self.records else None,
+                )
                 self._count += 1
-                yield Observation(one, samples[i], vitals[i], end_s, self.alarms, is_reported, fresh)
 
 
 class Observer:

@@ -14,7 +14,9 @@ from millwatch.monitor import settings
 from millwatch.monitor.settings import Plant
 from millwatch.recordings.characters import open_text
 
-MAX_BYTES = 4 << 20
+MAX_BYTES = 2 << 20
+MAX_LINE = 2000
+"""The parser takes time with the square of a key's length, and fails on a number of thousands of digits."""
 _TABLES: dict[Any, Any] = {
     "machine": settings.MachineSettings,
     "journal": settings.JournalSettings,
@@ -37,7 +39,11 @@ def read_plant(path: str | os.PathLike[str], **overrides: Any) -> Plant:
             if path.stat().st_size > MAX_BYTES:
                 raise MillwatchError(f"a plant file has {MAX_BYTES >> 20} MB at most.")
             with open_text(path) as file:
-                values = tomllib.loads(file.read())
+                text = file.read()
+            for number, line in enumerate(text.split("\n"), 1):
+                if len(line) > MAX_LINE:
+                    raise MillwatchError(f"line {number} has over {MAX_LINE} characters. Split it.")
+            values = tomllib.loads(text)
         except OSError as error:
             raise MillwatchError(f"cannot be read ({error.strerror}).") from None
         except (tomllib.TOMLDecodeError, RecursionError) as error:
@@ -56,8 +62,8 @@ def check_plant(values: dict[str, Any], folder: Path = Path()) -> Plant:
     try:
         return Plant.model_validate(values, context={"folder": folder})
     except ValidationError as error:
-        # A misspelt key also shows as a missing one, and is the better lead.
-        first = min(error.errors(), key=lambda detail: detail["type"] != "extra_forbidden")
+        # A misspelt key also shows as a missing one, and is the better lead. So is a list's wrong item.
+        first = min(error.errors(), key=lambda each: (each["type"] != "extra_forbidden", -len(each["loc"])))
         raise MillwatchError(_told(first, values)) from None
 
 
@@ -69,7 +75,8 @@ def _told(detail: ErrorDetails, values: dict[str, Any]) -> str:
     if place[:1] == ["machine"]:
         machine = values["machine"][place[1]]
         name = machine.get("name") if isinstance(machine, dict) else None
-        where, place = f"machine {name or int(place[1]) + 1}: ", place[2:]
+        is_named = isinstance(name, str) and name and name.isprintable()
+        where, place = f"machine {name if is_named else int(place[1]) + 1}: ", place[2:]
         if place[:1] == ["alarms"]:
             table, place = settings.AlarmSettings, [part for part in place if part != "[key]"]
         else:

@@ -3,7 +3,7 @@
 import math
 import time
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,13 @@ from numpy.typing import NDArray
 
 from millwatch.monitor.alarms import Alarm
 from millwatch.monitor.inbox import FileMark
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+
+
+def moment(seconds: float) -> datetime:
+    """Unlike `datetime.fromtimestamp` on Windows, it takes a file's time from before 1970."""
+    return _EPOCH + timedelta(seconds=seconds)
 
 
 def stamp(seconds: float | None) -> str | None:
@@ -21,15 +28,15 @@ def stamp(seconds: float | None) -> str | None:
     """
     if seconds is None:
         return None
-    return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+    return moment(seconds).isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
 def plain(value: Any) -> Any:
     """A value that JSON and SQLite can hold. Numbers are rounded as by `predict`."""
-    if isinstance(value, str):  # A file's name need not be valid Unicode.
-        return value.encode(errors="backslashreplace").decode()
     if isinstance(value, float):
         return round(value, 6) if math.isfinite(value) else None
+    if isinstance(value, str) and not value.isascii():  # A file's name need not be valid Unicode.
+        return value.encode(errors="backslashreplace").decode()
     return value
 
 
@@ -113,4 +120,10 @@ class FileProgress:
     mark: FileMark
 
 
-Record = Reading | AlarmRecord | EventRecord | FileProgress
+@dataclass(frozen=True)
+class StateNumbers:
+    machine: str
+    states: tuple[str, ...]
+
+
+Record = Reading | AlarmRecord | EventRecord | FileProgress | StateNumbers

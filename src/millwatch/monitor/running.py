@@ -2,6 +2,7 @@
 
 import logging
 import signal
+import sys
 import tempfile
 import threading
 from collections.abc import Iterator
@@ -60,8 +61,8 @@ def opened(plant: Plant) -> Iterator[Monitor]:
         board = Board(plant.name)
         journal = Journal(state, plant.journal, board, uses_mqtt=plant.mqtt is not None)
         stack.callback(journal.close)
-        for name, feed in feeds.items():
-            feed.resume(journal, name)
+        for feed in feeds.values():
+            feed.resume(journal)
         models.warm_up()
         monitor = Monitor(plant, models, feeds, journal, board)
         for output in _outputs(plant, monitor, is_replay=all(feed.is_finite for feed in feeds.values())):
@@ -98,7 +99,7 @@ def _outputs(plant: Plant, monitor: Monitor, *, is_replay: bool) -> Iterator[Out
         from millwatch.monitor.outputs.mqtt import MqttPublisher
 
         yield MqttPublisher(plant.mqtt, monitor.board, monitor.journal)
-    if plant.json_lines:
+    if plant.json_lines and sys.stdout:  # Under pythonw there is none.
         is_alone = is_replay and not monitor.outputs
         on_closed = monitor.stop if is_alone else None
         yield JsonLines(
@@ -111,7 +112,10 @@ def _stopped_by_signals(monitor: Monitor) -> Iterator[None]:
     if threading.current_thread() is not threading.main_thread():
         yield
         return
-    before = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
+    numbers = [signal.SIGINT, signal.SIGTERM]
+    if sys.platform == "win32":  # It sends no SIGTERM. Service managers send Ctrl-C or Ctrl-Break.
+        numbers.append(signal.SIGBREAK)
+    before = {number: signal.getsignal(number) for number in numbers}
 
     def stop(*_: object) -> None:
         monitor.stop()

@@ -4,9 +4,10 @@ import ipaddress
 import os
 import re
 from collections import Counter
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
-from urllib.parse import SplitResult, urlsplit
+from urllib.parse import SplitResult, unquote, urlsplit
 
 from pydantic import (
     AfterValidator,
@@ -15,6 +16,7 @@ from pydantic import (
     ConfigDict,
     Field,
     SecretStr,
+    StrictInt,
     ValidationInfo,
     field_validator,
     model_validator,
@@ -31,8 +33,32 @@ def is_loopback(host: str) -> bool:
         return host.casefold() == "localhost"
 
 
+def located(folder: Path, path: str | Path) -> Path:
+    return folder / os.path.expanduser(path)  # noqa: PTH111  Path's own fails on a name such as "~old".
+
+
 def _beside_the_file(path: Path, info: ValidationInfo) -> Path:
-    return (info.context or {}).get("folder", Path()) / path.expanduser()
+    return located((info.context or {}).get("folder", Path()), path)
+
+
+def _legible(path: Any) -> Any:
+    """Between double quotes, TOML reads the backslash in C:\\temp as the start of a tab."""
+    if re.search(r"[\0-\x1f]", str(path)):
+        raise ValueError(f"{str(path)!r} holds a control character. Put single quotes around a Windows path")
+    return path
+
+
+def _host(host: str) -> str:
+    with suppress(UnicodeError):
+        if re.fullmatch(rb"[\w.:%-]+", host.encode("idna")):
+            return host
+    raise ValueError(f"{host!r} must be a computer's name or address, such as 127.0.0.1")
+
+
+def _speed(speed: float) -> float:
+    if 0 < speed < 0.001:
+        raise ValueError(f"must be 0, for flat out, or at least 0.001, not {speed:g}")
+    return speed
 
 
 def _name(name: str) -> str:
@@ -52,11 +78,15 @@ def _secret(variable: str) -> Any:
     return Field(default_factory=lambda: SecretStr(os.environ.get(variable, "")))
 
 
-Place = Annotated[Path, AfterValidator(_beside_the_file)]
+Place = Annotated[Path, AfterValidator(_legible), AfterValidator(_beside_the_file)]
 Name = Annotated[str, AfterValidator(_name)]
 Word = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
+Several = BeforeValidator(lambda value: [value] if isinstance(value, int | float) else value)
 Amount = Annotated[float, Field(ge=0), BeforeValidator(_no_boolean)]
 Positive = Annotated[float, Field(gt=0), BeforeValidator(_no_boolean)]
+Speed = Annotated[
+    float, Field(ge=0, allow_inf_nan=True), BeforeValidator(_no_boolean), AfterValidator(_speed)
+]
 Port = Annotated[int, Field(ge=0, le=65535), BeforeValidator(_no_boolean)]
 Priority = Literal["high", "medium", "low"]
 PcmFormat = Literal["s16le", "s24le", "s32le", "f32le", "f64le"]
@@ -81,15 +111,15 @@ class AlarmSettings(_Table):
 class MachineSettings(_Table):
     name: Name
     model: Place
-    source: Annotated[str, Field(min_length=1)]
-    rate_hz: Positive | None = None
-    channels: str | list[int | str] | None = None
-    speed: Annotated[float, Field(ge=0, allow_inf_nan=True), BeforeValidator(_no_boolean)] = 1
+    source: Annotated[str, Field(min_length=1, max_length=4096), AfterValidator(_legible)]
+    rate_hz: Annotated[Positive, Field(le=10_000_000)] | None = None
+    channels: Annotated[str | list[StrictInt | str] | None, Several] = None
+    speed: Speed = 1
     input_channels: Annotated[int, Field(ge=1, le=1024), BeforeValidator(_no_boolean)] | None = None
     pcm_format: Annotated[PcmFormat, Word] = "s16le"
     settle_s: Amount = 2
     stale_after_s: Positive | None = None
-    bounds: str | list[float] | None = None
+    bounds: Annotated[str | list[float] | None, Several] = None
     states: str | list[str] | None = None
     smoothing_s: Amount = 5
     deadband: Amount | None = None
@@ -117,7 +147,7 @@ class MachineSettings(_Table):
 
 
 class _Server(_Table):
-    host: Annotated[str, Field(min_length=1)] = "127.0.0.1"
+    host: Annotated[str, AfterValidator(_host)] = "127.0.0.1"
     port: Port
 
 
@@ -188,14 +218,16 @@ class MqttSettings(_Table):
     def address(self) -> SplitResult:
         return urlsplit(self.url.get_secret_value())
 
+    @property
+    def prefix(self) -> str:
+        return unquote(self.address.path).strip("/") or "millwatch"
+
     @model_validator(mode="after")
     def _check(self) -> Self:
         try:
             url = self.address
-            whole = url.scheme in ("mqtt", "mqtts") and url.hostname and url.port != 0
-            whole = (
-                whole and not re.search(r"[+@]|%2[3b]", url.path, re.I) and not (url.query or url.fragment)
-            )
+            whole = url.scheme in ("mqtt", "mqtts") and _host(url.hostname or "") and url.port != 0
+            whole = whole and not (url.query or url.fragment or "@" in url.path)
         except ValueError:  # Its message may quote part of a password.
             whole = False
         if not whole:
@@ -203,6 +235,8 @@ class MqttSettings(_Table):
                 "the address must be like mqtt://user@host:1883/prefix, or mqtts:// for TLS. "
                 "A password is best given as MILLWATCH_MQTT_PASSWORD"
             )
+        if not re.fullmatch(r"[^$+#][^+#]{0,255}", self.prefix) or not self.prefix.isprintable():
+            raise ValueError("the topics' prefix must be up to 256 characters, without + or # or a leading $")
         if self.ca_certificate and url.scheme != "mqtts":
             raise ValueError("ca_certificate needs an address that begins with mqtts://")
         return self

@@ -1,6 +1,7 @@
 """A steady level and a load state that does not chatter."""
 
 import math
+from copy import copy
 
 import numpy as np
 
@@ -9,6 +10,8 @@ from millwatch.model.readings import Readings
 
 _LEAD = 0.2
 """By how much a label's smoothed probability must pass the present state's."""
+_FADED = 0.01
+"""The weight, in windows, under which the past is forgotten."""
 
 
 class Smoother:
@@ -20,16 +23,20 @@ class Smoother:
 
     def __init__(self, model: Model, smoothing_s: float, deadband: float | None) -> None:
         self._states, self._labels, self._deadband = model.states, model.labels, deadband
-        self._weight = -math.expm1(-model.window_s / smoothing_s) if smoothing_s else 1.0
+        self._window_s, self._smoothing_s = model.window_s, smoothing_s
         self.reset()
 
     def reset(self) -> None:
         """Forget the past, as after a fault or a stop."""
-        self._count = 0
+        self._weight = 0.0
         self._mean = self.probabilities = np.zeros(1)
         self._index: int | None = None
         self.levels: tuple[float, ...] = ()
         """The smoothed level and the ends of its interval, where the model has levels."""
+
+    def fade(self, elapsed_s: float) -> None:
+        """Let time pass without a window."""
+        self._weight *= math.exp(-elapsed_s / self._smoothing_s) if self._smoothing_s else 0.0
 
     @property
     def state(self) -> str | None:
@@ -41,13 +48,12 @@ class Smoother:
             self.reset()
             self._index, self.probabilities = int(reading.choice[0]), reading.probabilities[0]
             return
-        if not self._count:
-            self._index = None
-        self._count += 1
-        # A plain mean at first, so that the first window does not linger.
-        weight = max(self._weight, 1 / self._count)
+        if self._weight < _FADED:
+            self.reset()
+        self.fade(self._window_s)
+        self._weight += 1
         values = np.concatenate([reading.probabilities[0], reading.levels[0]])
-        self._mean = self._mean + weight * (values - self._mean)
+        self._mean = self._mean + (values - self._mean) / self._weight
         p, self.levels = self._mean[: len(self._labels)], tuple(self._mean[len(self._labels) :].tolist())
         self.probabilities = p
         if self._index is None:
@@ -59,6 +65,33 @@ class Smoother:
             self._index = min(max(self._index, lowest), highest)
         elif p.max() - p[self._index] > _LEAD:
             self._index = int(p.argmax())
+
+
+class Smoothers:
+    """Keeps guesses out of good values: unfamiliar windows go into a copy, which the next familiar one ends."""
+
+    def __init__(self, model: Model, smoothing_s: float, deadband: float | None) -> None:
+        self._window_s = model.window_s
+        self._familiar = Smoother(model, smoothing_s, deadband)
+        self._guessing: Smoother | None = None
+
+    def push(self, reading: Readings, *, is_familiar: bool) -> Smoother:
+        """Take one healthy window, and give the smoother that holds it."""
+        if is_familiar:
+            self._guessing, smoother = None, self._familiar
+        else:
+            self._guessing = smoother = self._guessing or copy(self._familiar)
+            self._familiar.fade(self._window_s)
+        smoother.push(reading)
+        return smoother
+
+    def fade(self, elapsed_s: float) -> None:
+        self._guessing = None
+        self._familiar.fade(elapsed_s)
+
+    def reset(self) -> None:
+        self._guessing = None
+        self._familiar.reset()
 
 
 class Drift:

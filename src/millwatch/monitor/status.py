@@ -56,6 +56,8 @@ class Status:
     duties: Duties
     alarms: dict[str, Alarm]
     answer: Answer
+    states: tuple[str, ...] = ()
+    """Every label that the machine's models have had, in the order of their numbers."""
     started: float = field(default_factory=time.time)
     time: float | None = None
     """When the last window ended."""
@@ -91,9 +93,8 @@ class Status:
 
     @property
     def state_index(self) -> int:
-        """The state's place among the model's labels, or -1."""
-        labels = self.duties.model.labels
-        return labels.index(self.answer.state) if self.answer.state in labels else -1
+        """The state's number, or -1."""
+        return self.states.index(self.answer.state) if self.answer.state in self.states else -1
 
     def to_json(self) -> dict[str, Any]:
         answer = self.answer

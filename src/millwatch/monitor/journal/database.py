@@ -42,6 +42,8 @@ PRAGMA application_id = {APPLICATION_ID};
 PRAGMA user_version = {FORMAT_VERSION};
 COMMIT;
 """
+# A journal of format 1 may lack this table.
+_STATES = "CREATE TABLE IF NOT EXISTS states (machine TEXT, number INTEGER, state TEXT, PRIMARY KEY (machine, number))"
 RELABELLED = "(new_label IS NOT NULL OR new_level IS NOT NULL)"
 
 
@@ -64,6 +66,7 @@ def open_for_writing(folder: Path) -> sqlite3.Connection:
         )
         if is_new:
             connection.executescript(_TABLES)
+        connection.execute(_STATES)
     except BaseException:
         connection.close()
         raise

@@ -3,6 +3,7 @@
 import csv
 import io
 import os
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
@@ -43,12 +44,12 @@ def training_files(folder: Path, machine: str | None = None) -> Iterator[tuple[s
     for event in events:
         path, day = clip_path(folder, event["id"]), str(stamp(event["time"]))[:10]
         if path.is_file():
-            yield f"{event['machine']}/{path.name}", path.read_bytes()
+            yield f"{_as_folder(event['machine'])}/{path.name}", path.read_bytes()
             stretch = (event[f"new_{name}"] for name in ("label", "level", "start_s", "end_s"))
             manifests[event["machine"]].append((path.name, *stretch, f"{event['machine']} {day}"))
     for name, rows in manifests.items():
         header = ("file", "label", "level", "start_s", "end_s", "group")
-        yield f"{name}/manifest.csv", b"\xef\xbb\xbf" + _csv([header, *rows])
+        yield f"{_as_folder(name)}/manifest.csv", b"\xef\xbb\xbf" + _csv([header, *rows])
 
 
 def export(state: str | os.PathLike[str], out: str | os.PathLike[str]) -> list[Path]:
@@ -67,6 +68,16 @@ def export(state: str | os.PathLike[str], out: str | os.PathLike[str]) -> list[P
                 file.writelines(contents)
             written.append(out / name)
     return [path for path in written if path.suffix == ".csv"]
+
+
+def _as_folder(machine: str) -> str:
+    """Windows keeps some names for devices.
+
+    >>> _as_folder("Aux"), _as_folder("Aux 2")
+    ('Aux_', 'Aux 2')
+    """
+    name = re.sub(r"[^\w -]", "_", machine)
+    return f"{name}_" if re.fullmatch(r"con|prn|aux|nul|(com|lpt)[\d¹²³]", name, re.I) else name
 
 
 def _csv(rows: Iterable[Sequence[Any]]) -> bytes:

@@ -16,7 +16,8 @@ MAX_UNDELIVERED = 100_000
 class Past:
     alarms: dict[str, dict[str, AlarmState]] = field(default_factory=dict)
     files: dict[str, dict[str, FileMark]] = field(default_factory=dict)
-    """Both by machine."""
+    states: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    """All three by machine."""
     undelivered: list[AlarmChange] = field(default_factory=list)
     """The changes that the MQTT broker has not confirmed."""
     last_id: int = 0
@@ -28,6 +29,9 @@ class Past:
             past.alarms.setdefault(machine, {})[alarm] = AlarmState(bool(active), bool(unacknowledged), *rest)
         for machine, name, *rest in connection.execute("SELECT * FROM files"):
             past.files.setdefault(machine, {})[os.fsdecode(name)] = FileMark(os.fsdecode(name), *rest)
+        if connection.execute("PRAGMA table_info(states)").fetchall():
+            for machine, state in connection.execute("SELECT machine, state FROM states ORDER BY number"):
+                past.states[machine] = (*past.states.get(machine, ()), state)
         newest = connection.execute(
             "SELECT * FROM alarms WHERE id > (SELECT alarm_id FROM deliveries WHERE output = 'mqtt') "
             "ORDER BY id DESC LIMIT ?",

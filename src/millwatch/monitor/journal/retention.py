@@ -2,7 +2,6 @@
 
 import sqlite3
 import time
-from contextlib import suppress
 from pathlib import Path
 
 from millwatch.monitor.journal.database import RELABELLED, clip_path
@@ -21,7 +20,7 @@ def prune(connection: sqlite3.Connection, folder: Path, limits: JournalSettings)
     used = (one("PRAGMA page_count") - one("PRAGMA freelist_count")) * one("PRAGMA page_size")
     cutoffs = {"readings": float("inf") if used > limits.readings_mb * 1e6 else cutoff, "alarms": cutoff}
     excess = one(f"SELECT sum(clip_bytes) FROM events WHERE NOT {RELABELLED}") - limits.clips_mb * 1e6
-    deleted, doomed = 0, []
+    deleted = 0
     with connection:
         for table, before in cutoffs.items():
             oldest = f"SELECT id FROM {table} ORDER BY id LIMIT {_ROWS}"
@@ -31,15 +30,13 @@ def prune(connection: sqlite3.Connection, folder: Path, limits: JournalSettings)
         for event_id, when, size in connection.execute(
             f"{query} ORDER BY id LIMIT {_CLIPS}", (cutoff,)
         ).fetchall():
-            if when < cutoff:
-                connection.execute("DELETE FROM events WHERE id = ?", (event_id,))
-            elif excess > 0:
-                connection.execute("UPDATE events SET clip_bytes = NULL WHERE id = ?", (event_id,))
-            else:
+            if when >= cutoff and excess <= 0:
                 break
             excess -= size or 0
-            doomed.append(event_id)
-        for event_id in doomed:
-            with suppress(OSError):
-                clip_path(folder, event_id).unlink()
-    return bool(deleted or doomed)
+            try:
+                clip_path(folder, event_id).unlink(missing_ok=True)
+            except OSError:  # Windows deletes no file that is open, as in a player. A later round will.
+                continue
+            forget = "DELETE FROM events" if when < cutoff else "UPDATE events SET clip_bytes = NULL"
+            deleted += connection.execute(f"{forget} WHERE id = ?", (event_id,)).rowcount
+    return bool(deleted)

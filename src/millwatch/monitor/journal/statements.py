@@ -4,7 +4,15 @@ import os
 from dataclasses import astuple
 from typing import Any
 
-from millwatch.monitor.records import AlarmRecord, EventRecord, FileProgress, Reading, Record, plain
+from millwatch.monitor.records import (
+    AlarmRecord,
+    EventRecord,
+    FileProgress,
+    Reading,
+    Record,
+    StateNumbers,
+    plain,
+)
 
 Statement = tuple[str, tuple[Any, ...]]
 
@@ -34,3 +42,6 @@ def statements(record: Record) -> list[Statement]:
             return [(_EVENT, tuple(map(plain, (*what, *when))))]
         case FileProgress(machine, mark):
             return [(FILE_PROGRESS, (machine, os.fsencode(mark.name), *astuple(mark)[1:]))]
+        case StateNumbers(machine, states):
+            sql = "INSERT OR REPLACE INTO states VALUES (?, ?, ?)"
+            return [(sql, (machine, number, plain(state))) for number, state in enumerate(states)]

@@ -207,8 +207,7 @@ class Journal:
             sound = io.BytesIO()
             soundfile.write(sound, event.samples.T, max(round(event.rate_hz), 1), "FLOAT", format="WAV")
             try:
-                with replacing(database.clip_path(self.folder, event.id)) as file:
-                    file.write(sound.getbuffer())
+                _save(database.clip_path(self.folder, event.id), sound.getbuffer())
             except MillwatchError:
                 self._board.dropped["clips"] += 1
                 self._tell("clips", f"{self.folder / 'clips'}: cannot be written. Events have no sound.")
@@ -226,3 +225,15 @@ class Journal:
             _log.warning(problem)
         elif before and not problem:
             _log.info(f"The {part} can be written again.")
+
+
+def _save(path: Path, content: memoryview, tries: int = 5) -> None:
+    """Windows replaces no file that is open, as a growing clip is while the page or a virus scanner reads it."""
+    try:
+        with replacing(path) as file:
+            file.write(content)
+    except MillwatchError as error:
+        if tries == 1 or not (isinstance(error.__cause__, PermissionError) and path.exists()):
+            raise
+        time.sleep(0.2)
+        _save(path, content, tries - 1)

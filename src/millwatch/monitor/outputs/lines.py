@@ -1,5 +1,6 @@
 """JSON lines on standard output."""
 
+import errno
 import io
 import json
 import logging
@@ -15,6 +16,7 @@ from millwatch.monitor.records import AlarmRecord, Reading, Record, plain, stamp
 from millwatch.monitor.status import Board, Status
 
 _MAX_READINGS = 20_000
+_AT_ONCE = 64
 _REPEAT_S = 5.0
 _STALLED_S = 2.0
 _SILENT = ("starting", "stale")
@@ -31,7 +33,7 @@ class JsonLines(Output):
         self, board: Board, *, waits: Callable[[], bool], on_closed: Callable[[], None] | None
     ) -> None:
         self._board, self._waits, self._on_closed = board, waits, on_closed
-        self._lines: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
+        self._lines: queue.SimpleQueue[bytes] = queue.SimpleQueue()
         self._told: dict[str, tuple[str, float]] = {}
         self._n_written = 0
         board.dropped["json_lines"] = 0
@@ -56,7 +58,7 @@ class JsonLines(Output):
 
     def close(self) -> None:
         """Wait for as long as the reader keeps reading."""
-        self._lines.put(None)
+        self._lines.put(b"")
         n_written = -1
         while self._thread.is_alive() and (self._waits() or n_written != self._n_written):
             n_written = self._n_written
@@ -82,13 +84,17 @@ class JsonLines(Output):
 
     def _write(self) -> None:
         while line := self._lines.get():
+            # The end is put last, so it is not among all but one of those that wait.
+            lines = [line, *(self._lines.get() for _ in range(min(self._lines.qsize() - 1, _AT_ONCE)))]
+            text = b"".join(lines)
             try:
-                while line:
-                    line = line[self._file.write(line) or 0 :]
+                while text:
+                    text = text[self._file.write(text) or 0 :]
                 self._board.problems["json_lines"] = None
             except OSError as error:
-                self._board.dropped["json_lines"] += 1
-                if self._on_closed and isinstance(error, BrokenPipeError):
+                self._board.dropped["json_lines"] += len(lines)
+                # A pipe without a reader gives EINVAL on Windows.
+                if self._on_closed and error.errno in (errno.EPIPE, errno.EINVAL):
                     self._on_closed()
                 elif not self._board.problems.get("json_lines"):
                     problem = f"Standard output cannot be written ({error.strerror})."

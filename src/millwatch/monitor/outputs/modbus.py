@@ -2,13 +2,14 @@
 
 import logging
 import math
-import socket
 import struct
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 import numpy as np
 from pymodbus.constants import ExcCodes
+from pymodbus.datastore import ModbusServerContext
+from pymodbus.pdu import ExceptionResponse, ModbusPDU
 from pymodbus.server import ModbusTcpServer
 from pymodbus.simulator import DataType, SimData, SimDevice
 
@@ -64,6 +65,20 @@ def _scaled(value: float | None, factor: int) -> int:
     return _NO_NUMBER if value is None or not abs(value * factor) < 32767 else round(value * factor)
 
 
+class _Refused(ModbusPDU):
+    async def datastore_update(self, context: ModbusServerContext, device_id: int) -> ModbusPDU:
+        return ExceptionResponse(self.function_code, ExcCodes.ILLEGAL_FUNCTION)
+
+
+def _only_reading(is_sending: bool, request: ModbusPDU) -> ModbusPDU:
+    """pymodbus would answer diagnostics, and requests for files and queues, with made-up values."""
+    if is_sending or request.function_code in (_READ_HOLDING, _READ_INPUT):
+        return request
+    refused = _Refused(request.dev_id, request.transaction_id)
+    refused.function_code = request.function_code
+    return refused
+
+
 class ModbusServer(Server):
     """Registers are worked out as they are read, and answer to any unit id."""
 
@@ -75,12 +90,14 @@ class ModbusServer(Server):
     async def serving(self) -> AsyncIterator[None]:
         logging.getLogger("pymodbus").setLevel(logging.CRITICAL)
         block = SimData(0, count=REGISTERS * len(self._machines), datatype=DataType.REGISTERS, readonly=True)
-        server = ModbusTcpServer(SimDevice(0, block, action=self._refresh), address=(self.host, self.port))
+        # pymodbus keeps the cause of a failure to itself, and on Windows would share a port that is in use.
+        with self.listener() as trial:
+            self.port = trial.getsockname()[1]
+        server = ModbusTcpServer(
+            SimDevice(0, block, action=self._refresh), address=(self.host, self.port), trace_pdu=_only_reading
+        )
         if not await server.listen():
-            # pymodbus keeps the cause to itself.
-            socket.create_server((self.host, self.port)).close()
             raise OSError("the address is not available")
-        self.port = server.transport.sockets[0].getsockname()[1]  # type: ignore[attr-defined]
         _log.info(f"Modbus TCP: {self.address}")
         try:
             yield
@@ -89,10 +106,7 @@ class ModbusServer(Server):
 
     async def _refresh(
         self, function: int, first: int, address: int, count: int, values: list[int], written: object
-    ) -> ExcCodes | None:
-        if function not in (_READ_HOLDING, _READ_INPUT):
-            return ExcCodes.ILLEGAL_FUNCTION
+    ) -> None:
         for index in range(address // REGISTERS, (address + count - 1) // REGISTERS + 1):
             status = self._board.posted[self._machines[index]].now()
             values[index * REGISTERS : (index + 1) * REGISTERS] = registers(status, self._board.heartbeat)
-        return None

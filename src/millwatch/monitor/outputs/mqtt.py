@@ -1,8 +1,8 @@
 """Publishing to an MQTT broker. docs/control-system.md has the topics."""
 
+import hashlib
 import json
 import logging
-import secrets
 import socket
 import ssl
 import threading
@@ -35,7 +35,7 @@ class MqttPublisher(Output):
 
     def __init__(self, settings: MqttSettings, board: Board, journal: Journal) -> None:
         self._board, self._journal, url = board, journal, settings.address
-        self._prefix = unquote(url.path).strip("/") or "millwatch"
+        self._prefix = settings.prefix
         self._host, self._port = url.hostname or "", url.port or (8883 if url.scheme == "mqtts" else 1883)
         self._outbox = deque(journal.past.undelivered, MAX_UNDELIVERED)
         self._in_flight: deque[tuple[int, paho.MQTTMessageInfo]] = deque()
@@ -44,7 +44,10 @@ class MqttPublisher(Output):
         self._wake, self._is_new_connection = threading.Event(), False
         self._close_by: float | None = None
         board.dropped["mqtt"] = 0
-        self._client = client = paho.Client(CallbackAPIVersion.VERSION2, f"millwatch-{secrets.token_hex(6)}")
+        # Under another id, the will of a connection that died unnoticed would follow the next start's "online".
+        place = repr((socket.gethostname(), journal.folder.resolve(), self._prefix)).encode()
+        name = f"millwatch{hashlib.blake2b(place, digest_size=7).hexdigest()}"
+        self._client = client = paho.Client(CallbackAPIVersion.VERSION2, name)
         if url.username:
             password = unquote(url.password or "") or settings.password.get_secret_value() or None
             client.username_pw_set(unquote(url.username), password)
@@ -154,7 +157,8 @@ class MqttPublisher(Output):
             for alarm, held in status.alarms.items():
                 if self._retained.get((name, alarm)) is not held:
                     self._retained[name, alarm] = held
-                    self._json(f"{name}/alarms/{alarm}", status.alarm_json(alarm), retain=True)
+                    # A broker may discard a retained message of QoS 0 at any time.
+                    self._json(f"{name}/alarms/{alarm}", status.alarm_json(alarm), qos=1, retain=True)
 
     def _json(self, topic: str, values: dict[str, Any], **options: Any) -> paho.MQTTMessageInfo:
         return self._client.publish(f"{self._prefix}/{topic}", json.dumps(values), **options)

@@ -14,7 +14,7 @@ from asyncua import ua
 from millwatch.monitor.alarms import STATES
 from millwatch.monitor.outputs.opcua_security import secure
 from millwatch.monitor.outputs.output import Server
-from millwatch.monitor.records import AlarmRecord, Record
+from millwatch.monitor.records import AlarmRecord, Record, moment
 from millwatch.monitor.settings import OpcuaSettings
 from millwatch.monitor.status import Board, Status
 
@@ -82,10 +82,13 @@ class OpcuaServer(Server):
         logging.getLogger("asyncua").setLevel(logging.CRITICAL)
         self._server = server = asyncua.Server()
         self._urgent = asyncio.Event()
+        server.name = server.manufacturer_name = "millwatch"
+        server.product_uri = NAMESPACE
         await server.init()
         server.set_endpoint(f"opc.tcp://{self.address}/")
-        server.set_server_name("millwatch")
         await secure(server, self._settings, self._state)
+        # asyncua leaves its own name here, where the standard wants the application's.
+        await server.get_node(ua.ObjectIds.Server_ServerArray).write_value([server.get_application_uri()])
         self._index = await server.register_namespace(NAMESPACE)
         await self._refresh()
         async with server:
@@ -110,14 +113,13 @@ class OpcuaServer(Server):
         now = datetime.now(UTC)
         await self._write(("Heartbeat",), _Type.UInt32, self._board.heartbeat % 2**32, _Code.Good, now)
         await self._write(
-            ("Problems",), _Type.String, " ".join(self._board.present_problems().values()), 0, now
+            ("Problems",), _Type.String, " ".join(self._board.present_problems().values()), _Code.Good, now
         )
         for status in self._board.statuses():
             shown, self._shown[status.machine] = self._shown.get(status.machine), status
             if shown is status:
                 continue
-            is_dated = status.time is None or status.answer.quality == "bad"
-            measured = now if is_dated else datetime.fromtimestamp(status.time or 0, UTC)
+            measured = moment(status.time) if status.time and status.answer.quality != "bad" else now
             for path, kind, value, code in _values(status):
                 await self._write(("Machines", status.machine, *path), kind, value, code, measured)
             if shown is None or shown.alarms is not status.alarms:

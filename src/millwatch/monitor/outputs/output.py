@@ -1,6 +1,7 @@
 """What every output is to the analysis loop, and what servers share."""
 
 import asyncio
+import socket
 import threading
 from collections.abc import Sequence
 from concurrent.futures import Future
@@ -42,6 +43,11 @@ class Server(Output):
         """Listens from entry to exit."""
         raise NotImplementedError
 
+    def listener(self) -> socket.socket:
+        """On Windows too, it fails where another program has the port."""
+        family = socket.AF_INET6 if ":" in self.host else socket.AF_INET
+        return socket.create_server((self.host, self.port), family=family)
+
     def start(self) -> None:
         listening: Future[None] = Future()
 
@@ -56,7 +62,12 @@ class Server(Output):
                     raise
                 listening.set_exception(error)
 
-        self._thread = threading.Thread(target=asyncio.run, args=(serve(),), name=self.title, daemon=True)
+        def run() -> None:
+            # Windows' default loop stops listening for good once a client has dropped while being accepted.
+            with asyncio.Runner(loop_factory=asyncio.SelectorEventLoop) as runner:
+                runner.run(serve())
+
+        self._thread = threading.Thread(target=run, name=self.title, daemon=True)
         self._thread.start()
         try:
             listening.result()

@@ -1,10 +1,11 @@
 """Where signals come from. A source is named by a path, or by a word and a colon."""
 
+import stat
 from pathlib import Path
 
 from millwatch.errors import MillwatchError
 from millwatch.model.model import Model
-from millwatch.monitor.settings import MachineSettings
+from millwatch.monitor.settings import MachineSettings, located
 from millwatch.monitor.sources.feed import Feed
 from millwatch.monitor.sources.folder import Folder
 from millwatch.monitor.sources.pcm import Pcm
@@ -24,15 +25,21 @@ def open_feed(settings: MachineSettings, model: Model, folder: Path, *, must_exi
     if text in ("-", "stdin"):
         return Pcm(settings, model, None)
     if colon and kind == "pcm":
-        return Pcm(settings, model, folder / Path(rest).expanduser())
+        return Pcm(settings, model, located(folder, rest))
     if colon and kind == "folder":
-        return Folder(settings, model, folder / Path(rest).expanduser())
+        return Folder(settings, model, located(folder, rest))
     if colon and kind == "sound":
         return SoundCard(settings, model, rest.strip())
     if colon and kind == "simulate":
         return Simulation(settings, model, rest.strip().lower())
-    path = folder / Path(text).expanduser()
-    if must_exist and not path.exists():
-        raise MillwatchError(f"{path}: there is no such file or folder. A source is {KINDS}.")
-    is_file = not path.is_dir() and (path.exists() or path.suffix.lower() in BY_SUFFIX)
-    return Replay(settings, model, path) if is_file else Folder(settings, model, path)
+    path = located(folder, text)
+    try:
+        is_folder = stat.S_ISDIR(path.stat().st_mode)
+    except OSError as error:
+        if must_exist:
+            cause = (
+                "there is no such file or folder" if isinstance(error, FileNotFoundError) else error.strerror
+            )
+            raise MillwatchError(f"{path}: {cause}. A source is {KINDS}.") from None
+        is_folder = path.suffix.lower() not in BY_SUFFIX
+    return Folder(settings, model, path) if is_folder else Replay(settings, model, path)

@@ -21,6 +21,10 @@ from millwatch.monitor.journal.writer import Journal
 from millwatch.monitor.settings import MachineSettings
 from millwatch.recordings.channels import Channels
 
+OLDEST_S = 60.0
+"""Unless `stale_after_s` is longer, a value this old is no longer good, whatever the source."""
+_STALE_WINDOWS = 2.5
+"""Outputs must be Bad within three windows of a stall."""
 _RETRY_S = (0.5, 10.0)
 _log = logging.getLogger("millwatch")
 
@@ -40,11 +44,24 @@ class Feed(ABC):
     def __init__(self, settings: MachineSettings, model: Model) -> None:
         self.settings, self._window_s, self._n_channels = settings, model.window_s, model.channels.count
 
+    def patience_s(self, wait_s: float = 0) -> float:
+        """How long a value holds, where the next is known to take `wait_s` longer than a window."""
+        return self.settings.stale_after_s or self._margin_s + wait_s
+
+    @property
+    def oldest_s(self) -> float:
+        """The age at which a window's value stops being good."""
+        return max(OLDEST_S, self.settings.stale_after_s or 0) + self.lead_s + self._margin_s
+
+    @property
+    def _margin_s(self) -> float:
+        return _STALE_WINDOWS * self._window_s / min(self.speed, 1)
+
     @abstractmethod
     def deliver(self, inbox: Inbox) -> None:
         """Put blocks into `inbox` until the signal ends or fails."""
 
-    def resume(self, journal: Journal, machine: str) -> None:  # noqa: B027
+    def resume(self, journal: Journal) -> None:  # noqa: B027
         """Learn from the journal what was delivered before a restart."""
 
     def start(self, inbox: Inbox) -> None:

@@ -2,11 +2,12 @@
 
 import hashlib
 import logging
-import os
 import time
+from collections import deque
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, pairwise
 from pathlib import Path
 
 import numpy as np
@@ -18,17 +19,13 @@ from millwatch.model.model import Model
 from millwatch.monitor.inbox import FileMark, Inbox, Run
 from millwatch.monitor.journal.writer import Journal
 from millwatch.monitor.settings import MachineSettings
-from millwatch.monitor.sources.feed import Feed
+from millwatch.monitor.sources.feed import OLDEST_S, Feed
+from millwatch.monitor.sources.listing import Version, listing, version_of
 from millwatch.recordings import Entry
-from millwatch.recordings.formats import BY_SUFFIX
-
-Version = tuple[int, int]
-"""A file's size, and the nanosecond of its last change."""
 
 _POLL_S = 0.2
-_RETRY_S = 30.0
+_LONGEST_RETRY_S = 600.0
 _FORGET_S = 24 * 3600.0
-_BACKLOG_S = 60.0
 _FINGERPRINT_TIMES = 256
 _log = logging.getLogger("millwatch")
 
@@ -49,50 +46,26 @@ class Folder(Feed):
         self._resting: dict[str, tuple[Version, float]] = {}
         self._failed: dict[str, tuple[Version, float]] = {}
         self._missing: dict[str, float] = {}
+        self._ends: deque[float] = deque(maxlen=3)
+        """When the last few files were finished."""
+        self._pause_s = _POLL_S
+        self._has_warned = False
 
-    def resume(self, journal: Journal, machine: str) -> None:
-        self._journal, self._marks = journal, journal.past.files.pop(machine, {})
-        self._state = os.path.realpath(journal.folder)
+    def resume(self, journal: Journal) -> None:
+        self._journal, self._marks = journal, journal.past.files.pop(self.settings.name, {})
 
     def deliver(self, inbox: Inbox) -> None:
-        backlog_before = time.time() - _BACKLOG_S
-        found = self._listing()
-        backlog = {name for name, version in found.items() if version[1] / 1e9 < backlog_before}
+        found = listing(self._path, but=self._journal.folder)
         inbox.problem = None
         while True:
-            began = time.monotonic()
-            found = self._listing()
             self._tidy(found)
-            ready = self._ready(found)
+            for name in self._ready(found):
+                self._try(inbox, name)
+            inbox.sleep(self._pause_s)
+            began = time.monotonic()
+            found = listing(self._path, but=self._journal.folder)
             # A folder of months takes a while to list, and then is listed less often.
-            pause_s = max(_POLL_S, 10 * (time.monotonic() - began))
-            for name in ready:
-                self._try(inbox, name, found[name], is_backlog=name in backlog)
-                backlog.discard(name)
-            inbox.sleep(pause_s)
-
-    def _listing(self) -> dict[str, Version]:
-        if not self._path.is_dir():
-            raise MillwatchError(f"{self._path}: there is no such folder.")
-        try:
-            return dict(self._under(os.path.realpath(self._path), ""))
-        except OSError as error:
-            raise MillwatchError(f"{self._path}: cannot be listed ({error.strerror}).") from None
-
-    def _under(self, folder: str, prefix: str) -> Iterator[tuple[str, Version]]:
-        with os.scandir(folder) as entries:
-            for entry in entries:
-                suffix = "." + entry.name.rpartition(".")[2].lower()
-                try:
-                    if entry.name.startswith((".", "~", "$")) or entry.path == self._state:
-                        continue
-                    if entry.is_dir(follow_symlinks=False):
-                        yield from self._under(entry.path, f"{prefix}{entry.name}/")
-                    elif suffix in BY_SUFFIX or suffix[1:].isdecimal():
-                        status = entry.stat()
-                        yield prefix + entry.name, (status.st_size, status.st_mtime_ns)
-                except OSError:  # It was moved meanwhile, or is another user's.
-                    continue
+            self._pause_s = max(_POLL_S, 10 * (time.monotonic() - began))
 
     def _tidy(self, found: dict[str, Version]) -> None:
         """Follow renamed files, and forget those long gone, so that memory follows the folder's size."""
@@ -102,7 +75,7 @@ class Folder(Feed):
                 self._marks[name] = run.mark
                 del self._runs[name]
                 if run.refusal and not run.mark.finished:
-                    self._failed[name] = (run.mark.size, run.mark.modified_ns), now + 20 * _RETRY_S
+                    self._failed[name] = (run.mark.size, run.mark.modified_ns), now + _LONGEST_RETRY_S
         self._missing = {name: self._missing.get(name, now) for name in self._marks.keys() - found.keys()}
         gone = {(self._marks[name].size, self._marks[name].modified_ns): name for name in self._missing}
         for name in found.keys() - self._marks.keys() - self._runs.keys() if gone else ():
@@ -119,23 +92,29 @@ class Folder(Feed):
 
     def _ready(self, found: dict[str, Version]) -> list[str]:
         now, resting = time.monotonic(), {}
-        for name, version in found.items():
+        for name, listed in found.items():
             mark = self._marks.get(name)
-            if name in self._runs or (mark and mark.finished and (mark.size, mark.modified_ns) == version):
+            done = (mark.size, mark.modified_ns) if mark and mark.finished else None
+            if name in self._runs or listed == done:
                 continue
-            before = self._resting.get(name)
-            resting[name] = before if before and before[0] == version else (version, now)
+            # While a file is open for writing, a listing on Windows shows its old size and time.
+            if (version := version_of(self._path / name)) and version != done:
+                before = self._resting.get(name)
+                resting[name] = before if before and before[0] == version else (version, now)
         self._resting = resting
         ready = []
         for name, (version, since) in resting.items():
             failed_as, retry = self._failed.get(name, (None, 0))
             if now - since >= self.settings.settle_s and (failed_as != version or now >= retry):
                 ready.append(name)
-        return sorted(ready, key=lambda name: (found[name][1], name))
+        return sorted(ready, key=lambda name: (resting[name][0][1], name))
 
-    def _try(self, inbox: Inbox, name: str, version: Version, *, is_backlog: bool) -> None:
+    def _try(self, inbox: Inbox, name: str) -> None:
+        version, since = self._resting[name]
+        # The writer's clock may be ahead of ours.
+        ended = min(version[1] / 1e9, time.time() - (time.monotonic() - since))
         try:
-            self._take(inbox, name, version, is_backlog=is_backlog)
+            self._take(inbox, name, version, ended)
         except MillwatchError as error:
             if self._failed.get(name, (None,))[0] != version:
                 _log.warning(f"{self.settings.name}: passed over for now: {error}")
@@ -144,8 +123,8 @@ class Folder(Feed):
                 run.is_cut = True
                 inbox.finish(run)
             # On Windows a writer's lock ends without any change to the file.
-            waited_s = time.monotonic() - self._resting[name][1]
-            self._failed[name] = version, time.monotonic() + min(max(waited_s, 1), 20 * _RETRY_S)
+            waited_s = time.monotonic() - since
+            self._failed[name] = version, time.monotonic() + min(max(waited_s, 1), _LONGEST_RETRY_S)
 
     def _open(self, name: str) -> tuple[Source, str, Iterator[NDArray[np.floating]]]:
         """The file, a fingerprint of its first samples, and all its blocks."""
@@ -164,24 +143,46 @@ class Folder(Feed):
         except MillwatchError:
             return False
 
-    def _take(self, inbox: Inbox, name: str, version: Version, *, is_backlog: bool) -> None:
+    def _take(self, inbox: Inbox, name: str, version: Version, ended: float) -> None:
         source, fingerprint, blocks = self._open(name)
         mark, before = FileMark(name, *version, fingerprint), self._marks.get(name)
         is_unchanged = before and (before.size, before.modified_ns) == version
         if before and before.fingerprint == fingerprint and (fingerprint or is_unchanged):
             mark = replace(mark, done_s=before.done_s)
-        run = self._runs[name] = Run(source, mark=mark, is_backlog=is_backlog)
-        rate_hz, ended = source.rate_hz, min(version[1] / 1e9, time.time()) if is_backlog else time.time()
-        step = max(1, round(4 * self._window_s * rate_hz))
+        run = Run(source, mark=mark, is_backlog=time.time() - ended > self.oldest_s)
+        length_s = source.duration_s or self._counted(name) / source.rate_hz
+        if not run.is_backlog:
+            run.wait_s = (
+                self._period_s(ended, length_s - mark.done_s) + self.settings.settle_s + 2 * self._pause_s
+            )
+        self._runs[name], step = run, max(1, round(4 * self._window_s * source.rate_hz))
         for block in blocks:
             for start in range(0, block.shape[1], step):
                 part = block[:, start : start + step]
-                so_far_s = (run.n_times + part.shape[1]) / rate_hz
-                length_s = max(source.duration_s or 0, so_far_s)
-                # The next file takes as long to record as this one did.
-                run.wait_s = length_s + self.lead_s
-                inbox.put(run, part, wait=True, taken=ended - (length_s - so_far_s))
+                left_s = length_s - (run.n_times + part.shape[1]) / source.rate_hz
+                inbox.put(run, part, wait=True, taken=ended - max(left_s, 0))
                 inbox.sleep()
                 if run.refusal:
                     return
         inbox.finish(run, ended)
+
+    def _counted(self, name: str) -> int:
+        """A text file states no length, and its windows are dated back from its end."""
+        n_times = 0
+        with suppress(MillwatchError):
+            for block in self._open(name)[2]:
+                n_times += block.shape[1]
+        return n_times
+
+    def _period_s(self, ended: float, length_s: float) -> float:
+        """The next file takes as long to record as this one did, or comes after the usual pause."""
+        self._ends.append(ended)
+        intervals = [later - earlier for earlier, later in pairwise(self._ends)]
+        period_s = max(length_s, min(intervals) if len(intervals) > 1 else 0)
+        if period_s > OLDEST_S + self.lead_s and not (self.settings.stale_after_s or self._has_warned):
+            self._has_warned = True
+            _log.warning(
+                f"{self.settings.name}: files come every {period_s:,.0f} s, and a value turns Bad after "
+                f"{OLDEST_S:g} s. Record more often, or set stale_after_s above the period."
+            )
+        return period_s

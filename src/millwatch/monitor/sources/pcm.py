@@ -1,9 +1,13 @@
 """Raw interleaved samples on standard input or a named pipe."""
 
 import io
+import os
+import re
 import sys
 import time
+from collections.abc import Iterable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import soundfile
@@ -22,7 +26,7 @@ _FORMATS = {
     "f32le": ("FLOAT", 4, "float32"),
     "f64le": ("DOUBLE", 8, "float64"),
 }
-_GAP_WINDOWS = 2.5
+_WAV = re.compile(rb"(RIFF|RF64)....WAVE", re.S)
 
 
 class Pcm(RawFeed):
@@ -35,38 +39,41 @@ class Pcm(RawFeed):
             raise MillwatchError(
                 "Raw samples state no rate. Give it with --rate, or rate_hz in a plant file."
             )
-        if pipe and pipe.is_file():
+        # On Windows, even asking about a pipe connects to it.
+        if pipe and not str(pipe).startswith("\\\\") and os.path.isfile(pipe):  # noqa: PTH113
             raise MillwatchError(f"{pipe}: pcm: is for a named pipe. Send a file to standard input instead.")
         self._describe(model, settings.rate_hz)
-        self._gap_s = settings.stale_after_s or _GAP_WINDOWS * model.window_s
 
     def deliver(self, inbox: Inbox) -> None:
-        subtype, size, dtype = _FORMATS[self.settings.pcm_format]
-        run, frame, rest = Run(self._source), size * self._width, b""
-        layout = {"channels": self._width, "subtype": subtype, "endian": "LITTLE", "format": "RAW"}
-        # Unbuffered, since Python cannot exit while a thread waits inside a buffered reader.
+        # Unbuffered, since Python cannot exit while a thread waits inside a buffered reader. On Windows this
+        # also puts standard input into binary mode.
         with io.FileIO(self._pipe or sys.stdin.fileno(), closefd=bool(self._pipe)) as pipe:
-            asked = time.monotonic()
-            while data := pipe.read(1 << 16):
-                if not (run.n_times or rest or run.source.start_s) and data[:4] in (b"RIFF", b"RF64"):
-                    raise MillwatchError(
-                        f"{self.name} begins with a WAV header. Send raw samples, as arecord -t raw does."
-                    )
-                if run.n_times and time.monotonic() - asked > self._gap_s:
-                    start_s = run.source.start_s + run.n_times / run.source.rate_hz
-                    run = Run(replace(run.source, start_s=start_s))
-                data = rest + data
-                whole = len(data) // frame * frame
-                data, rest = data[:whole], data[whole:]
-                if data:
-                    frames = soundfile.read(
-                        io.BytesIO(data), dtype=dtype, always_2d=True, samplerate=1, **layout
-                    )
-                    inbox.put(run, frames[0].T[self._picks], wait=True)
-                inbox.sleep()
-                if run.refusal:
-                    raise MillwatchError(run.refusal)
-                asked = time.monotonic()
-        inbox.finish(run)
+            self.read(iter(partial(pipe.read, 1 << 16), b""), inbox)
         if self._pipe:
             raise MillwatchError(f"{self.name}: its writer has closed it.")
+
+    def read(self, chunks: Iterable[bytes], inbox: Inbox) -> None:
+        """Deliver one stream, whose chunks may end anywhere."""
+        subtype, size, dtype = _FORMATS[self.settings.pcm_format]
+        run, frame, rest, start = Run(self._source), size * self._width, b"", b""
+        layout = {"channels": self._width, "subtype": subtype, "endian": "LITTLE", "format": "RAW"}
+        asked = time.monotonic()
+        for chunk in chunks:
+            if len(start) < 12 and _WAV.match(start := start + chunk[:12]):
+                raise MillwatchError(
+                    f"{self.name} begins with a WAV header. Send raw samples, as arecord -t raw does."
+                )
+            if run.n_times and time.monotonic() - asked > self.patience_s():
+                start_s = run.source.start_s + run.n_times / run.source.rate_hz
+                run = Run(replace(run.source, start_s=start_s))
+            data = rest + chunk
+            whole = len(data) // frame * frame
+            data, rest = data[:whole], data[whole:]
+            if data:
+                frames = soundfile.read(io.BytesIO(data), dtype=dtype, always_2d=True, samplerate=1, **layout)
+                inbox.put(run, frames[0].T[self._picks], wait=True)
+            inbox.sleep()
+            if run.refusal:
+                raise MillwatchError(run.refusal)
+            asked = time.monotonic()
+        inbox.finish(run)

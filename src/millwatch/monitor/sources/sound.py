@@ -1,7 +1,9 @@
 """A sound card, through PortAudio."""
 
+import threading
 import time
-from typing import Any
+from collections.abc import Callable
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,6 +22,9 @@ _SILENT_S = 2.0
 
 class SoundCard(RawFeed):
     """`device` is a number, part of a name, or empty for the system's default input."""
+
+    _lock: ClassVar = threading.Lock()
+    _in_use: ClassVar[set["SoundCard"]] = set()
 
     def __init__(self, settings: MachineSettings, model: Model, device: str) -> None:
         super().__init__(settings, model)
@@ -47,22 +52,44 @@ class SoundCard(RawFeed):
             inbox.put(run, frames.T[self._picks], wait=False)
 
         try:
-            stream = self._library.InputStream(
-                device=self._device,
+            with self._lock:
+                stream = self._open(take)
+                self._in_use.add(self)
+            with stream:
+                heard = time.monotonic()
+                while stream.active and time.monotonic() - heard < _SILENT_S and not run.refusal:
+                    inbox.sleep(0.1)
+        finally:
+            self._in_use.discard(self)
+        raise MillwatchError(run.refusal or f"{self.name}: the card has stopped delivering.")
+
+    def _open(self, take: Callable[..., None]) -> Any:
+        library, rate_hz = self._library, self._source.rate_hz
+        inputs = [card for card in library.query_devices() if card["max_input_channels"]]
+        try:
+            return library.InputStream(
+                device=self._among(inputs),
                 samplerate=rate_hz,
                 channels=self._width,
                 dtype="float32",
                 blocksize=round(_BLOCK_S * rate_hz),
                 callback=take,
             )
-        except (ValueError, self._library.PortAudioError) as error:
-            inputs = [card["name"] for card in self._library.query_devices() if card["max_input_channels"]]
+        except (ValueError, OverflowError, library.PortAudioError) as error:
+            # PortAudio looks for cards only as it starts, and sounddevice has no public way to restart it.
+            if not self._in_use:
+                library._terminate()
+                library._initialize()
+            names = ", ".join(dict.fromkeys(card["name"] for card in inputs))
             cause = " ".join(str(error).split())
             raise MillwatchError(
-                f"{self.name}: cannot be opened ({cause}). The inputs are: {', '.join(inputs) or 'none'}."
+                f"{self.name}: cannot be opened ({cause}). The inputs are: {names or 'none'}."
             ) from None
-        with stream:
-            heard = time.monotonic()
-            while stream.active and time.monotonic() - heard < _SILENT_S and not run.refusal:
-                inbox.sleep(0.1)
-        raise MillwatchError(run.refusal or f"{self.name}: the card has stopped delivering.")
+
+    def _among(self, inputs: list[dict[str, Any]]) -> int | str | None:
+        """Windows lists each card once for each of its sound interfaces, which sounddevice finds ambiguous."""
+        if not isinstance(self._device, str):
+            return self._device
+        named = [card for card in inputs if self._device.casefold() in card["name"].casefold()]
+        usual = [card["index"] for card in named if card["hostapi"] == self._library.default.hostapi]
+        return usual[0] if len(usual) == 1 else self._device

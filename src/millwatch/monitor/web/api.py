@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import soundfile
-from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from prometheus_client.exposition import choose_encoder
 from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
@@ -85,7 +85,8 @@ class _Api:
         self._monitor, self._board, self._folder = monitor, monitor.board, monitor.journal.folder
 
     def metrics(self, request: Request) -> Response:
-        return Response(generate_latest(Metrics(self._board)), media_type=CONTENT_TYPE_LATEST)
+        encode, media_type = choose_encoder(request.headers.get("accept", ""))
+        return Response(encode(Metrics(self._board)), media_type=media_type)
 
     async def status(self, request: Request) -> Response:
         board, statuses = self._board, self._board.statuses()
@@ -107,6 +108,7 @@ class _Api:
         model = status.duties.model
         details = {
             "source": status.source,
+            "states": status.states,
             "sensors": [
                 {key: plain(value) for key, value in asdict(s).items()} for s in status.answer.sensors
             ],

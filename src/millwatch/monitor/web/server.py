@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import socket
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
@@ -50,8 +49,7 @@ class WebServer(Server):
                 f"{settings.certificate} and {settings.private_key} cannot be used ({error.strerror}). "
                 "They must be a certificate and its key, as PEM files."
             ) from None
-        family = socket.AF_INET6 if ":" in self.host else socket.AF_INET
-        with socket.create_server((self.host, self.port), family=family) as listener:
+        with self.listener() as listener:
             self.port = listener.getsockname()[1]
             server = uvicorn.Server(config)
             serving = asyncio.create_task(server.serve([listener]))
