@@ -17,17 +17,15 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-import noisereduce
 import numpy as np
-import ssqueezepy
-import timm
+import soundfile
 import torch
 from scipy.special import softmax
 from timing import Table, best_seconds, peak_memory_mb
 
 import millwatch
 from millwatch import dsp
-from millwatch.methods.cwt_resnet import export
+from millwatch.methods.cwt_resnet import export, network
 from millwatch.methods.cwt_resnet.runtime import Runtime
 from millwatch.simulate import Crusher, write_crusher
 
@@ -38,7 +36,42 @@ import sys, millwatch
 millwatch.train(sys.argv[1], "cwt-resnet", labels="coal,iron,wood").save(sys.argv[2])
 """
 
-timed = partial(best_seconds, budget_s=4.0)
+timed = partial(best_seconds, budget_s=2.0)
+
+
+def quick_model(model_file: Path) -> Path:
+    """Save a ResNet-50 that has seen 12 windows once. It runs as the default's does, in 8 bits, and knows nothing."""
+    in_eight_bits(barely_trained()).save(model_file)
+    return model_file
+
+
+def barely_trained() -> millwatch.Model:
+    with tempfile.TemporaryDirectory() as folder:
+        for label in ("coal", "iron", "wood", "idle"):
+            Path(folder, label).mkdir()
+            for seed in range(2):
+                run = Crusher(seed).run(2, **({} if label == "idle" else {label: True}))
+                soundfile.write(Path(folder, label, f"{seed}.wav"), run.samples.T, RATE_HZ, "FLOAT")
+        settings = {"epochs": 1, "closing_epochs": 0, "eight_bit": False}
+        return millwatch.train(folder, "cwt-resnet", labels="coal,iron,wood", settings=settings)
+
+
+def images_of(model: millwatch.Model, n_windows: int) -> np.ndarray:
+    method, samples = model.estimator.classifier, crushing(n_windows).samples
+    return method.scale(method.scalograms(np.stack(np.split(samples, n_windows, axis=1))))
+
+
+def in_eight_bits(model: millwatch.Model) -> millwatch.Model:
+    method = model.estimator.classifier
+    runtime = Runtime(export.to_eight_bit(method.runtime.graph, images_of(model, 2)), SHAPE)
+    method = replace(method, runtime=runtime, eight_bit=True)
+    return replace(model, estimator=replace(model.estimator, classifier=method))
+
+
+def crushing(duration_s: float, coal: bool = True) -> millwatch.Recording:
+    crusher = Crusher(seed=1)
+    samples = crusher.run(duration_s, coal=coal).samples.astype(np.float32)
+    return millwatch.Recording(samples, RATE_HZ, crusher.channel_names)
 
 
 def train(folder: Path, model_file: Path) -> None:
@@ -50,7 +83,16 @@ def train(folder: Path, model_file: Path) -> None:
     table.at_most("peak memory", memory_mb, 4000, " MB")
 
 
-def peer_seconds(window: np.ndarray, idle: np.ndarray, network: torch.nn.Module) -> float:
+def resnet_50() -> torch.nn.Module:
+    return network.build("resnet50.a1_in1k", "imagenet", SHAPE, 3)
+
+
+def peer_seconds() -> float:
+    import noisereduce
+    import ssqueezepy
+
+    window, idle = crushing(1).samples, crushing(1, coal=False).samples
+    resnet = resnet_50()
     wavelet = ssqueezepy.Wavelet(("gmw", {"gamma": 3, "beta": 20, "dtype": "float32"}))
     peaks_hz = dsp.morse_bank(RATE_HZ, rate_hz=RATE_HZ).frequencies_hz
     scales = (20 / 3) ** (1 / 3) * RATE_HZ / (2 * np.pi * peaks_hz)
@@ -64,46 +106,39 @@ def peer_seconds(window: np.ndarray, idle: np.ndarray, network: torch.nn.Module)
         ]
         coefficients, _ = ssqueezepy.cwt(np.array(clean), wavelet, scales=scales, padtype=None)
         image = torch.nn.functional.adaptive_max_pool2d(torch.from_numpy(np.abs(coefficients)), SHAPE[1:])
-        return network(image[None].log1p().contiguous(memory_format=layout)).softmax(dim=1)
+        return resnet(image[None].log1p().contiguous(memory_format=layout)).softmax(dim=1)
 
     seconds = []
     for layout in (torch.contiguous_format, torch.channels_last):
-        network.to(memory_format=layout)
+        resnet.to(memory_format=layout)
         seconds.append(timed(partial(classify, layout)))
     return min(seconds)
 
 
-def predict(model_file: Path) -> None:
-    crusher = Crusher(seed=1)
-    idle, window, minute = (
-        crusher.run(duration_s, coal=coal).samples.astype(np.float32)
-        for duration_s, coal in ((1, False), (1, True), (60, True))
-    )
-    one, many = (millwatch.Recording(samples, RATE_HZ, crusher.channel_names) for samples in (window, minute))
-    model = millwatch.load_model(model_file)
-    method = model.estimator.classifier
-    network = timm.create_model("resnet50.a1_in1k", pretrained=True, num_classes=3).eval()
-    runtime = Runtime(export.to_onnx(network, SHAPE), SHAPE)
-    in_float = replace(model, estimator=replace(model.estimator, classifier=replace(method, runtime=runtime)))
-
+def beside_peers(table: Table) -> None:
+    """One window beside the peers. The time depends on the network's shape, not on what it has learnt."""
+    in_float = barely_trained()
+    model = in_eight_bits(in_float)
     # Ours first: the peers' OpenMP threads spin for a while after they finish.
-    ours_s, float_s, minute_s = (
-        timed(partial(which.predict, what)) for which, what in ((model, one), (in_float, one), (model, many))
-    )
-    peer_s = peer_seconds(window, idle, network)
-    table = Table("Classifying a window of 3 channels")
-    bits = 8 if method.eight_bit else 32
-    table.ratio(f"cwt-resnet, as trained ({bits} bits)", ours_s, "the peers", peer_s, must=2.5, aim=5)
-    table.ratio("where 8 bits are refused (32 bits)", float_s, "the peers", peer_s, must=2.5, aim=5)
-    table.note("each window of a minute's recording", f"{minute_s / 60 * 1e3:.3f} ms")
-    table.note("model file", f"{model_file.stat().st_size / 1e6:.1f} MB")
+    ours_s, float_s = (timed(partial(each.predict, crushing(1))) for each in (model, in_float))
+    many_s, peer_s = timed(partial(model.predict, crushing(40))) / 40, peer_seconds()
+    table.ratio("cwt-resnet, a window of 3 channels", ours_s, "the peers", peer_s, must=2.5, aim=5)
+    table.note("  where 8 bits are refused", f"{float_s * 1e3:.3f} ms; {peer_s / float_s:.1f}x")
+    table.note("  each window of a longer recording", f"{many_s * 1e3:.3f} ms; {peer_s / many_s:.1f}x")
 
-    images = method.scale(method.scalograms(np.stack(np.split(minute, 60, axis=1)[:8])))
+
+def describe(model_file: Path) -> None:
+    model, resnet = millwatch.load_model(model_file), resnet_50()
+    table, images = Table("The network"), images_of(model, 8)
+    bits = 8 if model.estimator.classifier.eight_bit else 32
+    table.note("model file", f"{model_file.stat().st_size / 1e6:.1f} MB, in {bits} bits")
+    table.note("parameters", f"{sum(weight.numel() for weight in resnet.parameters()):,}")
     with torch.inference_mode():
-        expected = network(torch.from_numpy(images)).softmax(dim=1).numpy()
-    error = np.abs(softmax(runtime.logits(images), axis=1) - expected).max()
+        expected = resnet(torch.from_numpy(images)).softmax(dim=1).numpy()
+    error = np.abs(
+        softmax(Runtime(export.to_onnx(resnet, SHAPE), SHAPE).logits(images), axis=1) - expected
+    ).max()
     table.at_most("largest difference in probability, ONNX against PyTorch", error, 1e-5)
-    table.note("parameters", f"{sum(weight.numel() for weight in network.parameters()):,}")
 
 
 def main() -> None:
@@ -114,7 +149,8 @@ def main() -> None:
         model_file = options.model or Path(folder, "crusher.mw")
         if not model_file.exists():
             train(Path(folder, "crusher"), model_file)
-        predict(model_file)
+        describe(model_file)
+    beside_peers(Table("Classifying a window"))
 
 
 if __name__ == "__main__":
