@@ -7,13 +7,13 @@ import gc
 import logging
 import sys
 from collections.abc import Callable, Iterable
-from contextlib import suppress
 from pathlib import Path
 from types import FunctionType
 
 import atheris
 
 from millwatch import MillwatchError
+from millwatch.recordings.blame import UnforeseenError
 
 CAPS = ["-rss_limit_mb=2048", "-timeout=10", "-max_len=65536"]
 
@@ -25,8 +25,12 @@ def fuzz(target: Callable[[bytes], object], seeds: Iterable[bytes], *, covering:
     """
 
     def attempt(content: bytes) -> None:
-        with suppress(MillwatchError):
+        try:
             target(content)
+        except UnforeseenError:  # The readers' polite name for a fault of their own.
+            raise
+        except MillwatchError:
+            pass
 
     logging.disable(logging.WARNING)
     corpus = scratch() / "corpus"
