@@ -1,10 +1,11 @@
 import numpy as np
 import pytest
+from scipy.spatial.distance import pdist
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.linear_model import LinearRegression
 
 from millwatch.learn.committee import ClassCommittee, LevelCommittee
-from millwatch.learn.embedding import Space
+from millwatch.learn.embedding import Embedding, Space, ranked_sample
 from millwatch.learn.moments import deal, fold_moments
 
 
@@ -26,6 +27,39 @@ def test_downdated_moments_equal_those_of_the_remaining_rows():
             moments.covariance, np.cov((x - means[kinds])[kept].T, bias=True), atol=1e-12
         )
         np.testing.assert_array_equal(moments.held_out, ~kept)
+
+
+def test_a_sample_takes_every_kind_in_turn():
+    kinds = np.random.default_rng(0).permutation(np.repeat([0, 2, 5], [50, 3, 20]))
+    sample = ranked_sample(kinds, np.random.default_rng(0))
+    assert sorted(sample) == list(range(73))
+    np.testing.assert_array_equal(np.sort(kinds[sample[:9]].reshape(3, 3)), [[0, 2, 5]] * 3)
+
+
+@pytest.mark.parametrize("shape", [(40, 90), (700, 30)])
+def test_coordinates_keep_the_distances_and_have_a_variance_of_one(shape):
+    x = np.random.default_rng(0).normal(20, np.geomspace(0.1, 3, shape[1]), shape).astype(np.float32)
+    coordinates = Embedding.fit(x, Space("x", slice(0, shape[1])), np.arange(len(x)))[1]
+    spread = np.sqrt(x[:512].var(axis=0, dtype=float).sum())
+    np.testing.assert_allclose(pdist(coordinates), pdist(x) / spread, rtol=1e-4)
+
+
+@pytest.mark.parametrize("curved", [False, True])
+def test_an_embedding_gives_a_row_what_it_gave_in_fitting_whatever_its_batch(curved):
+    x = np.random.default_rng(0).normal(5, 1, (600, 70)).astype(np.float32)
+    embedding, coordinates = Embedding.fit(x, Space("x", slice(3, 64), True, curved), np.arange(600))
+    np.testing.assert_allclose(embedding(x), coordinates, atol=1e-4)
+    np.testing.assert_array_equal(embedding(x)[:21], np.vstack([embedding(row[None]) for row in x[:21]]))
+
+
+@pytest.mark.parametrize("curved", [False, True])
+def test_a_view_that_never_varies_changes_no_answer(curved):
+    x, targets, groups = blobs(300, 0, 6)
+    x = np.hstack([x, np.full((300, 5), -27.6, np.float32)])
+    spaces = [Space("x", slice(0, 4)), Space("flat", slice(4, 9), True, curved)]
+    committee, held_out = ClassCommittee.fit(x, spaces, targets, groups, 0)
+    np.testing.assert_array_equal(held_out.argmax(axis=1), targets)
+    np.testing.assert_array_equal(committee.probabilities(x).argmax(axis=1), targets)
 
 
 def test_one_linear_expert_decides_as_fishers_discriminant_and_is_calibrated():

@@ -13,7 +13,7 @@ Table = NDArray[np.float32]
 
 # The axes are found from a sample of the rows, so that the cost grows only in step with their number.
 _SAMPLE = 512
-_AXES = 256
+_AXES = 255  # At 256 a matrix's rows collide in the cache, and Cholesky takes over twice as long.
 _KERNEL_AXES = 128
 _CHUNK_ROWS = 512
 
