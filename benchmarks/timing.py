@@ -22,9 +22,17 @@ def best_seconds(work: Callable[[], object], *, budget_s: float = 2.0, warm: boo
             return best
 
 
-def peak_memory_mb(*arguments: str) -> float:
+def process_seconds(*arguments: object, budget_s: float = 2.0, warm: bool = True) -> float:
+    """`best_seconds` of `python *arguments`, as a whole process."""
+    command = [sys.executable, *map(str, arguments)]
+    return best_seconds(
+        lambda: subprocess.run(command, capture_output=True, check=True), budget_s=budget_s, warm=warm
+    )
+
+
+def peak_memory_mb(*arguments: object) -> float:
     """The peak resident memory of `python *arguments`, run as a process of its own and sampled every 5 ms."""
-    process = psutil.Popen([sys.executable, *arguments], stdout=subprocess.DEVNULL)
+    process = psutil.Popen([sys.executable, *map(str, arguments)], stdout=subprocess.DEVNULL)
     peak = 0
     while process.poll() is None:
         try:

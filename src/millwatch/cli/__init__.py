@@ -1,5 +1,7 @@
 """The `millwatch` command. Each subcommand parses its options, calls one function and prints."""
 
+import atexit
+import gc
 import logging
 import os
 import sys
@@ -55,6 +57,10 @@ class _Messages(logging.Handler):
 
 def main() -> None:
     os.environ.update(ONE_THREAD_EACH)
+    # The libraries load over 100,000 objects. Searching them for garbage, at the start and at the end, takes a
+    # quarter of a short run.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     log = logging.getLogger("millwatch")
     log.setLevel(logging.INFO)
     log.handlers = [_Messages()]
