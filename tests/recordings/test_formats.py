@@ -2,20 +2,27 @@
 
 import json
 import struct
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import h5py
 import numpy as np
+import odfdo
 import openpyxl
 import pandas as pd
 import polars as pl
 import pytest
 import pyuff
 import soundfile
+import xlwt
 from nptdms import ChannelObject, TdmsWriter
+from pyxlsbwriter import XlsbWriter
 from scipy.io import savemat
 
 from millwatch import MillwatchError
-from millwatch.recordings import Recording, open_recording, read, table
+from millwatch.recordings import Recording, open_recording, opening, read, table
+from millwatch.recordings.formats import pcm, tdms
 
 X = np.random.default_rng(0).uniform(-0.9, 0.9, (2, 3000))
 T = np.arange(3000) / 2000
@@ -92,6 +99,32 @@ def write_workbook(path, names=("run",)):
     book.save(path)
 
 
+SHEET = [["Mill 3", "", ""], ["Time (s)", "a", "b"], *np.vstack([T, X]).T.tolist()]
+
+
+def write_xls(path):
+    book = xlwt.Workbook()
+    sheet = book.add_sheet("run")
+    for i, row in enumerate(SHEET):
+        for j, cell in enumerate(row):
+            sheet.write(i, j, cell)
+    book.save(path)
+
+
+def write_xlsb(path):
+    with XlsbWriter(str(path)) as book:
+        book.add_sheet("run")
+        book.write_sheet(SHEET)
+
+
+def write_ods(path):
+    book, sheet = odfdo.Document("spreadsheet"), odfdo.Table("run")
+    sheet.set_values(SHEET)
+    book.body.clear()
+    book.body.append(sheet)
+    book.save(path)
+
+
 def write_parquet(path):
     stamps = np.datetime64("2024-01-01", "us") + np.arange(3000) * 500
     pl.DataFrame({"at": stamps, "a": X[0], "state": ["on"] * 3000, "b": X[1]}).write_parquet(path)
@@ -107,6 +140,7 @@ WRITERS = {
     "run.uff": write_uff,
     "uneven.uff": lambda path: write_uff(path, even=0),
     "binary.uff": lambda path: write_uff(path, binary=1),
+    "uneven-binary.uff": lambda path: write_uff(path, binary=1, even=0),
     "run.h5": write_hdf5,
     "run.mat": lambda path: savemat(path, {"a": X[0], "b": X[1], "t": T}),
     "packed.mat": lambda path: savemat(
@@ -117,6 +151,9 @@ WRITERS = {
     "run.npz": lambda path: np.savez(path, data=X, fs=2000, names=["a", "b"]),
     "run.parquet": write_parquet,
     "run.xlsx": write_workbook,
+    "run.xls": write_xls,
+    "run.xlsb": write_xlsb,
+    "run.ods": write_ods,
 }
 
 
@@ -141,6 +178,75 @@ def test_blocks_equal_the_whole(written, monkeypatch):
     for start, stop in [(0, None), (1234, 1777), (2999, 5000)]:
         np.testing.assert_array_equal(np.hstack(list(file.blocks(start, stop))), whole[::-1, start:stop])
     assert not list(file.blocks(3000)) and not list(file.blocks(4000, 5000))
+
+
+def test_threads_read_stretches_of_one_file_at_once(written, monkeypatch):
+    whole = read(written).samples
+    monkeypatch.setattr(opening, "_WORTH_KEEPING_BYTES", 0)
+
+    def stretch(start):
+        file = open_recording(written)
+        return file, np.hstack(list(file.blocks(start, start + 250)))
+
+    with ThreadPoolExecutor(4) as pool:
+        files, stretches = zip(*pool.map(stretch, range(0, 3000, 250)), strict=True)
+    np.testing.assert_array_equal(np.hstack(stretches), whole)
+    assert len(set(files)) <= 4
+
+
+def test_only_a_file_that_is_not_read_to_its_end_is_seekable(written):
+    seekable = ("run.tdms", "binary.uff", "run.h5", "v73.mat")
+    assert open_recording(written).is_seekable == (
+        written.name in seekable or WRITERS[written.name] is write_sound
+    )
+
+
+def test_an_array_without_a_time_column_is_seekable_unless_it_is_one_long_chunk(tmp_path, monkeypatch):
+    np.save(tmp_path / "run.npy", X)
+    pl.DataFrame({"a": X[0]}).write_parquet(tmp_path / "run.parquet")
+    assert all(open_recording(path, 2000).is_seekable for path in tmp_path.iterdir())
+    write_tdms(tmp_path / "run.tdms")
+    monkeypatch.setattr(tdms, "BLOCK_VALUES", 1000)
+    assert not open_recording(tmp_path / "run.tdms").is_seekable
+
+
+def test_reading_a_wav_file_imports_no_library_that_it_does_not_need(tmp_path):
+    write_sound(path := tmp_path / "run.wav")
+    code = "import sys, millwatch.recordings as r; r.read(r.find_inputs(sys.argv[1])[0].path); print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", code, path], capture_output=True, text=True, check=True)
+    assert "soundfile" in loaded.stdout.split()
+    assert not {"charset_normalizer", "h5py", "numba", "pandas", "polars", "rich", "scipy"} & {
+        *loaded.stdout.split()
+    }
+
+
+@pytest.mark.parametrize("subtype", pcm.SUBTYPES)
+@pytest.mark.parametrize(
+    ("container", "endian"), [("WAV", None), ("WAV", "BIG"), ("WAVEX", None), ("RF64", None), ("W64", None)]
+)
+def test_plain_frames_equal_what_libsndfile_decodes(tmp_path, monkeypatch, subtype, container, endian):
+    monkeypatch.setattr(pcm, "_TILE_BYTES", 1000)
+    monkeypatch.setattr(pcm, "BLOCK_VALUES", 2000)
+    samples = np.vstack([X, np.resize([-1.0, 1.0, 0.0], 3000)]).T
+    soundfile.write(path := tmp_path / "run.wav", samples, 2000, subtype, endian, container)
+    blocks = open_recording(path, channels=[3, 1]).blocks(7, 2990)
+    np.testing.assert_array_equal(np.hstack(list(blocks)), soundfile.read(path)[0][7:2990, [2, 0]].T)
+
+
+@pytest.mark.parametrize("subtype", ["GSM610", "IMA_ADPCM"])
+def test_a_stretch_of_a_compressed_wav_file(tmp_path, subtype):
+    soundfile.write(path := tmp_path / "run.wav", X[0], 8000, subtype)
+    stretch = np.hstack(list(open_recording(path).blocks(1000, 2000)))
+    np.testing.assert_array_equal(stretch, read(path).samples[:, 1000:2000])
+
+
+def test_an_error_in_a_sheet_keeps_its_place(tmp_path):
+    book = openpyxl.Workbook()
+    for cell in ["a", *X[0, :20], "#DIV/0!", *X[0, 21:40]]:
+        book.active.append([cell])
+    book.create_chartsheet().add_chart(openpyxl.chart.LineChart())
+    book.save(tmp_path / "run.xlsx")
+    assert np.isnan(read(tmp_path / "run.xlsx", 1).samples[0]).tolist() == [i == 20 for i in range(40)]
 
 
 @pytest.mark.parametrize("kept", [0, 0.001, 0.3, 0.8])
@@ -219,6 +325,7 @@ def test_a_flac_file_that_states_no_length(tmp_path):
     path.write_bytes(content)
     np.testing.assert_allclose(read(path).samples, X, atol=2e-7)
     assert np.hstack(list(open_recording(path).blocks(100, 300))).shape == (2, 200)
+    assert not open_recording(path).is_seekable
 
 
 def test_spectra_are_refused(tmp_path):

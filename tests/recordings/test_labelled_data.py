@@ -1,5 +1,7 @@
 """Manifests, folders and label tracks."""
 
+from datetime import timedelta
+
 import numpy as np
 import openpyxl
 import pandas as pd
@@ -38,6 +40,7 @@ def facts(entries):
         " File ; LABEL ;Level (%);\r\n runs\\a.wav ; low ;12,5;\r\n;;;\r\n.\\RUNS\\B.WAV;high;40 %;\r\n",
         "file;label;level;start_time\nruns/a.wav;low;12,500;2024-05-01\nruns/b.wav;high\0;４０,0;\n",
         "Trials of May\n\nnotes\tlevel\tfile\tlabel\nwet\t12.5\truns/a.wav\tlow\n\n\t40\truns/b.wav\thigh",
+        "file,label,level\n,,(%)\nruns/a.wav,low,12.5\nruns/b.wav,high,40\n",
         'sep=,\n"File name","label","level"\n"runs/a.wav","low","12,5"\n# later\n"runs/b.wav","high","4e1"\n',
     ],
 )
@@ -47,7 +50,7 @@ def test_a_manifest_as_people_save_it(manifest, content):
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "gbk"])
 def test_labels_come_back_as_given(manifest, encoding):
-    labels = ["007", "NA", "None", "1", "1.0", "欠负荷", "=1+1", "<b>x</b>"]
+    labels = ["007", "NA", "None", "1", "2", "3", "1.0", "欠负荷", "=1+1", "<b>x</b>"]
     rows = "".join(f"runs/a.wav,{label},{i},{i + 1}\n" for i, label in enumerate(labels))
     assert [
         entry.label for entry in read_data(manifest("file,label,start_s,end_s\n" + rows, encoding))
@@ -105,6 +108,7 @@ def test_spellings_of_one_label_or_file_are_joined(manifest, caplog):
     ("content", "message"),
     [
         ("file,label\nruns/a.wav,x\n\nruns/c.wav,y\n", "row 4: there is no file 'runs/c.wav'"),
+        ("file,label\n" + "a" * 5000 + ".wav,x\n", "row 2: there is no file"),
         ("file,state\nruns/a.wav,x\n", "needs a 'label' or a 'level' column"),
         ("name,label\nruns/a.wav,x\n", "no 'file' column"),
         ("file,label\n", "lists no recordings"),
@@ -127,6 +131,62 @@ def test_spellings_of_one_label_or_file_are_joined(manifest, caplog):
 def test_a_faulty_manifest_is_refused_with_the_cause(manifest, content, message):
     with pytest.raises(MillwatchError, match=f"list.csv: .*{message}"):
         read_data(manifest(content))
+
+
+@pytest.mark.parametrize(
+    ("name", "cell", "meant"),
+    [
+        ("grup", "may", "group"),
+        ("Gorup", "may", "group"),
+        ("group_id", "1", "group"),
+        ("Gruppe", "1", "group"),
+        ("lable", "x", "label"),
+        ("start", "0:00:05", "start_s"),
+        ("strat_s", "5", "start_s"),
+        ("To", "5", "end_s"),
+        ("fs", "1000", "rate_hz"),
+        ("chanels", "1", "channels"),
+    ],
+)
+def test_a_misspelt_column_is_refused(manifest, name, cell, meant):
+    path = manifest(f"file,level,{name}\nruns/a.wav,1,\nruns/b.wav,2,{cell}\n")
+    with pytest.raises(MillwatchError, match=f"'{name}' would be ignored. Call it '{meant}'"):
+        read_data(path)
+    if meant in ("group", "label"):
+        assert len(find_inputs(path)) == 2
+
+
+def test_other_columns_are_named_in_a_message(manifest, caplog):
+    assert read_data(manifest("file,label,shift,state,date\nruns/a.wav,x,night,1,2024-05-01\n"))
+    assert "not used: shift, state, date" in caplog.text and "call it 'group'" in caplog.text
+    with pytest.raises(MillwatchError, match="'duration' would be ignored"):
+        read_data(manifest("file,label,start_s,duration\nruns/a.wav,x,1,2\n"))
+
+
+def test_an_accent_as_macos_stores_it_and_a_stray_full_stop_make_no_other_label(manifest, tmp_path):
+    record(tmp_path, "Mu\u0308hle/a.wav")
+    assert read_data(tmp_path)[0].label == "Mühle"
+    entries = read_data(
+        manifest("file,label\nMühle/a.wav,Mu\u0308hle\nruns/a.wav,Mühle\nruns/b.wav,Mühle.\n")
+    )
+    assert [entry.label for entry in entries] == ["Mühle"] * 3
+
+
+def test_one_chinese_label_in_a_small_manifest(manifest):
+    assert read_data(manifest("file,label\nruns/a.wav,欠负荷\n", "gbk"))[0].label == "欠负荷"
+
+
+def test_a_stretch_in_a_workbook_may_begin_after_a_day(manifest, tmp_path):
+    book = openpyxl.Workbook()
+    for row in [["file", "label", "start_s"], ["runs/a.wav", "x", timedelta(hours=25, seconds=1.5)]]:
+        book.active.append(row)
+    book.save(tmp_path / "list.xlsx")
+    assert read_data(tmp_path / "list.xlsx")[0].start_s == 90001.5
+
+
+def test_a_faulty_manifest_is_not_taken_for_a_recording(manifest):
+    with pytest.raises(MillwatchError, match="quotation mark is never closed"):
+        find_inputs(manifest('file,label\nruns/a.wav,"x\n' + "runs/b.wav,y\n" * 20_000))
 
 
 def add_strays(folder):
@@ -158,7 +218,7 @@ def test_a_folder_without_labels(tmp_path):
         read_data(tmp_path / "gone")
 
 
-TRACK = "0.000000\t2.500000\tcoal\n\\\t100.0\t900.0\n2,5\t4,0\t铁 块\n5.0\t5.0\tbang\n"
+TRACK = "0.000000\t2.500000\tcoal\n\\\t100.0\t900.0\n2,5\t4.0e+00\t铁 块\0\n5.0\t5.0\tbang\n"
 STRETCHES = [("long.wav", "coal", 0, 2.5), ("long.wav", "铁 块", 2.5, 4)]
 
 
@@ -176,6 +236,7 @@ def test_a_label_track_named_in_a_manifest(manifest, tmp_path):
     (tmp_path / "marks.txt").write_text("0\t1\t1\n1\t2\t2\n")
     path = manifest("file,label_track,group\nruns/a.wav,marks.txt,may\n")
     assert [(e.label, e.start_s, e.group) for e in read_data(path)] == [("1", 0, "may"), ("2", 1, "may")]
+    assert read_data(path, need_labels=False) == read_data(path)
     (tmp_path / "marks.txt").write_text("0\t1\tcoal\n1\t2\t\n")
     with pytest.raises(MillwatchError, match=r"marks\.txt: line 2 .*no label"):
         read_data(path)

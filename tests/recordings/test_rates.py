@@ -96,12 +96,28 @@ def test_time_stamps_across_midnight(timed, form):
     assert read(timed([start + timedelta(seconds=i / 200) for i in range(1900)], form)).rate_hz == 200
 
 
+@pytest.mark.parametrize("rate", [1, 500])
+def test_dates_as_a_spreadsheet_numbers_them(timed, rate):
+    assert read(timed(45352.4 + np.arange(3000) / rate / 86400, "{}")).rate_hz == rate
+
+
 def test_time_without_a_unit_is_settled_by_another_rate_or_asked_about(timed):
     path = timed(np.arange(200) * 2.0, "{:.0f}")
     with pytest.raises(MillwatchError, match=r"states no unit.*--rate"):
         read(path)
     assert read(path, 500).rate_hz == 500
     assert read(timed(np.arange(200) / 25.6, preamble="Sample rate: 25.6 kHz\n")).rate_hz == 25600
+
+
+@pytest.mark.parametrize("rate", [20_000, 25_000, 40_000, 50_000, 100_000])
+def test_a_step_that_could_be_seconds_or_milliseconds_is_not_guessed(timed, rate):
+    path = timed(np.arange(2000) * 1000 / rate)
+    for given in (None, 3000):
+        with pytest.raises(
+            MillwatchError, match=f"seconds .* {rate // 1000} Hz, and in milliseconds {rate} Hz"
+        ):
+            read(path, given)
+    assert (read(path, rate).rate_hz, read(path, rate / 1000).rate_hz) == (rate, rate / 1000)
 
 
 def test_no_rate_or_two_rates_ask_for_one(tmp_path):

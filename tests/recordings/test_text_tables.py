@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.signal import lfilter
 
 from millwatch import MillwatchError
 from millwatch.recordings import open_recording, read
@@ -128,6 +129,7 @@ def test_a_header_beside_the_data(save):
     [
         ("gbk", "时间,筒体振动,轴承"),
         ("cp1252", "Zeit [s],Mühle µm/s²,Température"),
+        ("utf-8", "time,côté,é"),
         ("utf-8-sig", "time,筒体,é"),
         ("utf-16", "time,筒体,é"),
     ],
@@ -166,6 +168,11 @@ def test_marks_for_thousands(save, marks):
     np.testing.assert_array_equal(read(save("a;b\n" + table), 1).samples, values)
 
 
+def test_a_decimal_comma_before_an_exponent_in_rows_that_end_in_a_separator(save):
+    recording = read(save("a;b;\n1,5E-3;2,0E+1;\n-2,5E-3;1E0;\n0,5E-3;7,25;\n"), 1)
+    assert recording.samples.tolist() == [[1.5e-3, -2.5e-3, 0.5e-3], [20, 1, 7.25]]
+
+
 def test_whole_numbers_between_commas_follow_the_header(save):
     table = "".join(f"{i % 7},{i % 9 + 1}\n" for i in range(40))
     assert read(save("a,b\n" + table), 1).samples[:, 1].tolist() == [1, 2]
@@ -196,6 +203,100 @@ def test_a_repeated_header_joins_the_parts_and_says_so(save, caplog):
     part = "Delta_X\t0.0005\t0.0005\nX_Value\ta\tb\n" + rows("\t{a}\t{b}")
     np.testing.assert_array_equal(read(save(part + "\n" + part)).samples, np.hstack([X, X]))
     assert "header repeats" in caplog.text
+
+
+def segment(clock, x0=0.0, step=0.0005):
+    return (
+        f"Channels\t2\nSamples\t60\t60\nDate\t2024/03/01\t2024/03/01\nTime\t{clock}\t{clock}\n"
+        f"X0\t{x0:E}\t{x0:E}\nDelta_X\t{step:f}\t{step:f}\n***End_of_Header***\nX_Value\ta\tb\tComment\n"
+        + rows("\t{a}\t{b}")
+        + "\n"
+    )
+
+
+@pytest.mark.parametrize("chunk", [700, 1 << 20])
+@pytest.mark.parametrize(
+    ("third", "message"),
+    [
+        (segment("00:00:00.040", 0.06), None),
+        (segment("00:00:00.051", 0.06), None),
+        (segment("00:00:02.040", 0.06), "'Time', the part at line 139 begins 2 s after"),
+        (segment("23:59:59.000", 0.06), "1.04 s before"),
+        (segment("00:00:00.040", 0.061), "'X0'.* 0.001 s after"),
+        (segment("00:00:00.040", 0.06, 0.001), "from 2000 Hz to 1000 Hz"),
+    ],
+    ids=range(6),
+)
+def test_segments_without_a_time_column_must_follow_on(save, monkeypatch, chunk, third, message):
+    monkeypatch.setattr(body, "_CHUNK_CHARACTERS", chunk)
+    path = save(segment("23:59:59.980") + segment("00:00:00.010", 0.03) + third, "run.lvm")
+    if message:
+        with pytest.raises(MillwatchError, match=message):
+            read(path)
+    else:
+        np.testing.assert_array_equal(read(path).samples, np.tile(X, 3))
+
+
+def test_parts_with_starts_of_their_own_and_no_rate_are_not_joined(save):
+    parts = "".join(f"Start time: 10:{minute}:00\na,b\n" + rows("{a},{b}") for minute in (10, 20))
+    with pytest.raises(MillwatchError, match="start of its own"):
+        read(save(parts), 2000)
+
+
+def vibration(seed, pole=0.7):
+    return lfilter([1], [1, -pole, 0.3], np.random.default_rng(seed).normal(size=6001)).round(4)
+
+
+def wrapped(values, width, separator=" "):
+    return "".join(
+        separator.join(map(str, values[i : i + width])) + "\n" for i in range(0, len(values), width)
+    )
+
+
+@pytest.mark.parametrize(("width", "separator"), [(3, ","), (5, "\t"), (8, "  "), (16, ";")])
+@pytest.mark.parametrize("n_times", [5760, 6001])
+def test_one_channel_may_be_wrapped_over_the_lines(save, caplog, width, separator, n_times):
+    signal = vibration(0)[:n_times]
+    recording = read(
+        save("Sample rate: 2000 Hz\nAcceleration\n" + wrapped(signal, width, separator).rstrip())
+    )
+    np.testing.assert_array_equal(recording.samples, [signal])
+    assert recording.rate_hz == 2000 and "read as one channel" in caplog.text
+
+
+PHASES = np.sin(np.arange(6001) / 30 - np.arange(3)[:, None] * 2 * np.pi / 3).round(4)
+
+
+@pytest.mark.parametrize(
+    "channels",
+    [
+        [vibration(seed) for seed in range(4)],
+        [vibration(seed, -0.7) for seed in range(3)],
+        [vibration(0)] * 4,
+        [vibration(0) + 0.3 * vibration(seed) for seed in range(1, 5)],
+        PHASES,
+    ],
+)
+def test_alike_channels_without_names_are_not_taken_for_one(save, channels):
+    table = wrapped(np.ravel(channels, order="F"), len(channels))
+    np.testing.assert_array_equal(read(save(table), 1).samples, channels)
+
+
+def test_a_table_that_may_be_wrapped_is_refused_where_its_values_do_not_settle_it(save):
+    with pytest.raises(MillwatchError, match="cut off, or one channel runs along its lines"):
+        read(save(wrapped(X.ravel()[:-2], 5)), 1)
+    numbered = "".join(
+        f"{6 * i} {line}\n" for i, line in enumerate(wrapped(vibration(0)[:6000], 6).splitlines())
+    )
+    with pytest.raises(MillwatchError, match="after its first column, one channel seems"):
+        read(save(numbered), 1)
+    assert read(save("a b c d e f\n" + wrapped(vibration(0)[:6000], 6)), 1).n_channels == 6
+
+
+def test_a_fault_in_the_parser_is_not_blamed_on_the_file(save, monkeypatch):
+    monkeypatch.setattr(text, "find_layout", lambda lines: lines[len(lines)])
+    with pytest.raises(MillwatchError, match=r"run\.csv: .*fault of its own \(IndexError"):
+        read(save(TIMED["plain"]))
 
 
 def damaged(row, line):

@@ -13,7 +13,7 @@ from millwatch.recordings import formats
 from millwatch.recordings.blame import blaming
 from millwatch.recordings.entry import Entry
 from millwatch.recordings.label_tracks import looks_like_track, stretches
-from millwatch.recordings.labels import settled, some
+from millwatch.recordings.labels import settled, some, tidied
 from millwatch.recordings.manifest import FRAME, Need, read_frame, read_manifest
 from millwatch.recordings.manifest_sheet import is_manifest
 
@@ -102,7 +102,7 @@ def _in_folder(folder: Path, need_labels: bool) -> list[Entry]:
         labels_in[name.rpartition("/")[0]] |= {str(entry.label).casefold() for entry in found}
     entries, unlabelled = [], []
     for name, path in files.items():
-        label = " ".join(name.partition("/")[0].split()) if "/" in name else ""
+        label = tidied(name.partition("/")[0]) if "/" in name else ""
         # Beside label tracks, a subfolder may be named for a day. It is a label only if a track has it too.
         beside = labels_in.get(name.rpartition("/")[0])
         if beside and label.casefold() not in beside:

@@ -9,9 +9,10 @@ from pathlib import Path
 from millwatch.errors import MillwatchError
 from millwatch.recordings.blame import blaming
 from millwatch.recordings.characters import open_text
+from millwatch.recordings.labels import tidied
 
 _MAX_BYTES = 16 << 20
-_TIME = r"-?\d{1,15}(?:[.,]\d*)?"
+_TIME = r"-?\d{1,15}(?:[.,]\d*)?(?:[eE][-+]?\d\d?)?"
 _STRETCH = re.compile(rf"({_TIME})\t({_TIME})(?:\t([^\t]*))?\t*")
 
 
@@ -48,11 +49,7 @@ def stretches(path: Path) -> list[tuple[float, float, str]]:
             match = _STRETCH.fullmatch(line)
             if not match or _seconds(match[1]) > _seconds(match[2]):
                 raise MillwatchError(f"line {number} is not a start, an end and a label, parted by tabs.")
-            start_s, end_s, label = (
-                max(_seconds(match[1]), 0),
-                _seconds(match[2]),
-                " ".join((match[3] or "").split()),
-            )
+            start_s, end_s, label = max(_seconds(match[1]), 0), _seconds(match[2]), tidied(match[3] or "")
             if end_s <= start_s:
                 points.append(number)
             elif not label:

@@ -13,6 +13,7 @@ from math import inf
 from millwatch.errors import MillwatchError
 from millwatch.recordings.entry import Entry
 
+INVISIBLE = re.compile("[\0\u200b\ufeff]")
 _log = logging.getLogger("millwatch")
 
 
@@ -57,16 +58,23 @@ def settled(entries: Sequence[Entry], source: str) -> list[Entry]:
     return list(kept.values())
 
 
+def tidied(text: str) -> str:
+    """A label or a group as it looks: single spaces, nothing invisible, and each accent joined to its letter."""
+    return " ".join(unicodedata.normalize("NFC", INVISIBLE.sub("", text)).split())
+
+
 def some(names: Sequence[str]) -> str:
     """The first few of `names`, for a message."""
     return ", ".join(names[:3]) + (f" and {len(names) - 3} more" if len(names) > 3 else "")
 
 
 def _one_spelling(texts: Iterable[str], what: str, source: str) -> Callable[[str], str]:
-    """Maps texts that differ only in case or spaces to the commonest of them."""
+    """Maps texts that differ only in case, spaces or a final full stop to the commonest of them."""
     spellings = defaultdict(list)
     for text, _ in Counter(texts).most_common():
-        spellings[re.sub(r"\s", "", unicodedata.normalize("NFKC", text).casefold())].append(text)
+        spellings[re.sub(r"\s", "", unicodedata.normalize("NFKC", text).casefold()).removesuffix(".")].append(
+            text
+        )
     for first, *others in spellings.values():
         if others:
             _log.warning(f"{source}: the {what} {' and '.join(map(repr, others))} is taken as {first!r}.")

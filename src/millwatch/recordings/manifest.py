@@ -11,9 +11,11 @@ from millwatch.errors import MillwatchError
 from millwatch.recordings.blame import blaming
 from millwatch.recordings.entry import Entry
 from millwatch.recordings.label_tracks import stretches
+from millwatch.recordings.labels import INVISIBLE, tidied
 from millwatch.recordings.locating import Locator
 from millwatch.recordings.manifest_columns import check_others, field_of, find_columns
 from millwatch.recordings.manifest_sheet import Sheet, sheet_in
+from millwatch.recordings.vocabulary import as_unit
 
 FRAME = "The data frame"
 
@@ -21,7 +23,6 @@ Need = Literal["names", "files", "labels"]
 """What each row must have: a file's name, as for predicting; a file that exists; or a label or a level too."""
 
 _UNITS = {"level": "%", "start_s": "s", "end_s": "s", "rate_hz": "hz"}
-_INVISIBLE = re.compile("[\0\u200b\ufeff]")
 _PLAIN = re.compile(r"\d{1,15}(?:\.\d\d?)?")
 _DECIMAL_COMMA = re.compile(r"0,\d+|\d+,(?!\d{3}$)\d+")
 
@@ -67,6 +68,8 @@ def _entries(sheet: Sheet, source: object, folder: Path, need: Need) -> list[Ent
         is_note = cells.get("file", "").startswith("#") and not locate(cells["file"])[1]
         if not any(cells.values()) or is_note or row == sheet.header:
             continue
+        if not entries and not cells.get("file") and any(as_unit(cells.get(field, "")) for field in _UNITS):
+            continue  # A row of units.
         has_group.setdefault(bool(cells.get("group")), number)
         try:
             if any(cell.strip() for cell in row[len(sheet.header) :]):
@@ -87,11 +90,13 @@ def _entries(sheet: Sheet, source: object, folder: Path, need: Need) -> list[Ent
 
 
 def _cleaned(field: str, cell: str, has_decimal_commas: bool) -> str:
-    cell = _INVISIBLE.sub("", cell).strip()
-    if field in _UNITS:
-        cell = unicodedata.normalize("NFKC", cell)
-        return cell.replace(",", ".") if has_decimal_commas and "." not in cell else cell
-    return " ".join(cell.split()) if field in ("label", "group") else cell
+    if field in ("label", "group"):
+        return tidied(cell)
+    cell = INVISIBLE.sub("", cell).strip()
+    if field not in _UNITS:
+        return cell
+    cell = unicodedata.normalize("NFKC", cell)
+    return cell.replace(",", ".") if has_decimal_commas and "." not in cell else cell
 
 
 def _row_entries(cells: dict[str, str], locate: Locator, need: Need) -> list[Entry]:

@@ -9,7 +9,7 @@ from millwatch.errors import MillwatchError
 from millwatch.recordings.roles import Survey
 from millwatch.recordings.stated import agreed
 from millwatch.recordings.table import Column, Rate
-from millwatch.recordings.time_axis import Spacing, spacing, tidy
+from millwatch.recordings.time_axis import DAY_S, Spacing, spacing, tidy
 from millwatch.recordings.vocabulary import seconds_in, split_unit
 
 _SAME = 1e-3
@@ -118,6 +118,7 @@ def _unit_s(column: Column, axis: Spacing, hints: Sequence[Rate]) -> float | Non
                 return size
     if unix := [size for size in sizes if 1e9 < axis.first * size < 4e9 and 1e-8 < axis.step * size <= 1]:
         return unix[0]
-    if axis.step < 2e-6 and (3.6e4 < axis.first < 7e4 or 7.3e5 < axis.first < 7.7e5):
-        return 86400.0  # The days of Excel and MATLAB dates.
+    could_be_days = axis.step < 2e-6 or math.isclose(axis.step * DAY_S, 1, rel_tol=0.01)
+    if could_be_days and (3.6e4 < axis.first < 7e4 or 7.3e5 < axis.first < 7.7e5):
+        return DAY_S  # The days of Excel and MATLAB dates.
     return 1.0 if 1 / axis.step > _SURELY_SECONDS_HZ else None

@@ -83,8 +83,9 @@ def _datasets(path: Path, content: mmap.mmap) -> Iterator[_Dataset | None]:
         at = header.end()
         if is_binary := start[1].startswith(b"b") and is_signal:
             order = "<" if int(start[1][1:7]) == 1 else ">"
-            # Uneven times are in single precision, unless the count of bytes says otherwise, as pyuff's does.
-            time = ("t", f"{order}f{8 if start[1][25:37].strip() == b'%d' % (16 * n_rows) else 4}")
+            # Uneven times are in single precision, but pyuff writes doubles, and then the dataset ends later.
+            is_double = _END.search(content, at + 16 * n_rows, at + 16 * n_rows + 16)
+            time = ("t", f"{order}f{8 if is_double and value_type == 4 else 4}")
             record = np.dtype([time] * (not is_even) + [("y", f"{order}f{_REAL_BYTES[value_type]}")])
             at += n_rows * record.itemsize
         end = _END.search(content, at) if at < len(content) else None

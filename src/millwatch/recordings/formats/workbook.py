@@ -36,7 +36,7 @@ def _shown(cell: object) -> str:
         hours, rest = divmod(cell, timedelta(hours=1))
         return f"{hours}{str(rest)[1:]}"
     if isinstance(cell, CellError):  # As an empty cell, it would drop its row from a single column.
-        return "#N/A"
+        return cell.value
     if type(cell) is date:  # Calamine gives a time stamp at midnight so.
         return f"{cell} 00:00:00"
     return " ".join(str(cell).splitlines())
