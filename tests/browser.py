@@ -50,6 +50,7 @@ def open_page(target, *, width=1100, height=900, **context_options):
         playwright.chromium.launch(executable_path=executable, args=_FLAGS) as browser,
     ):
         page = browser.new_page(viewport={"width": width, "height": height}, **context_options)
+        page.set_default_timeout(120_000)
         visit = Visit(page, url)
         page.on("console", lambda message: message.type == "error" and visit.errors.append(message.text))
         page.on("pageerror", lambda error: visit.errors.append(str(error)))

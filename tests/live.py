@@ -10,6 +10,7 @@ import sys
 import threading
 import time
 from contextlib import ExitStack, suppress
+from functools import cache, wraps
 from unittest import mock
 
 import numpy as np
@@ -28,6 +29,13 @@ from millwatch.recordings.channels import Channels
 RATE = 10_240
 
 
+def _remembered(simulate_):
+    """Each plan is simulated once, and each caller gets a copy."""
+    kept = cache(simulate_)
+    return wraps(simulate_)(lambda *plan: kept(*plan).copy())
+
+
+@_remembered
 def crusher_signal(*plan):
     """Stretches (feed, seconds) of flowing coal, with iron in it where the feed is `iron`."""
     crusher = simulate.Crusher(3)
@@ -35,20 +43,29 @@ def crusher_signal(*plan):
     return np.hstack([run.samples for run in runs]).astype(np.float32)
 
 
+@_remembered
 def mill_signal(*plan):
     """Stretches (fill, seconds)."""
     mill = simulate.Mill(5)
     return np.hstack([mill.run(seconds, fill).samples for fill, seconds in plan]).astype(np.float32)
 
 
+def with_whine(samples):
+    """A tone that no model here has heard."""
+    return samples + 0.02 * np.sin(2 * np.pi * 3100 * np.arange(samples.shape[1]) / RATE).astype(np.float32)
+
+
 def with_iron():
     return crusher_signal(("coal", 7), ("iron", 3), ("coal", 5))
 
 
-def write_wav(path, samples, rate=RATE):
+def write_wav(path, samples, rate=RATE, age_s=0):
+    """It appears whole, however slow the computer, and was finished `age_s` ago."""
+    draft, then = path.with_name(".draft"), time.time() - age_s
     path.parent.mkdir(parents=True, exist_ok=True)
-    soundfile.write(path, samples.T, rate, "FLOAT", format="WAV")
-    return path
+    soundfile.write(draft, samples.T, rate, "FLOAT", format="WAV")
+    os.utime(draft, (then, then))
+    return draft.replace(path)
 
 
 def until(condition, timeout_s=60):
@@ -56,7 +73,7 @@ def until(condition, timeout_s=60):
     end = time.monotonic() + timeout_s
     while not (value := condition()):
         assert time.monotonic() < end, "the condition never came true"
-        time.sleep(0.02)
+        time.sleep(0.01)
     return value
 
 
@@ -106,7 +123,7 @@ class Rig(Output):
             is_by_hand = settings.source == "hand"
             return _ByHand(settings, model) if is_by_hand else real(settings, model, folder, **options)
 
-        self.records, self._runs, self._stack = [], {}, ExitStack()
+        self.records, self.statuses, self._runs, self._stack = [], [], {}, ExitStack()
         with mock.patch.object(running, "open_feed", open_feed):
             self.monitor = self._stack.enter_context(opened(check_plant(values, folder)))
         self.servers = {type(output).__name__: output for output in self.monitor.outputs}
@@ -116,6 +133,7 @@ class Rig(Output):
         self.thread.start()
 
     def publish(self, status, records):
+        self.statuses.append(status)
         self.records += records
 
     def close(self):

@@ -6,26 +6,44 @@ from live import Live, Rig, crusher_signal, write_wav
 import millwatch
 from millwatch import simulate
 from millwatch.model.events import EventRule
+from millwatch.monitor import loop, models
+from millwatch.monitor.journal import writer
+from millwatch.monitor.sources import feed, folder
+
+
+@pytest.fixture(autouse=True)
+def brisk(monkeypatch):
+    """In this process the monitor looks more often, and gives a busy computer's disk more time."""
+    for module, name, seconds in (
+        (folder, "_POLL_S", 0.02),
+        (models, "_POLL_S", 0.05),
+        (models, "_RETRY_S", 0.1),
+        (feed, "_RETRY_S", (0.05, 0.5)),
+        (loop, "HEARTBEAT_S", 0.1),
+        (writer, "_GATHER_S", 0.02),
+        (writer, "_ALARM_WAIT_S", 60),
+    ):
+        monkeypatch.setattr(module, name, seconds)
 
 
 @pytest.fixture(scope="session")
 def mill_path(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("mill")
-    millwatch.train(simulate.write_mill(folder / "data", runs=8, duration_s=5)).save(folder / "mill.mw")
-    return folder / "mill.mw"
+    path = tmp_path_factory.mktemp("mill") / "mill.mw"
+    millwatch.train(simulate.write_mill(path.with_name("data"), runs=8, duration_s=5)).save(path)
+    return path
 
 
 @pytest.fixture(scope="session")
 def crusher_path(tmp_path_factory):
     """Trained on the very crusher that the tests run, so that they do not hang on its accuracy."""
-    folder = tmp_path_factory.mktemp("crusher")
+    place = tmp_path_factory.mktemp("crusher")
     for label in ("coal", "iron"):
         signal = crusher_signal((label, 60))
         for index in range(6):
-            write_wav(folder / "data" / label / f"{index}.wav", signal[:, index * 102_400 :][:, :102_400])
-    model = millwatch.train(folder / "data")
-    replace(model, event_rules={"iron": EventRule("iron", 0.25, 2.0, 4)}).save(folder / "crusher.mw")
-    return folder / "crusher.mw"
+            write_wav(place / "data" / label / f"{index}.wav", signal[:, index * 102_400 :][:, :102_400])
+    model = millwatch.train(place / "data")
+    replace(model, event_rules={"iron": EventRule("iron", 0.25, 2.0, 4)}).save(place / "crusher.mw")
+    return place / "crusher.mw"
 
 
 @pytest.fixture

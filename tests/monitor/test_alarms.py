@@ -1,11 +1,14 @@
+from unittest import mock
+
 import numpy as np
 import pytest
-from live import RATE, crusher_signal, mill_signal, until, with_iron, write_wav
+from live import RATE, crusher_signal, mill_signal, until, with_iron, with_whine, write_wav
 
 import millwatch
 from millwatch import simulate
 from millwatch.errors import MillwatchError
 from millwatch.model.readings import Readings
+from millwatch.monitor import models
 from millwatch.monitor.alarms import Alarm, Delay
 from millwatch.monitor.duties import STANDARD
 from millwatch.monitor.smoothing import Smoother
@@ -79,6 +82,29 @@ def test_load_alarms_come_after_their_delay_and_return(rig, mill_path, bounds):
     ]
     assert 40 <= live.changes()[0].signal_s <= 55
     assert live.status().answer.level == pytest.approx(14, abs=4)
+
+
+@pytest.mark.parametrize("bounds", [None, [20, 40]])
+def test_unfamiliar_windows_leave_no_trace_in_good_values_and_raise_no_load_alarm(rig, mill_path, bounds):
+    live = rig({"model": mill_path, "bounds": bounds})
+    guessed = with_whine(mill_signal((55, 5)))
+    live.feed(
+        np.hstack([part for second in np.hsplit(mill_signal((30, 15)), 15) for part in (guessed, second)])
+    )
+    good, doubtful = (
+        [r for r in live.readings() if r.quality == quality] for quality in ("good", "uncertain")
+    )
+    assert len(good) >= 12 and sum(reading.state == "overload" for reading in doubtful) > 40
+    assert {reading.state for reading in good} == {"normal"} and not live.changes()
+    levels = [reading.row["level"] for reading in good]
+    assert all(min(levels) <= reading.smoothed_level <= max(levels) for reading in good)
+
+
+def test_a_level_from_before_an_unfamiliar_stretch_has_faded_after_it(rig, mill_path):
+    live = rig({"model": mill_path})
+    live.feed(np.hstack([mill_signal((50, 8)), with_whine(mill_signal((30, 40))), mill_signal((30, 1))]))
+    last = live.readings()[-1]
+    assert (last.quality, last.state, last.smoothed_level) == ("good", "normal", last.row["level"])
 
 
 def test_iron_latches_until_acknowledged(rig, crusher_path):
@@ -158,7 +184,7 @@ def test_a_dead_sensor_is_named_and_holds_no_value(rig, crusher_path):
 
 def test_only_a_lasting_rise_in_unfamiliar_windows_is_drift(rig, mill_path):
     usual = mill_signal((30, 40))
-    relined = usual + 0.02 * np.sin(2 * np.pi * 3100 * np.arange(usual.shape[1]) / RATE).astype(np.float32)
+    relined = with_whine(usual)
     live = rig({"model": mill_path, "drift_span_s": 30})
     live.feed(np.hstack([usual, relined[:, : 3 * RATE], usual]))
     assert not live.changes()
@@ -192,3 +218,24 @@ def test_a_new_model_is_taken_up_and_a_bad_one_is_not(rig, mill_path, crusher_pa
     live.feed(mill_signal((30, 2)))
     assert live.status().answer.state == "overload"
     assert [reading.row["start_s"] for reading in live.readings()] == list(range(8))
+
+
+def test_a_new_model_that_was_locked_is_tried_again(rig, mill_path, tmp_path, monkeypatch):
+    model = millwatch.load_model(mill_path)
+    model.save(tmp_path / "mill.mw")
+    live, answers = rig({"model": "mill.mw"}), [MillwatchError("locked"), model.with_states([13, 15])]
+    monkeypatch.setattr(models, "load_model", mock.Mock(side_effect=answers))
+    model.with_states([13, 15]).save(tmp_path / "mill.mw")
+    until(lambda: live.status().duties.model.states)
+    assert live.status().model_problem is None
+
+
+def test_a_state_keeps_its_number_under_another_model_and_across_restarts(rig, mill_path):
+    numbers = []
+    for states in ({}, {"bounds": [20, 25, 40], "states": "underload,low,normal,overload"}, {}):
+        live = rig({"model": mill_path} | states)
+        live.feed(mill_signal((32, 2)))
+        numbers.append((live.status().answer.state, live.status().state_index, live.status().states))
+        live.close()
+    first = ("normal", "overload", "underload")
+    assert numbers == [("normal", 0, first), ("normal", 0, (*first, "low")), ("normal", 0, (*first, "low"))]

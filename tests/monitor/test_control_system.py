@@ -5,6 +5,7 @@ import json
 import math
 import re
 import socket
+import struct
 import subprocess
 from contextlib import suppress
 
@@ -114,6 +115,11 @@ def opcua_values(live, *paths, **options):
     return [(data.Value.Value, data.StatusCode.name) for data in opcua(live, read, **options)]
 
 
+async def server_s_names(client):
+    """The product's name, and the first entry of the standard node ServerArray."""
+    return [await client.get_node("i=2261").read_value(), (await client.get_node("i=2254").read_value())[0]]
+
+
 def test_every_output_shows_the_values_and_turns_bad_with_the_sensor_or_the_source(
     broker, rig, mill_path, crusher_path
 ):
@@ -154,6 +160,9 @@ def test_every_output_shows_the_values_and_turns_bad_with_the_sensor_or_the_sour
     until(lambda: mbpoll(live, 0)[0] > beats[0] and opcua_values(live, "Heartbeat")[0][0] > beats[1])
     until(lambda: len(set(beats[2])) > 1)
 
+    assert opcua(live, server_s_names) == ["millwatch", f"urn:{socket.gethostname()}:millwatch"]
+    assert client.get("/metrics").headers["content-type"].startswith("text/plain; version=0.0.4")
+
     assert mbpoll(live, 5, kind="4", write=[0]) is None and mbpoll(live, 5, kind="0", write=[0]) is None
     assert mbpoll(live, 127, 2) is None and mbpoll(live, 5) == [1]
     for change in (
@@ -167,9 +176,29 @@ def test_every_output_shows_the_values_and_turns_bad_with_the_sensor_or_the_sour
 
     live.feed(np.zeros((1, RATE), np.float32))
     assert_bad("sensor_fault", 3, "BadSensorFailure")
-    live.do(lambda m: setattr(m, "settings", m.settings.model_copy(update={"stale_after_s": 0.1})))
+    live.monitor.machines["m"].feed.patience_s = lambda _: 0.1
     live.feed(mill_signal((30, 1)))
     assert_bad("stale", 4, "BadNoCommunication")
+
+
+def test_modbus_refuses_with_the_standard_s_exception_codes(rig, mill_path):
+    needs("pymodbus")
+    port = rig({"model": mill_path}, modbus={"port": 0}).servers["ModbusServer"].port
+    illegal_function = [
+        "01 0000 0001",
+        "06 0005 0000",
+        "10 0005 0001 02 0000",
+        "08 0004 0000",
+        "18 0000",
+        "11",
+        "63",
+    ]
+    cases = dict.fromkeys(illegal_function, 1) | {"04 003f 0002": 2, "03 0040 0001": 2, "03 0000 007e": 3}
+    with socket.create_connection(("127.0.0.1", port), timeout=60) as connection:
+        for number, (text, code) in enumerate(cases.items()):
+            request = bytes.fromhex(text)
+            connection.sendall(struct.pack(">HHHB", number, 0, len(request) + 1, 7) + request)
+            assert connection.recv(99) == struct.pack(">HHHBBB", number, 0, 3, 7, request[0] | 0x80, code)
 
 
 def test_opcua_with_a_username_takes_only_that_user_and_only_encrypted(rig, mill_path, tmp_path):

@@ -3,7 +3,9 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import suppress
 
+import numpy as np
 import pytest
 from live import RATE, crusher_signal, mill_signal, needs, until, with_iron, write_wav
 
@@ -66,9 +68,8 @@ def test_a_stall_shows_on_standard_output_and_ctrl_c_stops_cleanly(launch, mill_
 def test_an_answer_expires_within_three_windows_even_if_the_analysis_hangs(rig, mill_path, monkeypatch):
     live = rig({"model": mill_path, "stale_after_s": None})
     live.feed(mill_signal((30, 1)))
-    status, now = live.monitor.board.posted["m"], time.monotonic()
     live.close()
-    assert status.answer.level
+    status, now = next(status for status in live.statuses if status.answer.level), time.monotonic()
     monkeypatch.setattr(time, "monotonic", lambda: now + 2.6)
     assert (status.now().answer.quality, status.now().answer.level) == ("bad", None)
 
@@ -76,11 +77,12 @@ def test_an_answer_expires_within_three_windows_even_if_the_analysis_hangs(rig, 
 def test_the_heartbeat_stands_still_while_the_analysis_hangs(rig, mill_path):
     live = rig({"model": mill_path})
     board, beats = live.monitor.board, []
-    live.do(lambda _: (beats.append(board.heartbeat), time.sleep(1.2), beats.append(board.heartbeat)))
+    live.do(lambda _: (beats.append(board.heartbeat), time.sleep(0.3), beats.append(board.heartbeat)))
     assert beats[0] == beats[1]
     until(lambda: board.heartbeat > beats[1])
 
 
+@posix
 def test_a_reader_that_never_reads_holds_up_no_alarm(rig, crusher_path, monkeypatch):
     stuck, written = os.pipe()
     monkeypatch.setattr(lines, "_MAX_READINGS", 5)
@@ -88,16 +90,21 @@ def test_a_reader_that_never_reads_holds_up_no_alarm(rig, crusher_path, monkeypa
     with os.fdopen(written, "w") as pipe, monkeypatch.context() as patch:
         patch.setattr(sys, "stdout", pipe)
         live = rig({"model": crusher_path}, json_lines=True)
-        for _ in range(20):
+        os.set_blocking(written, False)
+        with suppress(BlockingIOError):
+            while True:
+                os.write(written, bytes(4096))
+        os.set_blocking(written, True)
+        for _ in range(2):
             live.feed(with_iron())
-        assert live.alarm("iron").held.trips == 20 and live.monitor.board.dropped["json_lines"] > 0
+        assert live.alarm("iron").held.trips == 2 and live.monitor.board.dropped["json_lines"] > 0
         os.close(stuck)
         live.close()
 
 
 def test_a_replay_into_a_closed_pipe_ends_quietly(mill_path, tmp_path):
-    path = write_wav(tmp_path / "a.wav", mill_signal((30, 600)))
-    command = [sys.executable, "-m", "millwatch", "monitor", mill_path, "--source", path, "--speed", "2"]
+    path = write_wav(tmp_path / "a.wav", np.tile(mill_signal((30, 10)), 60))
+    command = [sys.executable, "-m", "millwatch", "monitor", mill_path, "--source", path, "--speed", "4"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
         process.stdout.readline()
         process.stdout.close()

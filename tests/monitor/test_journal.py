@@ -11,7 +11,7 @@ from live import RATE, mill_signal, until, with_iron, write_wav
 
 from millwatch.errors import MillwatchError
 from millwatch.monitor import export
-from millwatch.monitor.journal import database, queries
+from millwatch.monitor.journal import database, queries, writer
 from millwatch.monitor.journal.retention import prune
 from millwatch.monitor.settings import JournalSettings
 
@@ -124,6 +124,31 @@ def test_retention_deletes_the_old_and_the_excess_but_no_relabelled_clip(tmp_pat
         assert 0 < count < 15_000 and newest == 22_500
 
 
+def test_a_clip_that_is_held_open_as_on_windows_is_replaced_and_deleted_later(rig, crusher_path, monkeypatch):
+    def refusing(method, n_refusals):
+        real, refusals = getattr(Path, method), iter(range(n_refusals))
+
+        def call(self, *other, **options):
+            path = Path(other[0]) if other else self
+            if path.suffix == ".wav" and path.exists() and next(refusals, None) is not None:
+                raise PermissionError(13, "in use")
+            return real(self, *other, **options)
+
+        monkeypatch.setattr(Path, method, call)
+
+    refusing("replace", 1)
+    live = rig({"model": crusher_path})
+    live.feed(with_iron())
+    live.close()
+    (clip,) = (live.state / "clips").iterdir()
+    assert soundfile.info(clip).duration > 8 and not live.monitor.board.dropped["clips"]
+    refusing("unlink", 1)
+    with closing(database.open_for_writing(live.state)) as connection:
+        for is_left in (True, False):
+            prune(connection, live.state, JournalSettings(clips_mb=0.001))
+            assert clip.exists() == is_left
+
+
 def test_alarms_from_the_time_of_a_full_disk_are_written_once_there_is_room(rig, crusher_path):
     live = rig({"model": crusher_path})
     journal, board = live.monitor.journal, live.monitor.board
@@ -139,7 +164,8 @@ def test_alarms_from_the_time_of_a_full_disk_are_written_once_there_is_room(rig,
     assert [change["id"] for change in written][::-1] == [change.id for change in live.changes()]
 
 
-def test_a_journal_locked_by_another_program_holds_up_no_alarm(rig, mill_path):
+def test_a_journal_locked_by_another_program_holds_up_no_alarm(rig, mill_path, monkeypatch):
+    monkeypatch.setattr(writer, "_ALARM_WAIT_S", 0.1)
     live = rig({"model": mill_path})
     with closing(sqlite3.connect(live.state / "journal.sqlite")) as other:
         other.execute("BEGIN IMMEDIATE")

@@ -55,7 +55,7 @@ def test_a_hop_that_does_not_divide_the_window_leaves_the_rows_alone(rig, crushe
 
 def test_the_command_replays_a_file_and_leaves_nothing_behind(launch, crusher_path, tmp_path):
     write_wav(tmp_path / "shift.wav", with_iron())
-    live = launch(crusher_path, "--source", "shift.wav", "--speed", 1000)
+    live = launch(crusher_path, "--source", "shift.wav", "--speed", 1000, "--stale-after", 600)
     assert live.wait() == 0
     rows = live.having(type="reading")
     assert_same(rows, millwatch.load_model(crusher_path).predict(tmp_path / "shift.wav"))

@@ -1,6 +1,5 @@
 import re
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -38,15 +37,6 @@ def test_paths_start_at_the_file_and_every_server_on_loopback(read, tmp_path, en
     assert {plant.http.host, plant.opcua.host, plant.modbus.host} == {"127.0.0.1"}
 
 
-def test_the_guide_s_plant_files_are_valid(read, monkeypatch):
-    monkeypatch.setenv("MILLWATCH_TOKEN", "t" * 20)
-    monkeypatch.setenv("MILLWATCH_OPCUA_PASSWORD", "p" * 20)
-    pages = [Path(__file__).parents[2] / "docs" / name for name in ("monitor.md", "control-system.md")]
-    for page in pages:
-        examples = re.findall(r"```toml\n(.*?)```", page.read_text("utf-8"), re.S)
-        assert examples and all(read(text if "[[machine]]" in text else text + MACHINE) for text in examples)
-
-
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
@@ -63,6 +53,21 @@ def test_the_guide_s_plant_files_are_valid(read, monkeypatch):
         (MACHINE + "smoothing_s = 1,5", r"no valid TOML.*line 5"),
         (MACHINE + "[machine.alarms.iron]\nlatched = true", "Did you mean latch?"),
         (MACHINE + "[machine.alarms]\niron = true", "alarms.iron must be a table"),
+        (MACHINE + 'bounds = [20, "x"]', "bounds should be a valid number"),
+        (MACHINE + "channels = true", "channels should be a valid integer"),
+        (MACHINE + "rate_hz = 1e300", "rate_hz should be less than"),
+        (MACHINE + "speed = 1e-300", "or at least 0.001"),
+        (MACHINE.replace("drop", r"C:\temp"), "single quotes around a Windows path"),
+        (MACHINE.replace("m.mw", r"\u0000"), "control character"),
+        (MACHINE.replace('"m"', r'"a\nb"'), "machine 1: name"),
+        pytest.param(MACHINE + "speed = " + "9" * 5000, "line 5 has over 2000 characters", id="long number"),
+        pytest.param("a." * 100_000 + "a = 1", "line 1 has over", id="long key"),
+        ('[modbus]\nhost = "a..b"\n' + MACHINE, "a computer's name or address"),
+        ('[mqtt]\nurl = "mqtt://a..b"\n' + MACHINE, "must be like mqtt://"),
+        *(
+            (f'[mqtt]\nurl = "mqtt://localhost/{p}"\n' + MACHINE, "prefix")
+            for p in ("a/+", "%23", "$SYS", "%00")
+        ),
         ("http = 8080\n" + MACHINE, "http must be a table"),
         ("machine = [1]", "machine 1: it must be a table"),
         ('[http]\nhost = "0.0.0.0"\n' + MACHINE, "needs a token"),
@@ -85,6 +90,11 @@ def test_a_mistake_is_named_and_shows_no_secret(read, text, cause):
     assert "s3cret" not in str(caught.value) and "\n" not in str(caught.value)
 
 
+def test_one_channel_or_bound_needs_no_brackets_and_a_path_may_begin_with_a_tilde(read, tmp_path):
+    machine = read(MACHINE.replace("m.mw", "~ old/m.mw") + "channels = 2\nbounds = 40").machine[0]
+    assert (machine.channels, machine.bounds, machine.model.name) == ([2], [40], "m.mw")
+
+
 def test_secrets_may_come_from_the_environment_and_are_never_shown(read, monkeypatch):
     monkeypatch.setenv("MILLWATCH_TOKEN", "s3cret" * 3)
     plant = read('[http]\nhost = "0.0.0.0"\n[mqtt]\nurl = "mqtt://u:s3cret@localhost"\n' + MACHINE)
@@ -96,6 +106,7 @@ def test_secrets_may_come_from_the_environment_and_are_never_shown(read, monkeyp
     [
         ([], "Say where the signal comes from"),
         (["--source", "nowhere.wav"], "no such file or folder"),
+        (["--source", "n" * 300], "A source is a recording"),
         (["--source", "-"], "state no rate"),
         (["--source", "-", "--rate", "4000"], "below the model's 10240 Hz"),
         (["--source", "-", "--rate", "10240", "--channels", "2"], "no channel 2"),

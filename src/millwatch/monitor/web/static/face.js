@@ -4,7 +4,7 @@ import { gauge, number } from "./charts.js";
 import { duration, h, words } from "./dom.js";
 
 const CONDITIONS = {
-  starting: "Starting", sensor_fault: "Sensor fault", stale: "No data", backlog: "Catching up", ended: "Ended",
+  starting: "Starting", sensor_fault: "Sensor fault", stale: "No data", backlog: "Old data", ended: "Ended",
   offline: "No connection",
 };
 
