@@ -25,8 +25,8 @@ _FRACTION_BITS, _BIAS = 23, 127
 
 
 @kernel()
-def _zeros(n_vectors: int) -> Array:
-    """Room to work in, which starts on a cache line."""
+def _zeros(n_vectors: int | np.intp) -> Array:
+    """Room to work in, which starts on a cache line. A literal size would be compiled apart."""
     raw = np.empty((n_vectors + 1) * PARTS, np.float32)
     room = raw[-(np.intp(raw.ctypes.data) // 4) % PARTS :]
     for i in range(n_vectors):

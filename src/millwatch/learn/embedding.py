@@ -44,10 +44,11 @@ class Embedding:
     landmarks: Table | None = None
 
     def __post_init__(self) -> None:
-        # The precision of the features, in the order in which `np.vecmat` is quickest.
-        for name, order in ("weights", "F"), ("inner_weights", "F"), ("landmarks", "C"):
+        # The precision of the features, in the order in which a product with one row is quickest.
+        for name in "weights", "inner_weights", "landmarks":
             if (matrix := getattr(self, name)) is not None:
-                object.__setattr__(self, name, np.require(matrix, np.float32, order))
+                arrange = np.ascontiguousarray if name == "landmarks" else np.asfortranarray
+                object.__setattr__(self, name, arrange(matrix, np.float32))
 
     @classmethod
     def fit(cls, features: Table, space: Space, sample: NDArray[np.intp]) -> tuple[Self, Table]:
