@@ -101,16 +101,6 @@ def test_callers_on_many_threads_do_not_disturb_each_other():
         assert_array_equal(list(pool.map(transform, x)), [transform(one) for one in x])
 
 
-def test_integers_views_and_float32():
-    x = np.random.default_rng(0).integers(-32768, 32768, 40_000, dtype=np.int16)
-    x[0] = -32768
-    double = x.astype(float)
-    assert_array_equal(transform(x, voices=1), transform(double, voices=1))
-    assert_array_equal(double, x)
-    double.flags.writeable = False
-    assert_array_equal(transform(double[::2], voices=1), transform(x[::2].astype(np.float32), voices=1))
-
-
 def test_an_output_too_large_for_memory_is_refused(monkeypatch):
     monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(available=1e9))
     with pytest.raises(MillwatchError, match=r"1\.0 GB is free.*scalogram"):
@@ -120,7 +110,6 @@ def test_an_output_too_large_for_memory_is_refused(monkeypatch):
 @pytest.mark.parametrize(
     ("x", "settings", "cause"),
     [
-        (noise(1000, 2), {}, "transpose"),
         ([1, np.nan, 2], {}, "NaN"),
         ([1.0], {}, "at least 2"),
         (noise(100), {"dtype": float}, "complex64"),

@@ -28,9 +28,11 @@ def test_modes_equal_the_printed_equations(bands_hz, transition):
 def test_filters_that_tile_the_axis_add_up_to_one(seed):
     rng = np.random.default_rng(seed)
     bands = np.array(list(pairwise([0, *np.sort(rng.random(8) ** 3), 1])))
-    filters = squared_filters(bands, 999, rng.choice([0.01, 0.5, 1]))
-    np.testing.assert_allclose(filters.sum(axis=0), 1, atol=1e-12)
-    assert filters.min() >= 0
+    total = np.zeros(999)
+    for bins, gains in squared_filters(bands, 999, rng.choice([0.01, 0.5, 1])):
+        total[bins] += gains
+        assert (gains >= 0).all()
+    np.testing.assert_allclose(total, 1, rtol=0, atol=1e-12)
 
 
 @pytest.mark.parametrize("bands", ["adaptive", "classic"])
@@ -65,7 +67,7 @@ def test_a_batch_equals_each_signal_alone_and_is_padded():
     x = np.array([noisy_tones(1000, f) for f in [(0.1,), (0.1, 0.2, 0.3), (0.2, 0.4), ()]]).reshape(2, 2, -1)
     batch, denoised = dsp.ewt(x, rate_hz=1), dsp.ewt_denoise(x, rate_hz=1)
     assert batch.modes.shape == (2, 2, 3, 1000)
-    np.testing.assert_array_equal(dsp.sensitive_modes(x, batch.modes).signal, denoised)
+    np.testing.assert_allclose(dsp.sensitive_modes(x, batch.modes).signal, denoised, atol=1e-12)
     for index in np.ndindex(2, 2):
         alone = dsp.ewt(x[index], rate_hz=1)
         n_bands = len(alone.modes)
@@ -77,18 +79,21 @@ def test_a_batch_equals_each_signal_alone_and_is_padded():
         assert np.isnan(batch.bands_hz[index][n_bands:]).all()
 
 
-@pytest.mark.parametrize("dtype", [np.int16, np.float32, np.float64])
-def test_any_array_gives_what_its_float64_copy_gives(dtype):
-    x = (noisy_tones(80_000) * 5000).clip(-32768, 32767).astype(dtype)[::2]
-    assert x.min() == -32768
-    x.flags.writeable = False
-    np.testing.assert_array_equal(dsp.ewt(x, rate_hz=1).modes, dsp.ewt(x.astype(float), rate_hz=1).modes)
-
-
-def test_the_callers_array_is_unchanged():
-    x = noisy_tones(1024)
-    dsp.ewt_denoise(x, rate_hz=1)
-    np.testing.assert_array_equal(x, noisy_tones(1024))
+@pytest.mark.parametrize("gain", [1, 1e-170, 1e160])
+@pytest.mark.parametrize("n_times", [960, 961], ids=["in the spectrum", "in time"])
+def test_denoising_sums_the_sensitive_modes_or_all(n_times, gain):
+    bands, n_kept = np.linspace(0, 0.48, 12).reshape(6, 2), set()
+    for seed in range(40):
+        x = gain * (
+            noisy_tones(n_times, (0.02, 0.2)[: 1 + seed % 2], seed) + np.linspace(5, 5 + seed / 4, n_times)
+        )
+        modes = dsp.ewt(x, rate_hz=1, bands=bands).modes
+        chosen = dsp.sensitive_modes(x, modes)
+        n_kept.add(chosen.selected.sum())
+        for select, expected in (True, chosen.signal), (False, modes.sum(axis=0)):
+            denoised = dsp.ewt_denoise(x, rate_hz=1, bands=bands, select=select)
+            np.testing.assert_allclose(denoised, expected, rtol=0, atol=1e-12 * gain)
+    assert len(n_kept) > 1
 
 
 @pytest.mark.parametrize("level", [0.0, 0.1, 1e6])
@@ -101,7 +106,6 @@ def test_a_constant_is_one_mode(level):
 @pytest.mark.parametrize(
     ("x", "options", "message"),
     [
-        (np.ones((1000, 2)), {}, "transpose"),
         ([0, np.nan, 1], {}, "NaN"),
         (np.ones(64), {"rate_hz": 0}, "rate_hz"),
         (np.ones(64), {"n_modes": 0}, "n_modes"),

@@ -3,7 +3,7 @@ import pytest
 from naive import entropy as naive
 
 from millwatch import dsp
-from millwatch.dsp.entropy import exponentials, neighbours
+from millwatch.dsp.entropy import exponentials, neighbours, octants
 from millwatch.errors import MillwatchError
 
 SIGNALS = naive.awkward_signals(700)
@@ -64,6 +64,19 @@ def test_templates_spread_over_many_slabs(n, sweeps_only):
     x = np.cumsum(np.linspace(-800, 800, 1500) * (-1) ** np.arange(1500)).repeat(2)
     x = np.r_[x, np.zeros(200)]
     assert dsp.fuzzy_entropy(x, n=n, tolerance=0.5) == close(naive.fuzzy_entropy(x, n=n, tolerance=0.5))
+
+
+@pytest.mark.parametrize("name", SIGNALS)
+@pytest.mark.parametrize(("r", "n"), [(0.04, 2), (0.3, 2), (0.15, 1), (0.3, 3)])
+def test_templates_of_four_samples_on_several_trees(name, r, n, monkeypatch):
+    for constant, value in {"_FEWEST": 0, "_DIRECT_BITS": 3, "_TREE_BITS": 4}.items():
+        monkeypatch.setattr(octants, constant, value)
+    assert dsp.fuzzy_entropy(SIGNALS[name], 3, r, n) == close(naive.fuzzy_entropy(SIGNALS[name], 3, r, n))
+
+
+def test_a_long_signal_with_templates_of_four_samples(sweeps_only):
+    x = np.round(np.random.default_rng(3).standard_normal(70_001))
+    assert dsp.fuzzy_entropy(x, 3, 0.4) == close(naive.fuzzy_entropy_of_few_levels(x, 0.4, m=3))
 
 
 def test_an_enormous_spike_leaves_digits_for_the_rest(sweeps_only):

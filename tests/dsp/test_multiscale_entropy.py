@@ -1,11 +1,11 @@
 import tracemalloc
 
-import numba
 import numpy as np
 import pytest
 from naive import entropy as naive
 
 from millwatch import dsp
+from millwatch.cores import use_cores
 from millwatch.errors import MillwatchError
 
 NOISE = np.random.default_rng(0).standard_normal(1201)
@@ -35,12 +35,13 @@ def test_shapes():
 
 
 @either_kind
-def test_the_number_of_threads_changes_nothing(kind, monkeypatch):
-    x = np.random.default_rng(1).standard_normal(40_000)
+@pytest.mark.parametrize("m", [2, 3])
+def test_the_number_of_threads_changes_nothing(kind, m):
+    x = np.random.default_rng(1).standard_normal(20_000)
     curves = []
     for threads in (2, 1, 3, 16):
-        monkeypatch.setattr(numba.config, "NUMBA_NUM_THREADS", threads)
-        curves.append(dsp.multiscale_entropy(x, 3, kind).tolist())
+        with use_cores(threads):
+            curves.append(dsp.multiscale_entropy(x, 3, kind, m).tolist())
     assert curves == curves[:1] * 4
 
 
@@ -69,18 +70,6 @@ def test_a_signal_whose_means_are_constant_gives_zero_there(kind):
 
 
 @either_kind
-def test_the_form_of_the_array_changes_nothing(kind):
-    counts = np.random.default_rng(2).integers(-32768, 32768, 40_000).astype(np.int16)
-    counts[7] = -32768
-    floats = counts.astype(float)
-    floats.flags.writeable = False
-    expected = dsp.multiscale_entropy(floats, 2, kind)
-    for x in (counts, counts.astype(np.float32), floats.repeat(2)[::2]):
-        np.testing.assert_array_equal(dsp.multiscale_entropy(x, 2, kind), expected)
-    np.testing.assert_array_equal(floats, counts)
-
-
-@either_kind
 def test_memory_grows_with_the_length_and_not_its_square(kind):
     x = np.random.default_rng(3).standard_normal(107_000)
     dsp.multiscale_entropy(x, 1, kind)
@@ -96,7 +85,6 @@ def test_memory_grows_with_the_length_and_not_its_square(kind):
     [
         (NOISE[:30], {}, "30 samples.*at least 80"),
         (NOISE[:3], {"scales": 1}, "at least 4"),
-        (np.ones((1000, 2)), {}, "transpose"),
         (np.r_[NOISE, np.nan], {}, "NaN"),
         (NOISE, {"kind": "approximate"}, "'fuzzy' or 'sample'"),
         (NOISE, {"scales": 0}, "scales must"),

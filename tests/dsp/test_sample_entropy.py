@@ -31,7 +31,8 @@ def test_equals_antropy(n_times, m):
 def test_both_counts_at_the_edges_of_blocks(n_times, grid_cost, monkeypatch):
     monkeypatch.setattr(sample, "_GRID_COST", grid_cost)
     for x in naive.awkward_signals(n_times, seed=n_times).values():
-        assert dsp.sample_entropy(x, r=0.4) == same(naive.sample_entropy(x, r=0.4))
+        for m in 1, 2:
+            assert dsp.sample_entropy(x, m, 0.4) == same(naive.sample_entropy(x, m, 0.4))
 
 
 @pytest.mark.parametrize("n_times", [107_000, 300_000])

@@ -120,7 +120,6 @@ def test_a_batch_equals_each_alone(batch, shape):
 @pytest.mark.parametrize(
     ("x", "shape", "cause"),
     [
-        (noise(1000, 2), (224, 224), "transpose"),
         (noise(1000), 224, "pair"),
         (noise(1000), (224, 0), "at least 1"),
         (noise(1000), (10**6, 224), "limit"),

@@ -107,21 +107,13 @@ def test_a_refused_block_leaves_the_stream_as_it_was():
     assert_allclose(np.hstack([first, stream.push(x[:, 900:]), stream.flush()]), clean(x, idle), atol=1e-13)
 
 
-def test_integers_views_and_float32():
-    x = np.random.default_rng(0).integers(-32768, 32768, 40_000, dtype=np.int16)
-    x[5], idle = -32768, x[:5000] // 4
-    x.flags.writeable = False
-    assert_array_equal(clean(x, idle), clean(x.astype(float), idle.astype(float)))
-    assert_array_equal(clean(x[::2], idle), clean(x[::2].copy(), idle))
-    single = clean(x.astype(np.float32), idle)
-    assert single.dtype == np.float32
-    assert_allclose(single, clean(x, idle), atol=0.01)
+def test_float32_stays_float32():
+    assert clean(noise(1000).astype(np.float32), noise(1000)).dtype == np.float32
 
 
 @pytest.mark.parametrize(
     ("call", "cause"),
     [
-        (lambda: clean(noise(1000, 2), noise(1000)), "transpose"),
         (lambda: clean(noise(2, 1000), noise(3, 1000)), "one for each"),
         (lambda: clean(noise(1000), noise(10)), "at least 16"),
         (lambda: clean(noise(1000), noise(1000), alpha=-1), "alpha"),

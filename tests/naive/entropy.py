@@ -21,11 +21,11 @@ def fuzzy_entropy(x, m=2, r=0.15, n=2, tolerance=None):
     return logs[0] - logs[1]
 
 
-def fuzzy_entropy_of_few_levels(x, r=0.15):
-    """For m = n = 2 on a long, quantised signal: each distinct template once, weighted by its count."""
+def fuzzy_entropy_of_few_levels(x, r=0.15, m=2):
+    """For n = 2 on a long, quantised signal: each distinct template once, weighted by its count."""
     logs = []
-    for length in (2, 3):
-        rows = np.lib.stride_tricks.sliding_window_view(x, length)[: len(x) - 2]
+    for length in (m, m + 1):
+        rows = np.lib.stride_tricks.sliding_window_view(x, length)[: len(x) - m]
         rows, counts = np.unique(rows - rows[:, :1], axis=0, return_counts=True)
         distances = squareform(pdist(rows - rows.mean(axis=1, keepdims=True), "chebyshev"))
         logs.append(np.log(counts @ np.exp(-((distances / (r * np.std(x))) ** 2)) @ counts - counts.sum()))

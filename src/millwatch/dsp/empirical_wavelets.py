@@ -1,16 +1,17 @@
 """The empirical wavelet transform: a signal as a sum of narrow-band modes and a residue."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Literal
+from itertools import compress
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from millwatch.compiled import parallel_map
+from millwatch.cores import parallel_map
 from millwatch.dsp.ewt_bands import adaptive_bands, classic_bands
-from millwatch.dsp.ewt_filters import TRANSITION, squared_filters
-from millwatch.dsp.mirrored import from_mirrored, mirrored_spectrum, power_shares
+from millwatch.dsp.ewt_filters import TRANSITION, Filter, squared_filters
+from millwatch.dsp.mirrored import from_mirrored, mirrored_spectrum, power_shares, quick_length
 from millwatch.dsp.signals import as_signal, count, positive
 from millwatch.errors import MillwatchError
 
@@ -64,25 +65,53 @@ def ewt(
     ((2, 1000), array([ 50., 200.]))
     """
     x = as_signal(x)
-    decompose = decomposer(rate_hz, n_modes, bands, transition)
-    if x.ndim == 1:
-        return decompose(x)
-    each = parallel_map(decompose, x.reshape(-1, x.shape[-1]))
-    n_bands = max((len(parts.modes) for parts in each), default=0)
-    modes = np.zeros((*x.shape[:-1], n_bands, x.shape[-1]))
-    residue = np.empty(x.shape)
-    bands_hz = np.full((*x.shape[:-1], n_bands, 2), np.nan)
-    for index, parts in zip(np.ndindex(x.shape[:-1]), each, strict=True):
-        modes[index][: len(parts.modes)] = parts.modes
-        bands_hz[index][: len(parts.modes)] = parts.bands_hz
-        residue[index] = parts.residue
-    return Decomposition(modes, residue, bands_hz, float(rate_hz))
+    split = splitter(rate_hz, n_modes, bands, transition)
+    signals = x.reshape(-1, x.shape[-1])
+    each = parallel_map(split, signals)
+    n_bands, n_times = max((len(parts.filters) for parts in each), default=0), x.shape[-1]
+    modes = np.zeros((len(signals), n_bands, quick_length(n_times)))
+    residue, bands_hz = np.empty(signals.shape), np.full((len(signals), n_bands, 2), np.nan)
+
+    def fill(row: int) -> None:
+        bands_hz[row, : len(each[row].filters)] = each[row].bands_hz
+        np.subtract(signals[row], each[row].modes(modes[row]).sum(axis=0), out=residue[row])
+
+    parallel_map(fill, range(len(signals)))
+    return Decomposition(
+        modes[..., :n_times].reshape(*x.shape[:-1], n_bands, n_times),
+        residue.reshape(x.shape),
+        bands_hz.reshape(*x.shape[:-1], n_bands, 2),
+        float(rate_hz),
+    )
 
 
-def decomposer(
+class Split(NamedTuple):
+    """One signal's spectrum, and the filters that divide it."""
+
+    spectrum: NDArray[np.float64]
+    filters: list[Filter]
+    bands_hz: NDArray[np.float64]
+    n_times: int
+
+    def modes(self, zeros: NDArray[np.float64]) -> NDArray[np.float64]:
+        """The modes, made in the first rows of an array of the shape (rows, n_bins)."""
+        for row, (bins, gains) in zip(zeros, self.filters, strict=False):
+            np.multiply(self.spectrum[bins], gains, out=row[bins])
+        return from_mirrored(zeros[: len(self.filters)], self.n_times)
+
+    def total(self, selected: Iterable[bool]) -> NDArray[np.float64]:
+        """The sum of some modes, by one inverse transform."""
+        kept = np.zeros((1, len(self.spectrum)))
+        for bins, gains in compress(self.filters, selected):
+            kept[0, bins] += gains
+        kept *= self.spectrum
+        return from_mirrored(kept, self.n_times)[0]
+
+
+def splitter(
     rate_hz: float, n_modes: int, bands: Bands, transition: float
-) -> Callable[[NDArray[np.float64]], Decomposition]:
-    """Check the options of `ewt`, and return the transform of one signal."""
+) -> Callable[[NDArray[np.float64]], Split]:
+    """Check the options of `ewt`, and return the function that applies them to one signal."""
     nyquist_hz = positive("rate_hz", rate_hz) / 2
     n_modes = count("n_modes", n_modes)
     if positive("transition", transition) > 1:
@@ -90,7 +119,7 @@ def decomposer(
     rule = bands if isinstance(bands, str) and bands in ("adaptive", "classic") else None
     given_hz = None if rule else _checked_bands(bands, nyquist_hz)
 
-    def decompose(signal: NDArray[np.float64]) -> Decomposition:
+    def split(signal: NDArray[np.float64]) -> Split:
         spectrum = mirrored_spectrum(signal)
         if given_hz is not None:
             bands_hz = given_hz
@@ -98,12 +127,10 @@ def decomposer(
             bands_hz = classic_bands(signal, n_modes) * nyquist_hz
         else:
             bands_hz = adaptive_bands(power_shares(spectrum), n_modes) * nyquist_hz
-        filtered = squared_filters(bands_hz / nyquist_hz, len(spectrum), transition)
-        filtered *= spectrum
-        modes = from_mirrored(filtered, len(signal))
-        return Decomposition(modes, signal - modes.sum(axis=0), bands_hz, float(rate_hz))
+        filters = squared_filters(bands_hz / nyquist_hz, len(spectrum), float(transition))
+        return Split(spectrum, filters, bands_hz, len(signal))
 
-    return decompose
+    return split
 
 
 def _checked_bands(bands: Bands, nyquist_hz: float) -> NDArray[np.float64]:

@@ -29,6 +29,8 @@ def classic_bands(signal: NDArray[np.float64], n_modes: int) -> NDArray[np.float
     magnitude = np.abs(fft.rfft(signal - signal.mean()))
     inner = magnitude[1:-1]
     maxima = 1 + np.flatnonzero((inner > magnitude[:-2]) & (inner >= magnitude[2:]))
+    if len(maxima) > n_modes:
+        maxima = maxima[magnitude[maxima] >= np.partition(magnitude[maxima], -n_modes)[-n_modes]]
     highest = np.sort(maxima[np.argsort(-magnitude[maxima], kind="stable")[:n_modes]])
     cuts = [left + 1 + magnitude[left + 1 : right].argmin() for left, right in pairwise(highest)]
     return np.array(list(pairwise([0, *(2 * cut / len(signal) for cut in cuts), 1])), dtype=np.float64)

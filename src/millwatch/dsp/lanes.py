@@ -63,6 +63,13 @@ def _repeated(builder: Any, number: Any, width: int) -> Any:
     return _shuffled(builder, single, lambda _: 0, width)
 
 
+def _call(builder: Any, name: str, result: Any, *values: Any) -> Any:
+    known = builder.module.globals.get(name)
+    return builder.call(
+        known or ir.Function(builder.module, ir.FunctionType(result, [v.type for v in values]), name), values
+    )
+
+
 def _address(context: Any, builder: Any, signature: Any, args: Any, width: int) -> Any:
     """A pointer to item `args[1]` of the array `args[0]`, taken as a run of vectors of `width` numbers."""
     data = context.make_array(signature.args[0])(context, builder, args[0]).data
@@ -100,6 +107,17 @@ def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
         builder.store(args[2], _address(context, builder, signature, args, vector.width), align=4)
 
     return types.none(array, types.intp, _Vector(array.dtype, vector.width)), emit
+
+
+@_intrinsic
+def prefetch(_: Any, array: Any, index: Any) -> Any:
+    """Start to fetch the number at a flat index into the cache. Any index is safe."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        address = builder.bitcast(_address(context, builder, signature, args, 1), ir.IntType(8).as_pointer())
+        _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, *map(ir.IntType(32), (0, 3, 1)))
+
+    return types.none(array, types.intp), emit
 
 
 @_intrinsic
@@ -191,7 +209,4 @@ def maximum(builder: Any, a: Any, b: Any) -> Any:
 def bit_count(builder: Any, bits: Any) -> Any:
     """The set bits of an int64, or of each in a line."""
     name = f"llvm.ctpop.v{LINE}i64" if isinstance(bits.type, ir.VectorType) else "llvm.ctpop.i64"
-    declared = builder.module.globals.get(name)
-    return builder.call(
-        declared or ir.Function(builder.module, ir.FunctionType(bits.type, [bits.type]), name), [bits]
-    )
+    return _call(builder, name, bits.type, bits)

@@ -1,15 +1,22 @@
-"""The spectrum of a signal mirrored at both ends, so that filtering never joins its end to its start."""
-
-from functools import partial
+"""A signal mirrored at both ends, and its spectrum, so that filtering never joins its end to its start."""
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import fft
 
-from millwatch.compiled import parallel_map
+from millwatch.cores import parallel_map
 
 # From this length, transforms done side by side outgrow the cache, and are quicker one to a core.
 _LONG = 1 << 18
+
+
+def mirrored(signal: NDArray, start: int, stop: int) -> NDArray:
+    """The samples from `start` to `stop`, which may lie past either end. It is a view where neither does."""
+    n_times, pieces = signal.shape[-1], []
+    for lap in range(start // n_times, -(-stop // n_times)):
+        source = signal[..., ::-1] if lap % 2 else signal
+        pieces.append(source[..., max(start - lap * n_times, 0) : stop - lap * n_times])
+    return pieces[0] if len(pieces) == 1 else np.concatenate(pieces, axis=-1)
 
 
 def quick_length(n_times: int) -> int:
@@ -23,24 +30,24 @@ def mirrored_spectrum(signal: NDArray[np.floating], n_bins: int | None = None) -
     Bin k lies at k / n_bins of the Nyquist frequency. This is the Fourier transform of the signal followed by
     its mirror image, at half the cost. The signal is first mirrored on to `n_bins`, by default a quick length.
     """
-    n_times = signal.shape[-1]
-    padded = np.empty((*signal.shape[:-1], n_bins or quick_length(n_times)))
     # The first sample is taken off, so that an offset leaves no rounding noise in the other bins.
-    np.subtract(signal, signal[..., :1], out=padded[..., :n_times], dtype=np.float64)
-    for start in range(n_times, padded.shape[-1], n_times):
-        copy = padded[..., start : start + n_times]
-        copy[:] = padded[..., start - 1 :: -1][..., : copy.shape[-1]]
+    padded = np.subtract(
+        mirrored(signal, 0, n_bins or quick_length(signal.shape[-1])), signal[..., :1], dtype=np.float64
+    )
     spectrum = fft.dct(padded, norm="forward", overwrite_x=True)
     spectrum[..., 0] += signal[..., 0]
     return spectrum
 
 
 def from_mirrored(spectra: NDArray[np.float64], n_times: int) -> NDArray[np.float64]:
-    """The inverse of `mirrored_spectrum`, for the shape (n_signals, n_bins). It overwrites `spectra`."""
-    invert = partial(fft.idct, norm="forward", overwrite_x=True)
-    if n_times < _LONG:
-        return invert(spectra)[:, :n_times]
-    parallel_map(lambda spectrum: np.copyto(spectrum, invert(spectrum)), spectra)
+    """The inverse of `mirrored_spectrum`, in place, for the shape (n_signals, n_bins)."""
+
+    def invert(rows: NDArray[np.float64]) -> None:
+        signals = fft.idct(rows, norm="forward", overwrite_x=True)
+        if not np.may_share_memory(signals, rows):  # SciPy may work in place, but does not promise to.
+            rows[:] = signals
+
+    parallel_map(invert, [spectra] if n_times < _LONG else spectra)
     return spectra[:, :n_times]
 
 

@@ -1,14 +1,16 @@
 """The sensitive modes of a decomposition (Eq. 31 and 32), and denoising by their sum."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from millwatch.compiled import parallel_map
-from millwatch.dsp.empirical_wavelets import Bands, decomposer
+from millwatch.compiled import kernel
+from millwatch.cores import parallel_map
+from millwatch.dsp.empirical_wavelets import Bands, Split, splitter
 from millwatch.dsp.ewt_filters import TRANSITION
-from millwatch.dsp.signals import as_signal
+from millwatch.dsp.signals import as_signal, unit_scale
 from millwatch.errors import MillwatchError
 
 
@@ -45,7 +47,13 @@ def sensitive_modes(x: ArrayLike, modes: ArrayLike) -> SensitiveModes:
         raise MillwatchError(
             f"modes has the shape {modes.shape}, but must hold one or more modes of x, of shape {x.shape}."
         )
-    return _select(x, modes)
+    signals, each = x.reshape(-1, x.shape[-1]), modes.reshape(-1, *modes.shape[-2:])
+    correlations = np.reshape(
+        parallel_map(lambda row: _correlations(signals[row], each[row]), range(len(signals))),
+        modes.shape[:-1],
+    )
+    threshold, selected = over_threshold(correlations)
+    return SensitiveModes(correlations, threshold, selected, modes.sum(axis=-2, where=selected[..., None]))
 
 
 def ewt_denoise(
@@ -55,8 +63,11 @@ def ewt_denoise(
     n_modes: int = 10,
     bands: Bands = "adaptive",
     transition: float = TRANSITION,
+    select: bool = True,
 ) -> NDArray[np.float64]:
-    """The sum of the sensitive modes of `x`, in its shape (..., n_times). The options are those of `ewt`.
+    """The sum of the sensitive modes of `x`, in its shape (..., n_times).
+
+    With `select=False` every mode counts, and only the residue goes. The other options are those of `ewt`.
 
     Examples
     --------
@@ -66,12 +77,15 @@ def ewt_denoise(
     True
     """
     x = as_signal(x)
-    decompose = decomposer(rate_hz, n_modes, bands, transition)
+    split = splitter(rate_hz, n_modes, bands, transition)
     signals = x.reshape(-1, x.shape[-1])
     denoised = np.empty(signals.shape)
 
     def denoise(row: int) -> None:
-        denoised[row] = _select(signals[row], decompose(signals[row]).modes).signal
+        parts = split(signals[row])
+        denoised[row] = parts.total(
+            _sensitive(signals[row], parts) if select else [True] * len(parts.filters)
+        )
 
     parallel_map(denoise, range(len(signals)))
     return denoised.reshape(x.shape)
@@ -81,21 +95,54 @@ def over_threshold(correlations: NDArray[np.float64]) -> tuple[NDArray[np.float6
     """Eq. 32's threshold for each row of `correlations`, and which of them it keeps."""
     best = correlations.max(axis=-1)
     threshold = best / np.maximum(10 * best - 3, 1)
-    selected = correlations > threshold[..., None]
-    np.put_along_axis(selected, correlations.argmax(axis=-1, keepdims=True), True, axis=-1)
-    return threshold, selected
+    is_best = np.arange(correlations.shape[-1]) == correlations.argmax(axis=-1, keepdims=True)
+    return threshold, is_best | (correlations > threshold[..., None])
 
 
-def _select(x: NDArray[np.float64], modes: NDArray[np.float64]) -> SensitiveModes:
-    centred_x = x - x.mean(axis=-1, keepdims=True)
-    centred = modes - modes.mean(axis=-1, keepdims=True)
-    # Scaling by a power of two is exact, and keeps the squares from overflowing or vanishing.
-    scale = np.ldexp(1.0, -np.frexp(np.abs(centred_x).max(axis=-1, keepdims=True))[1])
-    centred_x *= scale
-    centred *= scale[..., None]
-    norms = np.sqrt(np.einsum("...t,...t", centred, centred))
-    norms *= np.sqrt(np.einsum("...t,...t", centred_x, centred_x))[..., None]
-    products = np.einsum("...mt,...t->...m", centred, centred_x)
-    correlations = np.divide(products, norms, out=np.zeros_like(products), where=norms > 0)
-    threshold, selected = over_threshold(correlations)
-    return SensitiveModes(correlations, threshold, selected, modes.sum(axis=-2, where=selected[..., None]))
+def _sensitive(signal: NDArray[np.float64], parts: Split) -> NDArray[np.bool_]:
+    """Which of the signal's modes Eq. 32 keeps."""
+    if len(parts.spectrum) > len(signal):
+        # The spectrum is that of a longer signal, and Eq. 31 counts only the samples given.
+        correlations = _correlations(signal, parts.modes(np.zeros((len(parts.filters), len(parts.spectrum)))))
+    else:
+        # By Parseval's theorem the bins give the same sums as the samples, so no mode need be formed.
+        bins = np.append(0, parts.spectrum[1:])
+        bins *= unit_scale(bins)
+        energy = _sums(bins, bins, 0.0, 1.0)[0]
+        sums = [_sums(bins[own], gains * bins[own], 0.0, 1.0) for own, gains in parts.filters]
+        correlations = _cosines(sums, energy)
+    return over_threshold(correlations)[1]
+
+
+def _correlations(signal: NDArray[np.float64], modes: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Eq. 31, for one signal."""
+    centred = signal - signal.mean()
+    scale = unit_scale(centred)
+    centred *= scale
+    means = modes.mean(axis=1).tolist()
+    sums = [
+        _sums(centred, np.require(mode, requirements="W"), mean, scale)
+        for mode, mean in zip(modes, means, strict=True)
+    ]
+    return _cosines(sums, _sums(centred, centred, 0.0, 1.0)[0])
+
+
+def _cosines(sums: list[tuple[float, float]], energy: float) -> NDArray[np.float64]:
+    return np.array([product / math.sqrt(own * energy) if own * energy else 0.0 for product, own in sums])
+
+
+@kernel(fastmath={"reassoc", "contract"})
+def _sums(x: NDArray[np.float64], y: NDArray[np.float64], mean: float, scale: float) -> tuple[float, float]:
+    """Σxz and Σz², for z = (y − mean) · scale. BLAS would wake its own threads."""
+    product = energy = 0.0
+    for i in range(len(x)):
+        z = _centred(y[i], mean, scale)
+        product += x[i] * z
+        energy += z * z
+    return product, energy
+
+
+@kernel(fastmath=False)
+def _centred(value: float, mean: float, scale: float) -> float:
+    """Apart, so that the scale is not moved out of the squares that it keeps in range."""
+    return (value - mean) * scale

@@ -32,7 +32,8 @@ def noise_floor(power: NDArray[np.float64], n_averaged: int = 1) -> NDArray[np.f
     usable = max(1, int(_UNFILTERED * len(power)))
     size = min(usable, max(_SMALLEST_BLOCK, usable // _BLOCKS))
     blocks = power[: usable // size * size].reshape(-1, size)
-    level = np.log(np.maximum(np.median(blocks, axis=1), deepest))
+    middles = np.sort(blocks)[:, (size - 1) // 2 : size // 2 + 1]  # Several times quicker than np.median.
+    level = np.log(np.maximum(middles.mean(axis=1), deepest))
     # Noise cells are gamma-distributed: Wilson and Hilferty's median, and the scatter of a block's median.
     level -= 3 * math.log(1 - 1 / (9 * n_averaged))
     level += _QUANTILE_DEVIATIONS / (math.log(2) * math.sqrt(size * n_averaged))

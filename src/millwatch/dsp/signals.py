@@ -32,15 +32,21 @@ def as_signal(x: ArrayLike, *, name: str = "x", min_times: int = 2, keep_float32
     return array
 
 
+def unit_scale(x: NDArray[np.float64]) -> float:
+    """The power of two that brings the peak of `x` near 1: exact, and no square then overflows or vanishes."""
+    return math.ldexp(1.0, min(-math.frexp(max(-x.min(), x.max()))[1], 1023))
+
+
+# The plain types come first in these two, since a test against an abstract one is slow.
 def positive(name: str, value: float) -> float:
     """`value` as a finite number above zero."""
-    if not (isinstance(value, Real) and math.isfinite(value) and value > 0):
+    if not (isinstance(value, (float, int, Real)) and math.isfinite(value) and value > 0):
         raise MillwatchError(f"{name} must be a number above 0, not {value!r}.")
     return float(value)
 
 
 def count(name: str, value: int, minimum: int = 1) -> int:
     """`value` as a whole number of at least `minimum`."""
-    if not (isinstance(value, Integral) and value >= minimum):
+    if not (isinstance(value, (int, Integral)) and value >= minimum):
         raise MillwatchError(f"{name} must be a whole number of at least {minimum}, not {value!r}.")
     return int(value)

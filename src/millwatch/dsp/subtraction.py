@@ -9,7 +9,9 @@ import scipy.fft
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike, NDArray
 
-from millwatch.compiled import FAST_MATH, kernel, parallel_map
+from millwatch.compiled import FAST_MATH, kernel
+from millwatch.cores import parallel_map
+from millwatch.dsp.mirrored import mirrored
 from millwatch.dsp.signals import as_signal, count, positive
 from millwatch.errors import MillwatchError
 
@@ -175,12 +177,16 @@ class SpectralSubtractor:
 
         def clean_piece(piece: tuple[int, int]) -> None:
             row, at = piece
-            target = outs[row, at : at + span]
-            frames = np.empty((-(-len(target) // hop) + 1, 2 * hop))
-            _cut_frames(signals[row], start + at - hop, window, frames)
+            target, first = outs[row, at : at + span], start + at - hop
+            hops = mirrored(signals[row], first, first + (-(-len(target) // hop) + 2) * hop).reshape(-1, hop)
+            frames = np.empty((len(hops) - 1, 2 * hop))
+            np.multiply(hops[:-1], window[:hop], out=frames[:, :hop])
+            np.multiply(hops[1:], window[hop:], out=frames[:, hop:])
             spectra = scipy.fft.rfft(frames)
             _subtract(spectra.view(np.float64), powers[row], self._alpha, self._beta)
-            _overlap_add(scipy.fft.irfft(spectra), window, target)
+            frames = scipy.fft.irfft(spectra)
+            frames *= window
+            target[:] = (frames[:-1, hop:] + frames[1:, :hop]).ravel()[: len(target)]
 
         parallel_map(clean_piece, [(row, at) for row in range(len(outs)) for at in range(0, n_out, span)])
         return out
@@ -190,22 +196,6 @@ class SpectralSubtractor:
 def _window(frame: int) -> NDArray[np.float64]:
     """The sine window. Applied before and after, its squares sum to 1 over frames that overlap by half."""
     return np.sin(np.pi * (np.arange(frame) + 0.5) / frame)
-
-
-@kernel()
-def _cut_frames(x: NDArray, start: int, window: NDArray, frames: NDArray) -> None:
-    """Fill `frames` with windowed frames of `x` from `start` on, mirroring `x` at its ends."""
-    n, size = len(x), len(window)
-    for index in range(len(frames)):
-        frame, first = frames[index], start + index * (size // 2)
-        if first >= 0 and first + size <= n:
-            inside = x[first : first + size]
-            for i in range(size):
-                frame[i] = inside[i] * window[i]
-        else:
-            for i in range(size):
-                at = (first + i) % (2 * n)
-                frame[i] = x[min(at, 2 * n - 1 - at)] * window[i]
 
 
 @kernel(fastmath=FAST_MATH)
@@ -219,13 +209,3 @@ def _subtract(spectra: NDArray, noise: NDArray, alpha: float, beta: float) -> No
             gain = math.sqrt(kept / power) if kept < power else 1.0
             row[2 * k] *= gain
             row[2 * k + 1] *= gain
-
-
-@kernel(fastmath=FAST_MATH)
-def _overlap_add(frames: NDArray, window: NDArray, out: NDArray) -> None:
-    hop = len(window) // 2
-    falling = window[hop:]
-    for index in range(len(frames) - 1):
-        earlier, later, target = frames[index, hop:], frames[index + 1], out[index * hop : (index + 1) * hop]
-        for i in range(len(target)):
-            target[i] = earlier[i] * falling[i] + later[i] * window[i]

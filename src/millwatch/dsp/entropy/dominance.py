@@ -16,8 +16,9 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from millwatch.compiled import kernel, n_threads, parallel_map
-from millwatch.dsp.entropy.exponentials import PLAIN, WEIGHTED, Exponentials, decay
+from millwatch.compiled import kernel
+from millwatch.cores import n_threads, parallel_map
+from millwatch.dsp.entropy.exponentials import PLAIN, WEIGHTED, Exponentials, decay, real_sum
 from millwatch.dsp.lanes import LINE, aligned_empty, line_of, load_line, product, store
 
 # Rounding the coordinates by more than this many tolerances would show in the result.
@@ -30,7 +31,7 @@ _ONE_TREE_BITS = 14
 _N_JOBS = 7
 # The row of keys for two samples, after those of a, b and c.
 _PAIRS = 3
-_IS_LEFT, _IS_RIGHT = np.eye(2)
+IS_LEFT, IS_RIGHT = np.eye(2)
 
 
 def likeness_sums(
@@ -231,7 +232,7 @@ def _sweep(
     if depth == 0:
         return 0.0
     if not high:
-        items = _by_high_bits(items, low, low_bits)
+        items = by_high_bits(items, low, low_bits)
     leaves = 1 << depth
     total = line_of(0.0)
     for start in range(0, n_items, bucket):
@@ -248,19 +249,15 @@ def _sweep(
                 side = np.uint64(node & 1)
                 node >>= 1
                 left = load_line(tree, node)
-                lower = left * _IS_RIGHT[side] + lower
-                store(tree, node, own * _IS_LEFT[side] + left)
+                lower = left * IS_RIGHT[side] + lower
+                store(tree, node, own * IS_LEFT[side] + left)
             if item >> bits <= width:
                 total = decay(table, WEIGHTED, -a) * lower + total
-    store(tree, 0, total)
-    real_part = 0.0
-    for lane in range(0, LINE, 2):
-        real_part += tree[0, lane] - tree[0, lane + 1]
-    return real_part
+    return real_sum(total, tree)
 
 
 @kernel()
-def _by_high_bits(items: NDArray, low: int, low_bits: int) -> NDArray:
+def by_high_bits(items: NDArray, low: int, low_bits: int) -> NDArray:
     """The items in buckets of consecutive ranks, each still in the order of the sweep."""
     places, result = np.empty((len(items) >> low_bits) + 1, np.int64), np.empty(len(items), np.int64)
     for bucket in range(len(places)):

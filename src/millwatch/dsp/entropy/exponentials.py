@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from millwatch.compiled import kernel
-from millwatch.dsp.lanes import LINE, aligned_empty, load_line, product
+from millwatch.dsp.lanes import LINE, aligned_empty, load_line, product, store
 
 # A sum must lie within this, divided by 1 + d ** 2, of the likeness: distant pairs are the many.
 MAX_ERROR = 1.4e-7
@@ -52,7 +52,7 @@ class Exponentials(NamedTuple):
     reaches: NDArray  # The distance beyond which the group adds nothing.
 
 
-@kernel(inline="always")
+@kernel(forceinline=True)
 def decay(table: NDArray, series: int, steps: float) -> Any:
     """exp(-rate * distance) for the four terms of a table, times their weights if `series` is WEIGHTED."""
     nearest = np.rint(steps)
@@ -62,6 +62,16 @@ def decay(table: NDArray, series: int, steps: float) -> Any:
         taylor = taylor * rest + load_line(table, series + power)
     whole = product(load_line(table, index >> _FINE_BITS), load_line(table, _FINE + (index & (_N_FINE - 1))))
     return product(whole, taylor)
+
+
+@kernel()
+def real_sum(products: Any, scratch: NDArray) -> float:
+    """The real part of the sum of four complex products, given as real × real and imaginary × imaginary."""
+    store(scratch, 0, products)
+    total = 0.0
+    for part in range(0, LINE, 2):
+        total += scratch[0, part] - scratch[0, part + 1]
+    return total
 
 
 @lru_cache(maxsize=16)

@@ -4,26 +4,36 @@ import math
 
 from numpy.typing import NDArray
 
-from millwatch.dsp.entropy import dominance, neighbours
+from millwatch.dsp.entropy import dominance, neighbours, octants
 from millwatch.dsp.entropy.exponentials import tabulate
 from millwatch.errors import MillwatchError
 
 
 def entropy(signal: NDArray, tolerance: float, m: int, n: float) -> float:
     n_templates = len(signal) - m
-    # Less its mean, a template of one sample is zero, so all those pairs are fully alike.
-    sums = {1: n_templates * (n_templates - 1) / 2}
-    if m <= 3 and (exponentials := tabulate(n)):
+    sums: dict[int, float] = {}
+    exponentials = tabulate(n) if m <= 4 else None
+    if exponentials and m <= 3:
         swept = dominance.likeness_sums(
             signal[: n_templates + 2], tolerance, exponentials, with_triples=m > 1
         )
-        # The sweeps err by a fixed amount for each pair in reach, which only enough close pairs outweigh.
-        sums |= {length: total for length, total in enumerate(swept or (), 2) if total >= n_templates}
+        sums |= enumerate(swept or (), 2)
 
     def log_sum(length: int) -> float:
-        if length in sums:
+        # Less its mean, a template of one sample is zero, so all those pairs are fully alike.
+        if length == 1:
+            return math.log(n_templates * (n_templates - 1) / 2)
+        # The sweeps err by a fixed amount for each pair in reach, which only enough close pairs outweigh.
+        if sums.get(length, 0) >= n_templates:
             return math.log(sums[length])
-        return neighbours.log_likeness_sum(signal, tolerance, n_templates, length, n)
+        columns = neighbours.templates(signal, tolerance, n_templates, length)
+        if (
+            exponentials
+            and length == 4
+            and (total := octants.likeness_sum(columns, n, exponentials)) >= n_templates
+        ):
+            return math.log(total)
+        return neighbours.log_likeness_sum(columns, n)
 
     result = log_sum(m) - log_sum(m + 1)
     if not math.isfinite(result):

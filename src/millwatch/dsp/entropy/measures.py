@@ -7,9 +7,10 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from millwatch.compiled import kernel, n_threads, parallel_map
+from millwatch.compiled import kernel
+from millwatch.cores import n_threads, parallel_map
 from millwatch.dsp.entropy import fuzzy, sample
-from millwatch.dsp.signals import as_signal, count, positive
+from millwatch.dsp.signals import as_signal, count, positive, unit_scale
 from millwatch.errors import MillwatchError
 
 # A tolerance this far under a signal's peak is beneath its rounding, and the distances would overflow.
@@ -115,13 +116,11 @@ def _curve(
     tolerance: float | None,
 ) -> list[float]:
     """The entropy of one signal at each scale."""
-    low, high = signal.min(), signal.max()
-    if low == high:
+    if signal.min() == signal.max():
         return [0.0] * scales
-    # Scaling by a power of two is exact, and keeps the variance from overflowing or vanishing.
-    exponent = -np.frexp(max(-low, high))[1]
-    signal = np.ldexp(signal, exponent)
-    width = r * signal.std() if tolerance is None else np.ldexp(tolerance, exponent)
+    gain = unit_scale(signal)
+    signal = gain * signal
+    width = r * signal.std() if tolerance is None else gain * tolerance
     if width < _FINEST_TOLERANCE:
         raise MillwatchError("The tolerance is under 1e-100 of the signal's peak. Raise r or tolerance.")
 

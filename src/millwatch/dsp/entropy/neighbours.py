@@ -9,7 +9,8 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from millwatch.compiled import FAST_MATH, kernel, parallel_map
+from millwatch.compiled import FAST_MATH, kernel
+from millwatch.cores import parallel_map
 
 # Pairs that are left out add less than exp(-this) of the sum, all together.
 _NEGLIGIBLE = 18.0
@@ -27,23 +28,31 @@ _EXP = tuple(1 / math.factorial(power) for power in range(12, -1, -1))
 _SHORT_EXP = _EXP[-7:]
 
 
-def log_likeness_sum(signal: NDArray, tolerance: float, n_templates: int, length: int, n: float) -> float:
-    """The logarithm of the sum of exp(-(d / tolerance) ** n) over the pairs of templates."""
+def templates(signal: NDArray, tolerance: float, n_templates: int, length: int) -> NDArray:
+    """The templates less their means, in tolerances, of the shape (length, n_templates)."""
     columns = np.array([signal[k : k + n_templates] - signal[:n_templates] for k in range(length)])
-    columns = (columns - columns.mean(axis=0)) / tolerance
+    return (columns - columns.mean(axis=0)) / tolerance
+
+
+def log_likeness_sum(columns: NDArray, n: float) -> float:
+    """The logarithm of the sum of exp(-d ** n) over the pairs of two or more `templates`."""
     columns = columns.take(np.argsort(columns[0]), axis=1)
     closest = _closest_distance(columns)
     with np.errstate(over="ignore"):
         least = np.float64(closest) ** n
-        reach = (least + _NEGLIGIBLE + 2 * math.log(n_templates)) ** (1 / n) * (1 + 1e-12)
-    ends = np.searchsorted(columns[0], columns[0] + reach, side="right")
-
-    def job(start: int) -> float:
-        return _sum_rows(columns, ends, start, min(start + _ROWS_A_JOB, n_templates), n, float(least))
-
-    total = sum(parallel_map(job, range(0, n_templates, _ROWS_A_JOB)))
+        reach = (least + _NEGLIGIBLE + 2 * math.log(columns.shape[1])) ** (1 / n) * (1 + 1e-12)
+    total = sum_up_to(columns, np.searchsorted(columns[0], columns[0] + reach, side="right"), n, float(least))
     # The closest pair adds 1, unless its power is so large that rounding alone moves the exponent.
     return math.log(max(total, 1.0) if least > 1e6 else total) - float(least)
+
+
+def sum_up_to(columns: NDArray, ends: NDArray, n: float, least: float = 0.0) -> float:
+    """The sum of exp(least - d ** n) between each template and the later ones before its end."""
+
+    def job(start: int) -> float:
+        return _sum_rows(columns, ends, start, min(start + _ROWS_A_JOB, len(ends)), n, least)
+
+    return sum(parallel_map(job, range(0, len(ends), _ROWS_A_JOB)))
 
 
 @kernel()
@@ -65,7 +74,6 @@ def _closest_distance(columns: NDArray) -> float:
 
 @kernel(fastmath=FAST_MATH)
 def _sum_rows(columns: NDArray, ends: NDArray, start: int, stop: int, n: float, least: float) -> float:
-    """The sum of exp(least - d ** n) between each of these templates and its later neighbours."""
     distances, powers = np.empty(_CHUNK), np.empty(_CHUNK)
     total, last = 0.0, len(columns) - 1
     for i in range(start, stop):

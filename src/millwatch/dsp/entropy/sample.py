@@ -6,21 +6,26 @@ from functools import reduce
 import numpy as np
 from numpy.typing import NDArray
 
-from millwatch.compiled import kernel, n_threads, parallel_map
+from millwatch.compiled import kernel
+from millwatch.cores import n_threads, parallel_map
 from millwatch.dsp.entropy.bitsets import BLOCK, HIGH, LOW, RANK, count_in_boxes
+from millwatch.dsp.lanes import prefetch
 
 # Costs, in looks at a block: the least work worth waking a thread for, and the grid's cost a template.
 _SPREAD_FROM = 100_000
 _GRID_COST = 20
+_RANKS_A_JOB = 1 << 16
+_STRETCH = 128
 
 
 def entropy(signal: NDArray, tolerance: float, m: int) -> float:
     order = np.argsort(signal)
     # `runs` is by time and `faces`, the lows and the highs of the same runs, by rank.
     runs, faces = np.empty((len(signal), 3), np.int32), np.zeros((2, len(signal)), np.int32)
-    n_looks = _fill_runs(np.append(signal[order], np.nan), order, tolerance, runs, faces) / BLOCK
-    if m == 2 and n_looks > _GRID_COST * len(signal):
-        short, long = _count_on_grid(order, runs, faces)
+    n_pairs = _fill_runs(np.append(signal[order], np.nan), order, tolerance, runs, faces)
+    n_looks = n_pairs / BLOCK
+    if m <= 2 and n_looks > _GRID_COST * len(signal):
+        short, long = [n_pairs, *_count_on_grid(order, runs, faces, m)][m - 1 : m + 1]
     else:
         short, long = _count_directly(order, runs, faces, m, n_threads() if n_looks > _SPREAD_FROM else 1)
     # The last m samples were counted as a template, but have none to follow them.
@@ -32,8 +37,7 @@ def entropy(signal: NDArray, tolerance: float, m: int) -> float:
 
 def _count_directly(order: NDArray, runs: NDArray, faces: NDArray, m: int, n_shares: int) -> list[int]:
     """Each template looks at the later ones that match it in their first sample."""
-    boxes = np.empty((m, len(order), 3), np.int32)
-    _fill_boxes(order, runs, np.arange(1, m + 1), 0, boxes)
+    boxes = _boxes(order, runs, np.arange(1, m + 1), 0)
     starts = np.arange(1, len(order) + 1, dtype=np.int32)
     blocks = range(math.ceil(len(order) / BLOCK))
     counts = parallel_map(
@@ -43,8 +47,8 @@ def _count_directly(order: NDArray, runs: NDArray, faces: NDArray, m: int, n_sha
     return np.vstack(counts).sum(axis=0).tolist()
 
 
-def _count_on_grid(order: NDArray, runs: NDArray, faces: NDArray) -> list[int]:
-    """The counts for m = 2, in a time that does not depend on how many pairs match.
+def _count_on_grid(order: NDArray, runs: NDArray, faces: NDArray, m: int) -> list[int]:
+    """The counts for two samples and, if m is 2, for three, in a time that does not depend on how many pairs match.
 
     The faces of each box move to the nearest plane of a coarse grid, one sample after another. What a face
     passes on its way is a block or two, and the box that is left is read from running sums over the grid.
@@ -58,8 +62,7 @@ def _count_on_grid(order: NDArray, runs: NDArray, faces: NDArray) -> list[int]:
     blocks = range(math.ceil(n_times / BLOCK))
     # A face lies above its plane in the lower half of a cell, and below it in the upper half.
     signs = 1 - 2 * (np.array(blocks) * BLOCK >> cell_bits - 1 & 1)
-    boxes = np.empty((4, n_times, 3), np.int32)
-    _fill_boxes(order, runs, np.array([-2, -1, 1, 2]), cell_bits, boxes)
+    boxes = _boxes(order, runs, np.array([-2, -1, 1, 2]), cell_bits)
 
     def part(sample: int) -> NDArray:
         if sample == 3:
@@ -69,19 +72,35 @@ def _count_on_grid(order: NDArray, runs: NDArray, faces: NDArray) -> list[int]:
         return (high - low) * [sample < 2, 1]
 
     # Every pair was met from both sides, and every template met itself.
-    return ((np.sum(parallel_map(part, range(4)), axis=0) - [n_times - 1, n_times - 2]) // 2).tolist()
+    return (
+        (np.sum(parallel_map(part, [3, *range(m + 1)]), axis=0) - [n_times - 1, n_times - 2]) // 2
+    ).tolist()
+
+
+def _boxes(order: NDArray, runs: NDArray, offsets: NDArray, cell_bits: int) -> NDArray:
+    """By each sample's rank, the runs of those at these offsets in time. Earlier ones lie on the grid."""
+    boxes = np.empty((len(offsets), len(order), 3), np.int32)
+    parallel_map(
+        lambda start: _fill_boxes(order, runs, offsets, cell_bits, start, boxes),
+        range(0, len(order), _RANKS_A_JOB),
+    )
+    return boxes
 
 
 @kernel()
-def _fill_boxes(order: NDArray, runs: NDArray, offsets: NDArray, cell_bits: int, boxes: NDArray) -> None:
-    """By each sample's rank, the runs of those at these offsets in time. Earlier ones lie on the grid."""
+def _fill_boxes(
+    order: NDArray, runs: NDArray, offsets: NDArray, cell_bits: int, start: int, boxes: NDArray
+) -> None:
     n_times = len(order)
     # In stretches, so that one fetch from memory serves every offset.
-    for first in range(0, n_times, BLOCK):
+    for first in range(start, min(start + _RANKS_A_JOB, n_times), _STRETCH):
+        for place in range(np.uint64(first), np.uint64(min(first + _STRETCH, n_times))):
+            prefetch(runs, 3 * (order[place] + offsets[0]))
+            prefetch(runs, 3 * (order[place] + offsets[-1]) + 2)
         for k, offset in enumerate(offsets):
             bits = cell_bits if offset < 0 else 0
             half = (1 << bits) >> 1
-            for place in range(np.uint64(first), np.uint64(min(first + BLOCK, n_times))):
+            for place in range(np.uint64(first), np.uint64(min(first + _STRETCH, n_times))):
                 time = np.uint64(order[place] + offset)
                 rank, low, high = -1, 0, 0
                 if time < np.uint64(n_times):

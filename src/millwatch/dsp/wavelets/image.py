@@ -8,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from millwatch.compiled import FAST_MATH, kernel, n_threads
+from millwatch.compiled import FAST_MATH, kernel
+from millwatch.cores import n_threads
 from millwatch.dsp.lane_fft import fft_tables, inverse_fft
 from millwatch.dsp.lanes import (
     LANES,

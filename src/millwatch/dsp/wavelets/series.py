@@ -12,7 +12,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
-from millwatch.compiled import n_threads, parallel_map
+from millwatch.cores import n_threads, parallel_map
 from millwatch.dsp.lanes import LANES
 from millwatch.dsp.mirrored import mirrored_spectrum, quick_length
 from millwatch.dsp.wavelets.morse import MorseBank
