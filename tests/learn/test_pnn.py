@@ -54,7 +54,7 @@ def test_a_costly_mistake_moves_the_answer_and_not_the_probabilities():
     np.testing.assert_array_equal(plain.predict_proba(rows), wary.predict_proba(rows))
 
 
-@pytest.mark.parametrize("labels", [[3, 1, 2], ["欠负荷", "NA", "None", "007"]])
+@pytest.mark.parametrize("labels", [[1, 2, 3], [3, 1, 2], ["欠负荷", "NA", "None", "007"]])
 def test_labels_come_back_as_given(labels):
     rows = 10 * np.arange(len(labels))[:, None]
     assert learn.PNNClassifier().fit(rows, labels).predict(rows).tolist() == labels

@@ -3,7 +3,8 @@ import pytest
 from naive import pnn as naive
 from threadpoolctl import threadpool_limits
 
-from millwatch import MillwatchError, compiled, learn
+from millwatch import MillwatchError, learn
+from millwatch.cores import use_cores
 from millwatch.learn.held_out_loss import Rows, class_width_loss, feature_width_loss
 from millwatch.learn.scaling import Scaling
 
@@ -85,13 +86,12 @@ def test_too_few_rows_or_groups_still_train(labels, groups, sigma_per):
 
 
 @pytest.mark.parametrize("sigma_per", ["network", "class", "feature"])
-def test_one_seed_gives_one_model_on_any_number_of_threads(sigma_per, monkeypatch):
+def test_one_seed_gives_one_model_on_any_number_of_threads(sigma_per):
     rows = blobs(1800, 6)
     before = np.random.get_state()[1].copy()  # noqa: NPY002
     sigmas = []
     for n_threads in 1, 2:
-        monkeypatch.setattr(compiled, "n_threads", lambda n=n_threads: n)
-        with threadpool_limits(n_threads):
+        with use_cores(n_threads), threadpool_limits(n_threads):
             sigmas.append(tuned(rows.features, rows.targets, sigma_per=sigma_per, n_iterations=5).sigma_)
     np.testing.assert_array_equal(*sigmas)
     np.testing.assert_array_equal(before, np.random.get_state()[1])  # noqa: NPY002

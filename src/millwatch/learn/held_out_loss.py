@@ -7,10 +7,9 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 from scipy.interpolate import CubicSpline
-from scipy.spatial.distance import cdist
 
-from millwatch.compiled import parallel_map
-from millwatch.learn.parzen import row_blocks
+from millwatch.cores import parallel_map
+from millwatch.learn.parzen import Patterns
 
 Loss = Callable[[NDArray[np.float64]], NDArray[np.float64]]
 
@@ -112,11 +111,11 @@ def _tabulate(
 ) -> tuple[NDArray[np.float64], CubicSpline]:
     """Each scored row's least squared distance to `patterns`, and the rest of its log density by ln σ."""
     factors = (-np.exp(-2 * knots) / 2).astype(np.float32)
-    nearest = np.empty(len(scored.targets))
+    laid_out, nearest = Patterns(patterns.features), np.empty(len(scored.targets))
     remainder = np.empty((len(knots), len(nearest)))
 
     def fill(block: slice) -> None:
-        squares = cdist(scored.features[block], patterns.features, "sqeuclidean")
+        squares = laid_out.squared_distances(scored.features[block])
         barred = scored.groups[block, None] == patterns.groups
         squares[barred] = np.inf
         nearest[block] = squares.min(axis=1)
@@ -125,7 +124,7 @@ def _tabulate(
         for row, factor in zip(remainder, factors, strict=True):
             row[block] = np.log(_exp_in_place(beyond * factor).sum(axis=1) / counts)
 
-    parallel_map(fill, row_blocks(len(nearest), len(patterns.targets)))
+    parallel_map(fill, laid_out.blocks(len(nearest)))
     return nearest, CubicSpline(knots, remainder)
 
 

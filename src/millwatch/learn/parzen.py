@@ -1,21 +1,55 @@
 """Parzen densities of classes and the decision of least risk (Eq. 21 to 25), on plain arrays."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.spatial.distance import cdist
 from scipy.special import softmax
 
-from millwatch.compiled import parallel_map
+from millwatch.compiled import kernel
+from millwatch.cores import parallel_map
+from millwatch.dsp.lanes import PARTS, aligned_empty, load, store
 
-_PAIRS_AT_ONCE = 1 << 19
+_PAIRS_AT_ONCE = 1 << 16
+# Bounds that keep a squared distance finite, and its exponential a normal number, which is quick.
+_FARTHEST, _FAINTEST = 1e300, -700.0
 
 
-def row_blocks(n_rows: int, n_patterns: int) -> list[slice]:
-    """Blocks of rows whose distances to every pattern fit in a few megabytes."""
-    size = max(1, _PAIRS_AT_ONCE // n_patterns)
-    return [slice(start, start + size) for start in range(0, n_rows, size)]
+class Patterns:
+    """Rows of features, laid out so that a row's distances to 16 of them are taken at once."""
+
+    def __init__(self, features: NDArray[np.float64]) -> None:
+        self.n_patterns = len(features)
+        padded = np.pad(features, [(0, -len(features) % PARTS), (0, 0)])
+        self._tiles = aligned_empty((len(padded) // PARTS, features.shape[1], PARTS))
+        self._tiles[:] = padded.reshape(len(self._tiles), PARTS, -1).transpose(0, 2, 1)
+
+    def blocks(self, n_rows: int) -> list[slice]:
+        """Blocks of rows whose distances to every pattern stay in the cache."""
+        size = max(8, _PAIRS_AT_ONCE // self.n_patterns)
+        return [slice(start, start + size) for start in range(0, n_rows, size)]
+
+    def squared_distances(self, rows: NDArray[np.float64]) -> NDArray[np.float64]:
+        """Of the shape (n_rows, n_patterns). Unlike a matrix product, it loses no digits to an offset."""
+        squares = aligned_empty((len(rows), len(self._tiles) * PARTS))
+        _fill_squares(np.array(rows, order="C"), self._tiles, squares)
+        return squares[:, : self.n_patterns]
+
+
+@kernel()
+def _fill_squares(
+    rows: NDArray[np.float64], tiles: NDArray[np.float64], squares: NDArray[np.float64]
+) -> None:
+    n_tiles, n_features = tiles.shape[:2]
+    for tile in range(n_tiles):
+        for row in range(len(rows)):
+            gaps = load(tiles, tile * n_features) - rows[row, 0]
+            total = gaps * gaps
+            for feature in range(1, n_features):
+                gaps = load(tiles, tile * n_features + feature) - rows[row, np.uint64(feature)]
+                total = gaps * gaps + total
+            store(squares, row * n_tiles + tile, total)
 
 
 def least_risk(probabilities: NDArray[np.float64], cost: NDArray[np.float64] | None) -> NDArray[np.intp]:
@@ -43,15 +77,29 @@ class Network:
         with np.errstate(divide="ignore"):
             return softmax(scores + np.log(self.priors), axis=1)
 
+    @cached_property
+    def _classes(self) -> list[Patterns]:
+        """The patterns of each class, in units of its σ."""
+        return [
+            Patterns(self.patterns[self.targets == target] / width)
+            for target, width in enumerate(self.widths)
+        ]
+
+    def __reduce__(self) -> tuple[type, tuple]:
+        """Pickle without `_classes`."""
+        return Network, (self.patterns, self.targets, self.widths, self.priors)
+
     def _log_density(self, rows: NDArray[np.float64], target: int) -> NDArray[np.float64]:
         """The logarithm of Eq. 21, less a constant. The nearest pattern is factored out against underflow."""
-        width = self.widths[target]
-        patterns = self.patterns[self.targets == target] / width
+        width, patterns = self.widths[target], self._classes[target]
 
         def log_mean(block: slice) -> NDArray[np.float64]:
-            squares = cdist(rows[block] / width, patterns, "sqeuclidean").clip(max=1e300)
-            nearest = squares.min(axis=1)
-            return np.log(np.exp((nearest[:, None] - squares) / 2).mean(axis=1)) - nearest / 2
+            terms = patterns.squared_distances(rows[block] / width)
+            nearest = np.minimum(terms.min(axis=1), _FARTHEST)
+            terms = (nearest[:, None] - terms) / 2
+            return (
+                np.log(np.exp(np.maximum(terms, _FAINTEST, out=terms), out=terms).mean(axis=1)) - nearest / 2
+            )
 
-        log_means = np.concatenate(parallel_map(log_mean, row_blocks(len(rows), len(patterns))))
+        log_means = np.concatenate(parallel_map(log_mean, patterns.blocks(len(rows))))
         return log_means - np.log(width).sum()

@@ -6,6 +6,8 @@ from typing import Literal, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from millwatch.cores import serial_blas
+
 _LEAST_SHRINKAGE = 0.1
 
 
@@ -45,13 +47,12 @@ def _usable(spread: NDArray[np.float64], rows: NDArray[np.float64]) -> NDArray[n
 def _whitening(rows: NDArray[np.float64], targets: NDArray[np.intp]) -> NDArray[np.float64]:
     """The inverse square root of the shrunk covariance within classes, for rows of unit spread."""
     from sklearn.covariance import ledoit_wolf_shrinkage
-    from threadpoolctl import threadpool_limits
 
     means = np.array([rows[targets == target].mean(axis=0) for target in range(targets.max() + 1)])
     scatter = rows - means[targets]
     spread = np.maximum(scatter.std(axis=0), 1e-3)
     scatter /= spread
-    with threadpool_limits(1):  # A threaded product may round differently.
+    with serial_blas():
         shrinkage = max(ledoit_wolf_shrinkage(scatter, assume_centered=True), _LEAST_SHRINKAGE)
         values, vectors = np.linalg.eigh(scatter.T @ scatter / len(scatter))
         return (vectors / np.sqrt((1 - shrinkage) * values + shrinkage)) @ vectors.T / spread[:, None]

@@ -3,12 +3,12 @@
 import math
 from dataclasses import replace
 from functools import partial
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from threadpoolctl import threadpool_limits
 
+from millwatch.cores import serial_blas
 from millwatch.errors import MillwatchError
 from millwatch.learn.held_out_loss import Rows, class_width_loss, feature_width_loss
 from millwatch.learn.pnn import BasePNN, Priors, SigmaPer
@@ -50,6 +50,9 @@ class AEPSOPNNClassifier(BasePNN):
     >>> AEPSOPNNClassifier(random_state=0).fit(X, y, groups=[1, 2, 3, 1, 2, 3]).predict([[1], [2.5]]).tolist()
     ['low', 'high']
     """
+
+    # With scikit-learn's metadata routing on, the groups that split the folds reach `fit` too, unasked.
+    __metadata_request__fit: ClassVar = {"groups": True}
 
     def __init__(
         self,
@@ -125,7 +128,7 @@ class AEPSOPNNClassifier(BasePNN):
         elif self.sigma_per == "feature":
             loss = feature_width_loss(rows.sample(_FEATURE_ROWS, rng).separable(), self.priors_)
             near = np.clip(log_sigma + np.array([-_FEATURE_RANGE, _FEATURE_RANGE]), low, high)
-            with threadpool_limits(1):  # A threaded product may round differently.
+            with serial_blas():
                 found = search(loss, [near] * n_features, start=log_sigma.repeat(n_features))
             # The sample settles the widths' ratios. Their common factor depends on the number of patterns.
             ratios = found.position - found.position.mean()
