@@ -293,6 +293,19 @@ def test_a_table_that_may_be_wrapped_is_refused_where_its_values_do_not_settle_i
     assert read(save("a b c d e f\n" + wrapped(vibration(0)[:6000], 6)), 1).n_channels == 6
 
 
+@pytest.mark.parametrize(
+    "content",
+    [
+        "time,a,b" + " " * 60_000 + "c\n" + rows("{t},{a},{b}"),
+        "time,a,b" + "(" * 60_000 + "c\n" + rows("{t},{a},{b}"),
+        "time,a,b\n" + rows("{t},{a},{b}").replace("\n", "," * 100_000 + "\n", 1),
+    ],
+    ids=["spaces", "brackets", "separators"],
+)
+def test_a_very_long_name_or_row_does_not_stall_the_reading(save, content):
+    np.testing.assert_array_equal(read(save(content)).samples, X)
+
+
 def test_a_fault_in_the_parser_is_not_blamed_on_the_file(save, monkeypatch):
     monkeypatch.setattr(text, "find_layout", lambda lines: lines[len(lines)])
     with pytest.raises(MillwatchError, match=r"run\.csv: .*fault of its own \(IndexError"):

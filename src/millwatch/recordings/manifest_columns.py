@@ -8,6 +8,9 @@ from difflib import SequenceMatcher
 from millwatch.errors import MillwatchError
 from millwatch.recordings.vocabulary import words
 
+MAX_COLUMNS = 200
+"""How many of a row's cells are searched for a header's names."""
+
 _SPELLINGS = {
     "file": "file|files|file ?name|file ?path|path",
     "label": "labels?",
@@ -66,7 +69,11 @@ def check_others(
 ) -> None:
     """Refuse a column that looks meant for one that is missing. For training, name those that are not used."""
     columns = find_columns(header)
-    others = {i: name.strip() for i, name in enumerate(header) if name.strip() and i not in columns.values()}
+    others = {
+        i: name.strip()
+        for i, name in enumerate(header[:MAX_COLUMNS])
+        if name.strip() and i not in columns.values()
+    }
     missing = [f for f in _NEAR_MISSES if f not in columns and (for_training or f not in _FOR_TRAINING)]
     for i, name in others.items():
         for field in missing:

@@ -12,7 +12,7 @@ from millwatch.errors import MillwatchError
 from millwatch.recordings import formats
 from millwatch.recordings.blame import blaming
 from millwatch.recordings.characters import open_text
-from millwatch.recordings.manifest_columns import field_of
+from millwatch.recordings.manifest_columns import MAX_COLUMNS, field_of
 
 MAX_BYTES = 64 << 20
 
@@ -65,7 +65,7 @@ def sheet_in(path: Path) -> Sheet:
 
 def _header_at(rows: Rows) -> int | None:
     """The row with a `file` column that has most of the other known columns."""
-    fields = [set(map(field_of, row[:200])) - {None} for row in rows[:_TITLE_ROWS]]
+    fields = [set(map(field_of, row[:MAX_COLUMNS])) - {None} for row in rows[:_TITLE_ROWS]]
     return max(
         (at for at, row in enumerate(fields) if "file" in row), key=lambda at: len(fields[at]), default=None
     )

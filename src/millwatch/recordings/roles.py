@@ -72,6 +72,8 @@ def survey(table: Table) -> Survey:
     for block in table.blocks(late, HEAD_ROWS, None) if late else ():
         for i in np.compress(~np.isnan(block).all(axis=1), late):
             roles[i] = "signal"
+        if "empty" not in roles:
+            break
     return Survey(table, tuple(roles), tuple(rates))
 
 

@@ -20,6 +20,7 @@ _UNIT = re.compile(
     r"|(?i:volts?|amps?|amperes?|newtons?|pascals?|gn?|g's|gal|db\w*|dB\(\w\)|rpm|1/min|r/min|psi|lbf?|ips|mils?"
     r"|in(?:/s\^?2?)?|(?:deg|rad)(?:/s)?|deg ?[cf]|counts?|lsb|eu|sequence|samples?)|°[CF]?|°/s|℃|%|-|ms-2"
 )
+_LONGEST_NAME = 200  # The patterns for units take a time that grows with the cube of the length.
 _BRACKETED = re.compile(r"(.*?)\s*[(\[（【<{]\s*(.*?)\s*[)\]）】>}]")
 
 _TIME = (
@@ -66,6 +67,8 @@ def hertz_in(unit: str) -> float | None:
 
 def as_unit(text: str) -> str | None:
     """The unit that a header's cell holds and nothing else, or None."""
+    if len(text) > _LONGEST_NAME:
+        return None
     match = _BRACKETED.fullmatch(text)
     if match and not match[1]:
         return match[2]
@@ -79,6 +82,8 @@ def split_unit(name: str) -> tuple[str, str]:
     >>> split_unit("shell [m/s²]"), split_unit("time_ms"), split_unit("Force (left)")
     (('shell', 'm/s²'), ('time', 'ms'), ('Force (left)', ''))
     """
+    if len(name) > _LONGEST_NAME:
+        return name, ""
     match = _BRACKETED.fullmatch(name)
     if match and (as_unit(match[2]) or name.endswith("]")):
         return match[1], match[2]

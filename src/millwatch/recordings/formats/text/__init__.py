@@ -17,7 +17,8 @@ from millwatch.recordings.formats.text.wrapped import is_wrapped, unwrapped
 from millwatch.recordings.stated import states_spectrum
 from millwatch.recordings.table import NO_NUMBERS, SPECTRUM, Table
 
-_LOADED_BYTES = 8 << 20
+# A longer table with a time column is parsed twice, for its rate and for its samples, to keep memory flat.
+_LOADED_BYTES = 32 << 20
 
 
 def tables(path: Path) -> list[Table]:

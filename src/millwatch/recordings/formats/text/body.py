@@ -164,7 +164,8 @@ class Body:
                 "Remove that line, or save each table as a file."
             )
         part = Part.under([text for _, text in place.strays], place.row, self._dialect)
-        check_seam(place.part, part, line, is_timed=self._header.is_timed)
+        if not self._header.is_timed:  # A time column shows its own gaps.
+            check_seam(place.part, part, line)
         if not self._has_told_of_joins:
             self._has_told_of_joins = True
             logging.getLogger("millwatch").warning(

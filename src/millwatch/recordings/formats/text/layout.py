@@ -18,9 +18,9 @@ from millwatch.recordings.formats.text.dialect import (
     Dialect,
     find_dialect,
 )
+from millwatch.recordings.recording import MAX_CHANNELS
 
 HEAD_CHARACTERS = 1 << 19
-MAX_FIELDS = 1024
 
 _JUDGED_CHARACTERS = 4096
 _SPREAD_LINES = 400
@@ -91,9 +91,8 @@ def find_layout(lines: Sequence[str]) -> Layout | None:
         default=0,
     )
     kinds = _widened(rough.kinds, patterns, n_named, has_side_notes)
-    return Layout(
-        dialect, start, kinds, max(0, max(map(len, patterns), default=0) - len(kinds)), has_side_notes
-    )
+    n_trailing = max(map(len, [kinds, *patterns])) - len(kinds)
+    return Layout(dialect, start, kinds, min(n_trailing, MAX_CHANNELS), has_side_notes)
 
 
 def _body_kinds(patterns: Sequence[str]) -> str | None:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from millwatch.errors import MillwatchError
 from millwatch.recordings.formats.text.dialect import EMPTY, TEXT, Dialect
 from millwatch.recordings.formats.text.layout import Layout
+from millwatch.recordings.recording import MAX_CHANNELS
 from millwatch.recordings.roles import TURN_ROWS, TURNS, takes_turns
 from millwatch.recordings.vocabulary import as_unit
 
@@ -13,6 +14,8 @@ from millwatch.recordings.vocabulary import as_unit
 def check_readable(lines: Sequence[str], layout: Layout) -> None:
     """Refuse a table, given by its first lines, that cannot be read as it was meant."""
     dialect = layout.dialect
+    if len(layout.kinds) > MAX_CHANNELS:
+        raise MillwatchError(f"it has {len(layout.kinds)} columns; the limit is {MAX_CHANNELS}.")
     if TEXT in layout.kinds and not layout.has_side_notes:
         rows = [dialect.split(line) for line in lines[layout.start : layout.start + TURN_ROWS]]
         rows = [row for row in rows if layout.fits(dialect.pattern(row))]

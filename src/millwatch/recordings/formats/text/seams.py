@@ -44,7 +44,7 @@ class Part:
         return cls(row, agreed(rates), starts)
 
 
-def check_seam(before: Part, after: Part, line: int, *, is_timed: bool) -> None:
+def check_seam(before: Part, after: Part, line: int) -> None:
     """Refuse a part that does not go on where the last one ended. A start that never moves says nothing."""
     rate = before.rate or after.rate
     remedy = "Save each unbroken stretch as a file."
@@ -55,7 +55,7 @@ def check_seam(before: Part, after: Part, line: int, *, is_timed: bool) -> None:
     n_rows = after.row - before.row
     for key in sorted(before.starts.keys() & after.starts.keys()):
         (first, doubt), (second, _) = before.starts[key], after.starts[key]
-        if first == second or (is_timed and not rate):
+        if first == second:
             continue
         if not rate:
             raise MillwatchError(

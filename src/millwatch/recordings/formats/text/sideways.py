@@ -7,7 +7,7 @@ import numpy as np
 
 from millwatch.errors import MillwatchError
 from millwatch.recordings.formats.text.dialect import EMPTY, NUMBER, TEXT, find_dialect
-from millwatch.recordings.formats.text.layout import MAX_FIELDS
+from millwatch.recordings.recording import MAX_CHANNELS
 from millwatch.recordings.stated import rates_in_line
 from millwatch.recordings.table import Column, Table
 
@@ -21,8 +21,8 @@ def sideways_table(reopen: Callable[[], TextIO], head: Sequence[str], name: str)
     """The table with a channel a line, which may begin with its name; None unless lines are that long."""
     longest = max(head, key=len)
     dialect = find_dialect([longest[:2000]], ["a,b"])
-    width = dialect.line_pattern(longest[: 64 * MAX_FIELDS]).count(NUMBER)
-    if width <= (MAX_FIELDS if len(head) > _MAX_LINES else MIN_SAMPLES):
+    width = dialect.line_pattern(longest[: 64 * MAX_CHANNELS]).count(NUMBER)
+    if width <= (MAX_CHANNELS if len(head) > _MAX_LINES else MIN_SAMPLES):
         return None
     with reopen() as file:
         text = file.read(_MAX_CHARACTERS)
@@ -30,7 +30,7 @@ def sideways_table(reopen: Callable[[], TextIO], head: Sequence[str], name: str)
     rows = [line for line in lines if len(line) > 2 * MIN_SAMPLES]
     if len(rows) > _MAX_LINES or len(lines) > 4 * _MAX_LINES or len(text) == _MAX_CHARACTERS:
         raise MillwatchError(
-            f"its lines hold over {MAX_FIELDS} numbers, and it is too large to be a channel a line. "
+            f"its lines hold over {MAX_CHANNELS} numbers, and it is too large to be a channel a line. "
             "Save it with a column a channel."
         )
     stated = [rates_in_line(line, dialect.separator, dialect.decimal) for line in lines if line not in rows]
