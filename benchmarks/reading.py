@@ -1,4 +1,4 @@
-"""Reading a 200 MB CSV file, beside pandas when it is told the exact layout.
+"""Reading a 200 MB CSV file, beside pandas when it is told the exact layout; and WAV files, beside soundfile.
 
 python benchmarks/reading.py
 """
@@ -9,9 +9,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import polars as pl
+import soundfile
 from timing import Table, best_seconds, peak_memory_mb
 
 import millwatch
+from millwatch.recordings import open_recording
 
 SIZE_BYTES = 200e6
 RATE_HZ = 25600
@@ -57,20 +59,49 @@ def compare(table: Table, path: Path, layout: str) -> None:
     table.ratio(f"200 MB, {layout}", ours_s, "pandas", pandas_s, must=round(1 / 1.2, 2), aim=2)
 
 
+def compare_wav(table: Table, path: Path, bits: int) -> None:
+    """Blocks of float32 with a row a channel. The floor only reads the bytes and fills as many floats."""
+    n_times, n_channels, step = 4_000_000, 3, 1 << 18
+    noise = np.random.default_rng(0).integers(-30_000, 30_000, (n_times, n_channels), np.int16)
+    soundfile.write(path, noise, RATE_HZ, f"PCM_{bits}")
+
+    def ours() -> None:
+        for _ in open_recording(path).blocks():
+            pass
+
+    def with_soundfile() -> None:
+        with soundfile.SoundFile(path) as file:
+            while len(block := file.read(step, "float32")):
+                np.ascontiguousarray(block.T)
+
+    def floor() -> None:
+        buffer = bytearray(step * n_channels * bits // 8)
+        with path.open("rb") as file:
+            while file.readinto(buffer):
+                np.ones((n_channels, step), np.float32)
+
+    costs = [best_seconds(work, budget_s=0.3) / noise.size * 1e9 for work in (ours, with_soundfile, floor)]
+    table.note(
+        f"{bits}-bit WAV, ns a sample", "{:.2f}; soundfile {:.2f}; memory's floor {:.2f}".format(*costs)
+    )
+
+
 def streaming_memory_mb(path: Path) -> float:
     code = "import sys, millwatch.recordings as r; [0 for _ in r.open_recording(sys.argv[1]).blocks()]"
     return peak_memory_mb("-c", code, str(path))
 
 
 def main() -> None:
-    table = Table("Reading a text table")
+    table = Table("Reading files")
     with tempfile.TemporaryDirectory() as folder:
         long, short = Path(folder, "long.csv"), Path(folder, "short.csv")
         for layout in LAYOUTS:
             compare(table, long, layout)
-        write(short, SIZE_BYTES / 10, *LAYOUTS[layout])
+        write(short, SIZE_BYTES / 4, *LAYOUTS[layout])
         long_mb, short_mb = streaming_memory_mb(long), streaming_memory_mb(short)
-        table.note("Memory in blocks, 200 MB against 20 MB", f"{long_mb:.0f} MB against {short_mb:.0f} MB")
+        table.note("Memory in blocks, 200 MB against 50 MB", f"{long_mb:.0f} MB against {short_mb:.0f} MB")
+        for bits in (16, 24):
+            compare_wav(table, Path(folder, "long.wav"), bits)
 
 
 if __name__ == "__main__":

@@ -97,7 +97,7 @@ def _stretches(file: str, recording: Path, track: Path) -> list[Entry]:
 def _in_folder(folder: Path, need_labels: bool) -> list[Entry]:
     files, tracks = _recordings_under(folder)
     marked = {name: _stretches(name, path, tracks[path]) for name, path in files.items() if path in tracks}
-    labels_in = defaultdict(set)
+    labels_in: dict[str, set[str]] = defaultdict(set)
     for name, found in marked.items():
         labels_in[name.rpartition("/")[0]] |= {str(entry.label).casefold() for entry in found}
     entries, unlabelled = [], []

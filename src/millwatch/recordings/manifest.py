@@ -59,7 +59,7 @@ def _entries(sheet: Sheet, source: object, folder: Path, need: Need) -> list[Ent
     locate = Locator(folder)
     numbers = (cell for field in _UNITS if field in columns for cell in sheet.column(columns[field]))
     has_decimal_commas = any("," in cell and _DECIMAL_COMMA.fullmatch(cell.strip()) for cell in numbers)
-    entries = []
+    entries: list[Entry] = []
     has_group: dict[bool, int] = {}
     for number, row in sheet.rows:
         cells = {

@@ -24,7 +24,7 @@ SUBTYPES = {
 }
 
 # Each channel passes over the frames once, so they are taken in tiles that stay in the processor's cache.
-_TILE_BYTES = 1 << 18
+_TILE_BYTES = 1 << 20
 _LEAD = 8
 
 
