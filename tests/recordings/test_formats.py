@@ -4,6 +4,7 @@ import json
 import struct
 import subprocess
 import sys
+import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
 import h5py
@@ -316,6 +317,21 @@ def test_a_wav_file_that_was_written_to_a_pipe(tmp_path, size):
         struct.pack_into("<I", content, at, size)
     path.write_bytes(content)
     assert read(path).samples.shape == X.shape
+
+
+def test_a_fifteen_hour_recording_is_read_in_flat_memory(tmp_path):
+    n_times = 15 * 3600 * 1000
+    soundfile.write(path := tmp_path / "shift.wav", np.zeros(0), 1000, "PCM_16")
+    with path.open("r+b") as file:
+        for at, size in [(4, 36 + 2 * n_times), (40, 2 * n_times)]:
+            file.seek(at)
+            file.write(struct.pack("<I", size))
+        file.truncate(44 + 2 * n_times)
+    file = open_recording(path)
+    tracemalloc.start()
+    n_read, peak = sum(block.size for block in file.blocks()), tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert n_read == n_times and peak < 12e6
 
 
 def test_a_flac_file_that_states_no_length(tmp_path):
