@@ -6,6 +6,12 @@ import soundfile
 RATE_HZ = 1000
 
 
+@pytest.fixture
+def no_drawing(monkeypatch):
+    """Laying out the figures takes seconds. The tests that open the pages do it."""
+    monkeypatch.setattr("millwatch.report.page._svg", lambda _: "")
+
+
 @pytest.fixture(scope="session")
 def record():
     """Writes a tone a label in noise, 5 s a label and group, and returns the manifest."""

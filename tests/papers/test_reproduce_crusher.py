@@ -2,6 +2,7 @@
 
 import shutil
 from dataclasses import replace
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -13,7 +14,7 @@ from typer.testing import CliRunner
 torch = pytest.importorskip("torch", reason="reproduce crusher needs the deep extra")
 timm = pytest.importorskip("timm", reason="reproduce crusher needs the deep extra")
 
-from millwatch import MillwatchError, papers  # noqa: E402
+from millwatch import MillwatchError, papers, simulate  # noqa: E402
 from millwatch.cli import app  # noqa: E402
 from millwatch.methods.cwt_resnet import CwtResnetSettings  # noqa: E402
 from millwatch.methods.cwt_resnet.learner import Learner  # noqa: E402
@@ -51,7 +52,9 @@ def load(data):
     return Sample.load(stretches, 1.0, None, None)
 
 
-def test_the_simulator_gives_the_three_cases_beside_the_papers(tiny, tmp_path):
+def test_the_simulator_gives_the_three_cases_beside_the_papers(tiny, no_drawing, tmp_path, monkeypatch):
+    monkeypatch.setattr(simulate, "write_crusher", partial(simulate.write_crusher, runs=3))
+    monkeypatch.setattr("millwatch.papers.crusher.signals._RUNS", 3)
     findings = papers.reproduce_crusher(out=tmp_path, repeats=2, per_label=12, window_s=0.25, settings=tiny)
     tables = {name: pd.read_csv(tmp_path / f"crusher-{name}.csv") for name in findings.tables}
     assert "not tested" not in set(tables["claims"]["verdict"])
@@ -89,7 +92,7 @@ def test_labels_stay_text_in_the_tables_and_on_the_page(own):
         assert visit.page.locator("b").count() == 0
 
 
-def test_a_stopped_run_trains_only_what_is_missing_and_ends_the_same(own, tmp_path, monkeypatch):
+def test_a_stopped_run_trains_only_what_is_missing_and_ends_the_same(own, no_drawing, tmp_path, monkeypatch):
     data, out, settings = own
     shutil.copytree(out / "crusher-trainings", tmp_path / "crusher-trainings")
     lost, damaged, *_ = (tmp_path / "crusher-trainings").iterdir()

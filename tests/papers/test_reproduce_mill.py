@@ -6,12 +6,13 @@ import numpy as np
 import pandas as pd
 import pytest
 from browser import open_page
+from sklearn.model_selection import ParameterGrid
 from typer.testing import CliRunner
 
 from millwatch import MillwatchError, papers
 from millwatch.cli import app
 from millwatch.model.dataset import list_stretches
-from millwatch.papers.mill import contest, decompositions
+from millwatch.papers.mill import classifiers, contest, decompositions
 from millwatch.papers.mill.states import rising_order
 from millwatch.papers.sample import Sample
 from millwatch.papers.splits import grouped_splits
@@ -36,7 +37,19 @@ def own(record, tmp_path_factory):
     return out, CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False).stdout
 
 
-def test_the_simulator_gives_every_table_beside_the_papers(tmp_path):
+@pytest.fixture
+def few_candidates(monkeypatch):
+    """The two ends of each baseline's grid. The command's own test tries all of it."""
+
+    def ends(*arguments, candidates=classifiers._candidates):
+        estimator, grid = candidates(*arguments)
+        first, *_, last = ParameterGrid(grid)
+        return estimator, [{name: [value] for name, value in end.items()} for end in (first, last)]
+
+    monkeypatch.setattr(classifiers, "_candidates", ends)
+
+
+def test_the_simulator_gives_every_table_beside_the_papers(few_candidates, no_drawing, tmp_path):
     pytest.importorskip("PyEMD")
     findings = papers.reproduce_mill(out=tmp_path, per_label=20, repeats=1, window_s=0.25)
     tables = {name: pd.read_csv(tmp_path / f"mill-{name}.csv") for name in findings.tables}
@@ -97,7 +110,9 @@ def test_unequal_groups_are_dealt_anew_and_a_lone_label_stays_split_in_time():
         assert ((train & ~shared).sum(), (test & ~shared).sum()) == (4, 5)
 
 
-def test_one_recording_a_label_is_split_in_time_and_said_to_be_optimistic(record, tmp_path):
+def test_one_recording_a_label_is_split_in_time_and_said_to_be_optimistic(
+    record, few_candidates, no_drawing, tmp_path
+):
     data = record(tmp_path / "data", "ab", n_groups=1)
     findings = papers.reproduce_mill(data, out=tmp_path / "out", repeats=1, window_s=0.5)
     assert "optimistic" in str(findings) and "optimistic" in findings.page_path.read_text("utf-8")

@@ -6,25 +6,28 @@ from typing import Annotated
 import typer
 
 import millwatch
-from millwatch.cli.options import Channels, DataArgument, Labels, Rate, Window
+from millwatch.cli.options import Channels, DataArgument, Jobs, Labels, Rate, Window, cores
 from millwatch.report.outputs import check_outputs
-from millwatch.report.tables import write_table
+from millwatch.report.tables import check_table_name, write_table
 
 
 def explain(
     data: DataArgument,
     output: Annotated[
-        Path | None, typer.Option("-o", "--output", metavar="FILE.csv", help="Write CSV here.")
+        Path | None, typer.Option("-o", "--output", metavar="FILE.csv", help="Write CSV or Parquet here.")
     ] = None,
     window: Window = 1.0,
     labels: Labels = None,
     rate: Rate = None,
     channels: Channels = None,
+    jobs: Jobs = None,
 ) -> None:
     """Rank the sensors and frequency bands by how well each alone tells the classes, or levels, apart."""
     if output:
+        check_table_name(output)
         check_outputs([output], [data])
-    table = millwatch.explain(data, window, labels=labels, rate_hz=rate, channels=channels)
+    with cores(jobs):
+        table = millwatch.explain(data, window, labels=labels, rate_hz=rate, channels=channels)
     if output:
         write_table(table, output)
     else:

@@ -6,7 +6,18 @@ from typing import Annotated
 import typer
 
 from millwatch import papers
-from millwatch.cli.options import Channels, Idle, Labels, Rate, Seed, SettingPairs, Window, parse_settings
+from millwatch.cli.options import (
+    Channels,
+    Idle,
+    Jobs,
+    Labels,
+    Rate,
+    Seed,
+    SettingPairs,
+    Window,
+    cores,
+    parse_settings,
+)
 from millwatch.report.outputs import check_outputs
 
 app = typer.Typer(help="Run a paper's experiments, on the simulator or on your data.", no_args_is_help=True)
@@ -33,20 +44,22 @@ def mill(
     rate: Rate = None,
     channels: Channels = None,
     seed: Seed = 0,
+    jobs: Jobs = None,
 ) -> None:
-    """The ball-mill paper: its EWT, its entropies and its classifiers. Takes about two minutes."""
+    """The ball-mill paper: its EWT, its entropies and its classifiers."""
     check_outputs([out / "mill.html"], [data])
-    findings = papers.reproduce_mill(
-        data,
-        out=out,
-        per_label=per_label,
-        repeats=repeats,
-        window_s=window,
-        seed=seed,
-        labels=labels,
-        rate_hz=rate,
-        channels=channels,
-    )
+    with cores(jobs):
+        findings = papers.reproduce_mill(
+            data,
+            out=out,
+            per_label=per_label,
+            repeats=repeats,
+            window_s=window,
+            seed=seed,
+            labels=labels,
+            rate_hz=rate,
+            channels=channels,
+        )
     print(findings)
 
 
@@ -68,21 +81,23 @@ def crusher(
     rate: Rate = None,
     channels: Channels = None,
     seed: Seed = 0,
+    jobs: Jobs = None,
 ) -> None:
     """The crusher paper, reduced to about half an hour on two cores. Run it again to resume."""
     check_outputs([out / "crusher.html"], [data, idle])
-    findings = papers.reproduce_crusher(
-        data,
-        out=out,
-        full=full,
-        repeats=repeats,
-        per_label=per_label,
-        window_s=window,
-        seed=seed,
-        settings=parse_settings(settings),
-        labels=labels,
-        idle=idle,
-        rate_hz=rate,
-        channels=channels,
-    )
+    with cores(jobs):
+        findings = papers.reproduce_crusher(
+            data,
+            out=out,
+            full=full,
+            repeats=repeats,
+            per_label=per_label,
+            window_s=window,
+            seed=seed,
+            settings=parse_settings(settings),
+            labels=labels,
+            idle=idle,
+            rate_hz=rate,
+            channels=channels,
+        )
     print(findings)

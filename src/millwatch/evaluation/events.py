@@ -41,9 +41,8 @@ class EventScores:
         ends = np.minimum(ends, readings.end_s[-1])
         raised = alarms["raised_s"].to_numpy()
         latest = np.searchsorted(starts, raised) - 1
-        true = raised <= np.append(ends, -np.inf)[latest] + model.window_s + rule.hop_s * (
-            rule.n_smoothed - 1
-        )
+        reach_s = model.window_s + rule.hop_s * (rule.n_smoothed - 1)
+        true = raised <= np.append(ends, -np.inf)[latest] + reach_s
         delays = np.full(len(starts), np.nan)
         np.fmin.at(delays, latest[true], raised[true] - starts[latest[true]])
         truth = pd.DataFrame({"file": file, "start_s": starts, "end_s": ends, "delay_s": delays})
@@ -56,17 +55,23 @@ class EventScores:
         alarms = pd.concat([part.alarms for part in parts], ignore_index=True)
         return cls(parts[0].target, truth, alarms, sum(part.normal_hours for part in parts))
 
+    @property
+    def counts(self) -> tuple[int, int, int]:
+        """The events that were caught, those that happened, and the false alarms."""
+        return int(self.truth["delay_s"].count()), len(self.truth), int(self.alarms["false"].sum())
+
+    @property
+    def is_prompt(self) -> pd.Series:
+        """By true event, whether its alarm came within `PROMPT_S`."""
+        return self.truth["delay_s"] <= PROMPT_S + 1e-9
+
     def to_dict(self) -> dict[str, str | float | None]:
         """The figures. Shares and delays are None without true events, and rates without normal running."""
-        delays, n_false, hours = (
-            self.truth["delay_s"],
-            int(self.alarms["false"].sum()),
-            self.normal_hours or math.nan,
-        )
+        delays, n_false, hours = self.truth["delay_s"], self.counts[2], self.normal_hours or math.nan
         figures = {
             "n_events": len(delays),
             "caught": delays.notna().mean(),
-            "caught_promptly": (delays <= PROMPT_S + 1e-9).mean(),
+            "caught_promptly": self.is_prompt.mean(),
             "prompt_s": PROMPT_S,
             "median_delay_s": delays.median(),
             "longest_delay_s": delays.max(),

@@ -11,6 +11,10 @@ from millwatch.evaluation.metrics import ClassScores, LevelScores
 from millwatch.model.estimator import BASELINE
 
 
+def shown_name(method: str) -> str:
+    return "loudness alone" if method == BASELINE else method
+
+
 @dataclass(frozen=True)
 class Scores:
     """One method's held-out results. Windows with a sensor fault are counted, and not scored."""
@@ -68,6 +72,11 @@ class Evaluation:
     def method(self) -> str:
         """The first method. `predictions`, `accuracy` and the like are its figures."""
         return next(iter(self.scores))
+
+    @property
+    def level_method(self) -> str:
+        """Every method but loudness takes its level from the views of auto."""
+        return BASELINE if self.method == BASELINE else "auto"
 
     @property
     def baseline(self) -> Scores:

@@ -7,7 +7,7 @@ import pandas as pd
 from rich.cells import cell_len
 
 from millwatch.evaluation.metrics import LevelScores
-from millwatch.evaluation.results import Evaluation, Scores
+from millwatch.evaluation.results import Evaluation, Scores, shown_name
 from millwatch.model.estimator import BASELINE
 from millwatch.model.readings import SENSOR_FAULT, UNFAMILIAR
 
@@ -27,9 +27,7 @@ def _paragraphs(evaluation: Evaluation) -> Iterator[str]:
         yield f"Not scored, for a sensor fault: {_count(n_faults, 'window')}."
     if n_unfamiliar := (rows["status"] == UNFAMILIAR).sum():
         yield f"Unfamiliar, and scored by the best guess: {_count(n_unfamiliar, 'window')}."
-    named = {
-        "loudness alone" if name == BASELINE else name: scores for name, scores in evaluation.scores.items()
-    }
+    named = {shown_name(name): scores for name, scores in evaluation.scores.items()}
     if evaluation.classes:
         yield _table(
             ["", "accuracy", "95 % interval", "balanced", "95 % interval"],
@@ -46,9 +44,8 @@ def _paragraphs(evaluation: Evaluation) -> Iterator[str]:
             ),
         )
     if evaluation.levels:
-        # Whatever the method for labels, the level comes from the views of auto.
-        levels = {"auto": evaluation.levels} if evaluation.method != BASELINE else {}
-        yield _level_table(levels | {"loudness alone": evaluation.baseline.levels})
+        levels = {evaluation.level_method: evaluation.levels, BASELINE: evaluation.baseline.levels}
+        yield _level_table({shown_name(name): scores for name, scores in levels.items()})
     if evaluation.events:
         yield from _event_table(
             {name: scores.events.to_dict() for name, scores in named.items() if scores.events}

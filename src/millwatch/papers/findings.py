@@ -22,8 +22,6 @@ from millwatch.report.tables import write_table
 NO_CLEAN_REFERENCE = (
     "A signal-to-noise ratio needs the signal without its noise, which a recording cannot give."
 )
-
-
 _CAVEAT = "Caveat"
 
 

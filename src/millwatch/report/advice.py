@@ -39,8 +39,8 @@ def what_to_record(evaluation: Evaluation) -> list[str]:
 
 
 def _on_events(events: EventScores) -> Iterator[str]:
-    n_false, n_events, hours = int(events.alarms["false"].sum()), len(events.truth), events.normal_hours
-    if n_missed := int(events.truth["delay_s"].isna().sum()):
+    (n_caught, n_events, n_false), hours = events.counts, events.normal_hours
+    if n_missed := n_events - n_caught:
         yield (
             f"Listen to the {counted(n_missed, 'missed event')} listed below, "
             "and add the like to the training data."

@@ -4,11 +4,12 @@ import pandas as pd
 
 from millwatch.evaluation import Evaluation
 from millwatch.evaluation.events import PROMPT_S, EventScores
+from millwatch.evaluation.results import shown_name
 from millwatch.model.dataset import Data
 from millwatch.model.estimator import BASELINE
 from millwatch.recordings import read_data
 from millwatch.report.evaluation_verdict import verdict_page
-from millwatch.report.findings import by_recording, events_by_recording, level_method, shown_name
+from millwatch.report.findings import by_recording, events_by_recording
 from millwatch.report.origin import is_simulated, name_of
 from millwatch.report.page import Format, Page, Section
 from millwatch.report.scores import plot_confusion, plot_intervals, plot_levels
@@ -139,7 +140,7 @@ def _in_order(confusion: pd.DataFrame, rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def _levels(section: Section, evaluation: Evaluation) -> None:
-    methods = {level_method(evaluation): evaluation.scores[evaluation.method], BASELINE: evaluation.baseline}
+    methods = {evaluation.level_method: evaluation.scores[evaluation.method], BASELINE: evaluation.baseline}
     levels = {shown_name(name): (s.predictions, s.levels) for name, s in methods.items() if s.levels}
     axes = section.axes(
         "The level that was read against the true one. Points on the dashed line are exact.",

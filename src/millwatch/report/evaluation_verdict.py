@@ -7,6 +7,7 @@ import numpy as np
 from millwatch.evaluation import Evaluation, Scores
 from millwatch.evaluation.events import PROMPT_S, EventScores
 from millwatch.evaluation.metrics import ClassScores, LevelScores
+from millwatch.evaluation.results import shown_name
 from millwatch.model.calibration import most_events
 from millwatch.model.estimator import BASELINE
 from millwatch.model.readings import SENSOR_FAULT, UNFAMILIAR
@@ -17,8 +18,6 @@ from millwatch.report.findings import (
     events_by_recording,
     guessing_error,
     least_caught,
-    level_method,
-    shown_name,
 )
 from millwatch.report.page import Page, Tile, Tone
 from millwatch.report.wording import counted, duration, listed, number, quoted, share, share_range
@@ -55,11 +54,6 @@ def verdict_page(evaluation: Evaluation) -> Page:
             ("What to record next", what_to_record(evaluation)),
         ],
     )
-
-
-def _event_counts(events: EventScores) -> tuple[int, int, int]:
-    """Those caught, those that happened, and the false alarms."""
-    return int(events.truth["delay_s"].count()), len(events.truth), int(events.alarms["false"].sum())
 
 
 def _grades(evaluation: Evaluation) -> Iterator[Grade]:
@@ -109,7 +103,7 @@ def _grade_levels(levels: LevelScores, guessing: float) -> Grade:
 
 
 def _grade_events(events: EventScores) -> Grade:
-    caught, n_events, n_false = _event_counts(events)
+    caught, n_events, n_false = events.counts
     alarms = counted(n_false, "false alarm") if n_false else "no false alarm"
     alarms += f" in {duration(3600 * events.normal_hours)} of normal running"
     if not n_events:
@@ -128,7 +122,7 @@ def _grade_events(events: EventScores) -> Grade:
 def _tiles(evaluation: Evaluation) -> Iterator[Tile]:
     baseline = evaluation.baseline if evaluation.method != BASELINE else None
     if events := evaluation.events:
-        caught, n_events, n_false = _event_counts(events)
+        caught, n_events, n_false = events.counts
         if n_events:
             delay = f"median delay {number(events.truth['delay_s'].median())} s" if caught else ""
             yield Tile("Events caught", f"{caught:,} of {n_events:,}", delay)
@@ -151,9 +145,8 @@ def _tiles(evaluation: Evaluation) -> Iterator[Tile]:
 def _how_good(evaluation: Evaluation) -> Iterator[str]:
     rows = evaluation.predictions
     if (events := evaluation.events) and (delays := events.truth["delay_s"]).count():
-        prompt = int((delays <= PROMPT_S + 1e-9).sum())
         yield (
-            f"The alarm came within {PROMPT_S:g} s for {prompt:,} of {counted(len(delays), 'event')}, "
+            f"The alarm came within {PROMPT_S:g} s for {events.is_prompt.sum():,} of {counted(len(delays), 'event')}, "
             f"and at the latest after {number(delays.max())} s."
         )
     if classes := evaluation.classes:
@@ -183,7 +176,7 @@ def _how_sure(evaluation: Evaluation) -> Iterator[str]:
     if evaluation.caveat:
         yield evaluation.caveat.rpartition(". ")[0] + "."
     if events := evaluation.events:
-        caught, n_events, n_false = _event_counts(events)
+        caught, n_events, n_false = events.counts
         if caught:
             yield (
                 f"With 95 % confidence, at least {share(least_caught(caught, n_events))} of such events "
@@ -211,7 +204,7 @@ def _against_loudness(evaluation: Evaluation) -> Iterator[str]:
         return
     ours, theirs = evaluation.scores[evaluation.method], evaluation.baseline
     if theirs.events:
-        caught, n_events, n_false = _event_counts(theirs.events)
+        caught, n_events, n_false = theirs.events.counts
         catches = f"catches {caught:,} of {counted(n_events, 'event')}, with" if n_events else "gives"
         yield f"Loudness {catches} {counted(n_false, 'false alarm')}."
     if ours.classes and theirs.classes:
@@ -224,7 +217,7 @@ def _against_loudness(evaluation: Evaluation) -> Iterator[str]:
     if ours.levels and theirs.levels:
         ahead = ours.levels.mean_absolute_error < theirs.levels.mean_absolute_error
         yield f"By loudness, the level is off by {number(theirs.levels.mean_absolute_error)}:"
-        yield _outcome(level_method(evaluation), ahead, Duel.of(ours, theirs, "level"))
+        yield _outcome(evaluation.level_method, ahead, Duel.of(ours, theirs, "level"))
 
 
 def _outcome(name: str, ahead: bool, duel: Duel) -> str:

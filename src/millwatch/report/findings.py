@@ -7,9 +7,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import bdtr, betaincinv
 
-from millwatch.evaluation import Evaluation, Scores
+from millwatch.evaluation import Scores
 from millwatch.evaluation.events import EventScores
-from millwatch.model.estimator import BASELINE
 from millwatch.model.readings import SENSOR_FAULT, UNFAMILIAR
 
 Task = Literal["label", "level"]
@@ -36,15 +35,6 @@ class Duel:
     def clear(self) -> bool:
         """Whether a two-sided sign test, at 5 %, finds the first method better."""
         return self.better > self.worse and 2 * bdtr(self.worse, self.better + self.worse, 0.5) < 0.05
-
-
-def shown_name(method: str) -> str:
-    return "loudness alone" if method == BASELINE else method
-
-
-def level_method(evaluation: Evaluation) -> str:
-    """Every method but loudness takes its level from the views of auto."""
-    return BASELINE if evaluation.method == BASELINE else "auto"
 
 
 def errors(rows: pd.DataFrame, task: Task) -> pd.Series:

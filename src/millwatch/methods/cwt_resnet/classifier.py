@@ -2,7 +2,6 @@
 
 import logging
 from dataclasses import dataclass
-from importlib.util import find_spec
 from typing import Self
 from weakref import WeakValueDictionary
 
@@ -10,16 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import softmax
 
-from millwatch import dsp, progress
-from millwatch.errors import MillwatchError
+from millwatch import dsp, extras, progress
 from millwatch.methods.cwt_resnet.curves import LearningCurves
 from millwatch.methods.cwt_resnet.images import PixelScale, Scalograms, idle_spectrum
 from millwatch.methods.cwt_resnet.runtime import Runtime
 from millwatch.methods.cwt_resnet.settings import CwtResnetSettings
 from millwatch.methods.method import Method, Stored, TrainingSet
 from millwatch.methods.windows import WindowFormat, Windows
-
-_DEEP_EXTRA = ("torch", "timm", "onnx", "onnxscript")
 
 _log = logging.getLogger("millwatch")
 # The folds of one evaluation share one format object, so they are told once and the next data set anew.
@@ -43,7 +39,7 @@ class CwtResnet(Method):
 
     @classmethod
     def fit(cls, data: TrainingSet, settings: CwtResnetSettings, seed: int) -> Self:
-        require_deep_extra()
+        extras.require("Training cwt-resnet", "deep", "torch", "timm", "onnx", "onnxscript")
         from millwatch.methods.cwt_resnet.training import train
 
         window = data.windows.format
@@ -92,12 +88,4 @@ class CwtResnet(Method):
             float(values["temperature"]),
             bool(values["eight_bit"]),
             LearningCurves.model_validate(values["learning_curves"]),
-        )
-
-
-def require_deep_extra() -> None:
-    if missing := [name for name in _DEEP_EXTRA if find_spec(name) is None]:
-        raise MillwatchError(
-            f"Training cwt-resnet needs the deep extra ({', '.join(missing)} not found). "
-            'Run this in the millwatch checkout: pip install ".[deep]"'
         )

@@ -6,9 +6,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, cast
 
-from millwatch import simulate
+from millwatch import extras, simulate
 from millwatch.dsp.signals import count
-from millwatch.methods.cwt_resnet.classifier import require_deep_extra
 from millwatch.methods.cwt_resnet.settings import SCRATCH, CwtResnetSettings
 from millwatch.model.dataset import Data, list_stretches
 from millwatch.model.estimator import resolve_settings
@@ -61,7 +60,7 @@ def reproduce_crusher(
     resolved = cast(CwtResnetSettings, resolve_settings(["cwt-resnet"], given)["cwt-resnet"])
     usual_repeats = _FULL_REPEATS if full else _REDUCED_REPEATS
     repeats = count("repeats", usual_repeats if repeats is None else repeats)
-    require_deep_extra()
+    extras.require("Training cwt-resnet", "deep", "torch", "timm")
     from millwatch.papers.crusher.results import train_all
     from millwatch.papers.crusher.tables import show_tables
 

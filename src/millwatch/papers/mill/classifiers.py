@@ -10,9 +10,9 @@ from sklearn.model_selection import GridSearchCV, StratifiedGroupKFold
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
-from threadpoolctl import threadpool_limits
 
 from millwatch import learn
+from millwatch.cores import serial_blas
 
 PROPOSED = "AEPSO-PNN"
 
@@ -34,7 +34,7 @@ def fit(
         return learn.AEPSOPNNClassifier(priors="equal", random_state=seed).fit(rows, targets, groups)
     estimator, grid = _candidates(name, rows, seed)
     folds = StratifiedGroupKFold(min(_INNER_FOLDS, len(np.unique(groups))))
-    with warnings.catch_warnings(), threadpool_limits(1):
+    with warnings.catch_warnings(), serial_blas():
         # A candidate may stop short, or be impossible on so few windows. It then loses to the others.
         warnings.simplefilter("ignore")
         return GridSearchCV(estimator, grid, cv=folds).fit(rows, targets, groups=groups)

@@ -169,8 +169,7 @@ def scales_apart(curves: NDArray[np.float64], targets: NDArray[np.intp]) -> NDAr
     array([ True, False])
     """
     own = [curves[targets == target] for target in np.unique(targets)]
-    means, sds = np.array([(values.mean(axis=0), values.std(axis=0, ddof=1)) for values in own]).swapaxes(
-        0, 1
-    )
+    means = np.array([values.mean(axis=0) for values in own])
+    sds = np.array([values.std(axis=0, ddof=1) for values in own])
     lows, highs = np.sort(means - sds, axis=0), np.sort(means + sds, axis=0)
     return np.logical_and.reduce(lows[1:] > highs[:-1])

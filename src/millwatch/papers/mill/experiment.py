@@ -4,11 +4,10 @@ import os
 import tempfile
 from collections.abc import Sequence
 from dataclasses import replace
-from importlib.util import find_spec
 
-from millwatch import simulate
+from millwatch import extras, simulate
 from millwatch.dsp.signals import count
-from millwatch.errors import MillwatchError, about
+from millwatch.errors import about
 from millwatch.model.dataset import Data, list_stretches
 from millwatch.model.intake import ChannelChoice
 from millwatch.papers.findings import Findings, output_folder
@@ -43,10 +42,8 @@ def reproduce_mill(
     The other parameters are those of `millwatch.train`.
     """
     folder, repeats = output_folder(out, data), count("repeats", repeats)
-    if data is None and not find_spec("PyEMD"):
-        raise MillwatchError(
-            'Table 1 needs the papers extra. Run this in the millwatch checkout: pip install ".[papers]"'
-        )
+    if data is None:
+        extras.require("Table 1", "papers", "PyEMD")
     with tempfile.TemporaryDirectory() as scratch:
         stretches = list_stretches(
             simulate.write_mill(scratch, seed=seed) if data is None else data, labels=labels
