@@ -1,8 +1,10 @@
-"""Samples that lie in a file as plain little-endian frames, read straight into a row a channel.
+"""The plain frames of a WAV or RF64 file, read straight into a row a channel.
 
 libsndfile converts them one by one and leaves them interleaved, which takes several times as long.
 """
 
+import os
+import struct
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -26,6 +28,33 @@ SUBTYPES = {
 # Each channel passes over the frames once, so they are taken in tiles that stay in the processor's cache.
 _TILE_BYTES = 1 << 20
 _LEAD = 8
+
+
+@dataclass(frozen=True)
+class Data:
+    """Where a file's samples begin, the bytes that its header claims for them, and the bytes from there on."""
+
+    offset: int
+    claimed: int
+    held: int
+
+
+def find_data(path: Path) -> Data | None:
+    """The data chunk of a little-endian WAV or RF64 file, which libsndfile keeps to itself."""
+    with path.open("rb") as file:
+        if file.read(12)[:4] not in (b"RIFF", b"RF64"):
+            return None
+        long_size = None
+        while len(header := file.read(8)) == 8:
+            (name, size), offset = struct.unpack("<4sI", header), file.tell()
+            if name == b"data":
+                return Data(offset, long_size or size, file.seek(0, os.SEEK_END) - offset)
+            if name == b"ds64":
+                long_size = int.from_bytes(file.read(16)[8:], "little")
+            if not name.isascii() or not name.decode().isprintable():
+                break
+            file.seek(offset + size + size % 2)
+    return None
 
 
 @dataclass(frozen=True)

@@ -12,9 +12,8 @@ from millwatch.recordings.formats import pcm
 from millwatch.recordings.table import BLOCK_VALUES, Column, Rate, Table, picked, spans, within
 
 _UNKNOWN_LENGTH = 1 << 62
-_LITTLE_ENDIAN = ("WAV", "WAVEX", "RF64", "W64")
 _WIDER_THAN_FLOAT32 = ("PCM_32", "DOUBLE")
-# libsndfile reads what there is of a cut-off file, and says so only in its log.
+# libsndfile reads what there is of a cut-off file, and says so only in its log, which long metadata can fill.
 _SHORTFALL = re.compile(r"^\s*(?:data|SSND|Riff size|riff)\s*: (\d+) \(should be (\d+)\)", re.M)
 
 
@@ -26,16 +25,13 @@ class _Stream(soundfile.SoundFile):
 
 
 def tables(path: Path) -> list[Table]:
+    data = pcm.find_data(path)
     try:
-        with path.open("rb") as handle, soundfile.SoundFile(handle) as file:
+        with soundfile.SoundFile(path) as file:
             n_rows = file.frames if file.frames < _UNKNOWN_LENGTH else None
-            _check_whole(file, n_rows)
+            _check_whole(file, n_rows, data)
             width, subtype, rate = file.channels, file.subtype, Rate(file.samplerate, "the header")
             is_seekable = file.seekable() and n_rows is not None
-            is_plain = file.format in _LITTLE_ENDIAN and file.endian != "BIG" and subtype in pcm.SUBTYPES
-            if is_plain and n_rows:
-                file.seek(0)
-            offset = handle.tell()
     except soundfile.LibsndfileError as error:
         detail = error.error_string.rstrip(".")
         raise MillwatchError(f"the file is damaged, cut off or in an unusual encoding ({detail}).") from None
@@ -62,16 +58,17 @@ def tables(path: Path) -> list[Table]:
         for piece in within(pieces(first, stop), start, stop, first):
             yield picked(piece, columns)
 
-    blocks = (
-        pcm.Frames(path, offset, n_rows, width, subtype, dtype).blocks if is_plain and n_rows else decoded
+    is_plain = subtype in pcm.SUBTYPES
+    frames = (
+        pcm.Frames(path, data.offset, n_rows, width, subtype, dtype) if is_plain and data and n_rows else None
     )
-    return [
-        Table("", (Column(kind="signal", rates=(rate,)),) * width, n_rows, blocks, is_seekable=is_seekable)
-    ]
+    columns = (Column(kind="signal", rates=(rate,)),) * width
+    return [Table("", columns, n_rows, frames.blocks if frames else decoded, is_seekable=is_seekable)]
 
 
-def _check_whole(file: soundfile.SoundFile, n_rows: int | None) -> None:
-    for claimed, held in (map(int, sizes) for sizes in _SHORTFALL.findall(file.extra_info)):
+def _check_whole(file: soundfile.SoundFile, n_rows: int | None, data: pcm.Data | None) -> None:
+    logged = [(int(claimed), int(held)) for claimed, held in _SHORTFALL.findall(file.extra_info)]
+    for claimed, held in [(data.claimed, data.held)] if data else logged:
         # A program that writes to a pipe puts in about the largest size there is.
         is_open_ended = any(0 <= limit - claimed <= 1 << 16 for limit in (1 << 31, 1 << 32))
         if claimed > held + 8 and not is_open_ended:
