@@ -3,21 +3,28 @@
 import logging
 import math
 from collections import deque
-from collections.abc import Iterable
 from dataclasses import astuple, dataclass, fields, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
-from scipy.special import expit
 
 from millwatch.methods.method import log_odds
 from millwatch.model.readings import UNFAMILIAR, Readings
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 log = logging.getLogger("millwatch")
 
 OVERLAP = 4
 """Windows start four times a window's length, so a short blow lies well inside one of them."""
+
+SHIFT_H = 8.0
+EVENT_NOVELTY = 1.2
+"""Training scales the novelty so that normal running reaches this about once a shift."""
+# Above 1, or on a day that is somewhat unfamiliar throughout, the first event would hide all the later ones.
+_CLOSING_NOVELTY = 1.11
 
 # In log odds.
 _ROOM, _LOWEST = 4.0, -1.0
@@ -40,21 +47,19 @@ class EventRule:
     def default(cls, target: str, window_s: float, false_peak: float = 0.0) -> "EventRule":
         """A label's event opens once it is likelier than not, or above what other classes reached in validation.
 
-        Where they stayed far below, it opens somewhat sooner, since a miss costs more than a false alarm. Novelty is
-        noisier, and must last longer.
+        Where they stayed far below, it opens somewhat sooner, since a miss costs more than a false alarm.
         """
-        if target == UNFAMILIAR:
-            return cls(target, window_s / OVERLAP, on=math.log(1.2), n_smoothed=4)
-        return cls(
-            target,
-            window_s / OVERLAP,
-            on=max(false_peak, min(false_peak + _ROOM, 0.0), _LOWEST),
-            n_smoothed=2,
-        )
+        on = max(false_peak, min(false_peak + _ROOM, 0.0), _LOWEST)
+        return cls(target, window_s / OVERLAP, math.log(EVENT_NOVELTY) if target == UNFAMILIAR else on, 2)
 
     @property
     def off(self) -> float:
-        return min(self.on - 0.15, 0.0) if self.target == UNFAMILIAR else min(self.on - math.log(4), 0.0)
+        return math.log(_CLOSING_NOVELTY) if self.target == UNFAMILIAR else min(self.on - math.log(4), 0.0)
+
+    @property
+    def n_closing(self) -> int:
+        """How many windows on end must be under `off`. Novelty dips between the blows of one piece."""
+        return OVERLAP if self.target == UNFAMILIAR else 1
 
     def evidence(self, readings: Readings) -> NDArray[np.float64]:
         """By window; NaN at a sensor fault."""
@@ -64,7 +69,7 @@ class EventRule:
 
     def shown(self, evidence: float) -> float:
         """Evidence as users see it: a probability, or a novelty."""
-        return math.exp(evidence) if self.target == UNFAMILIAR else float(expit(evidence))
+        return math.exp(evidence) if self.target == UNFAMILIAR else 1 / (1 + math.exp(-evidence))
 
 
 @dataclass(frozen=True)
@@ -87,7 +92,7 @@ class EventDetector:
         self.rule = rule
         self.open: Event | None = None
         self._recent: deque[float] = deque(maxlen=rule.n_smoothed)
-        self._peak = -math.inf
+        self._peak, self._n_under = -math.inf, 0
 
     def push(self, readings: Readings) -> list[Event]:
         """The events that these readings end. A sensor fault ends an event, and starts the smoothing afresh."""
@@ -106,7 +111,8 @@ class EventDetector:
                 self.open, self._peak = Event(rule.target, start_s, end_s, end_s, start_s, 0.0), -math.inf
             if self.open is None:
                 continue
-            if mean < off:
+            self._n_under = self._n_under + 1 if mean < off else 0
+            if self._n_under == rule.n_closing:
                 ended.append(self.open)
                 self.open = None
             elif mean > self._peak:
@@ -114,7 +120,7 @@ class EventDetector:
                 self.open = replace(
                     self.open, end_s=end_s, peak_s=(start_s + end_s) / 2, peak=rule.shown(mean)
                 )
-            else:
+            elif mean >= off:
                 self.open = replace(self.open, end_s=end_s)
         return ended
 
@@ -131,18 +137,17 @@ def find_events(rule: EventRule, readings: Readings) -> list[Event]:
     return detector.push(readings) + detector.finish()
 
 
-def list_events(rule: EventRule, file: str, readings: Readings) -> pd.DataFrame:
+def list_events(rule: EventRule, file: str, readings: Readings) -> "pd.DataFrame":
     """The events of one recording as rows. No rows could pass for no iron, so sensor faults are reported."""
+    import pandas as pd
+
     if n_faults := np.isnan(readings.novelty).sum():
         log.warning(
             "%s: a sensor was at fault for %.3g %% of the time, when no event could be heard.",
             file,
             100 * n_faults / len(readings),
         )
-    return events_frame(file, find_events(rule, readings))
-
-
-def events_frame(file: str, events: Iterable[Event]) -> pd.DataFrame:
+    events = find_events(rule, readings)
     table = pd.DataFrame(map(astuple, events), columns=[field.name for field in fields(Event)])
     table.insert(0, "file", file)
     return table.astype(dict.fromkeys(table.columns[2:], float))

@@ -11,13 +11,15 @@ from numpy.typing import NDArray
 
 from millwatch.dsp.signals import count
 from millwatch.errors import MillwatchError
+from millwatch.methods.auto import view_features
 from millwatch.methods.method import Settings
 from millwatch.model.dataset import Data, Dataset, Stretch, list_stretches, load_dataset
 from millwatch.model.estimator import BASELINE, Estimator, resolve_settings
-from millwatch.model.familiarity import Familiarity, strays
+from millwatch.model.familiarity import Familiarity
 from millwatch.model.health import HealthLimits
 from millwatch.model.intake import ChannelChoice
 from millwatch.model.model import Model
+from millwatch.model.odd_blows import blow_features, strays
 from millwatch.model.readings import UNFAMILIAR
 from millwatch.model.states import Bounds, LoadStates, Names
 
@@ -102,18 +104,26 @@ def _kinds(table: pd.DataFrame) -> tuple[NDArray[np.intp], tuple[str | None, ...
     return kinds, tuple(None if pd.isna(name) else name for name in names)
 
 
-def _without_strays(data: Dataset) -> Dataset:
-    """A little iron in recordings of normal running would make iron familiar."""
-    odd = strays(data.windows) & data.wanted
-    if odd.any():
+def _fit_familiarity(data: Dataset) -> Familiarity:
+    """Each class's strays are named, since a little iron in normal running would make iron familiar."""
+    data = data.take(data.wanted)
+    (kinds, labels), groups = _kinds(data.table), pd.factorize(data.table["group"])[0]
+    window, odd = data.windows.format, np.zeros(len(kinds), bool)
+    blows = blow_features(view_features(data.windows), window)
+    for kind, label in enumerate(labels):
+        # Among windows with a level, the odd ones are rather those of a level that was seldom recorded.
+        if label is not None:
+            rows = kinds == kind
+            odd[rows] = strays(blows[rows], groups[rows], window)
+    if odd.any() and len(labels) == 1:
         first = data.table[odd][:3].itertuples()
         places = ", ".join(f"{row.file} at {row.start_s:g} s" for row in first)
         log.warning(
-            "Left out, with blows unlike the rest of normal running: %d of the windows, such as %s.",
+            "Not learnt as normal, with blows unlike the rest: %d of the windows, such as %s.",
             odd.sum(),
             places,
         )
-    return data.take(~odd)
+    return Familiarity.fit(data.windows, kinds, labels, groups, odd)
 
 
 def fit_model(
@@ -125,10 +135,6 @@ def fit_model(
         raise MillwatchError(
             f"{UNFAMILIAR} is a status, and cannot be a label. Give those stretches their true label."
         )
-    if len(data.labels) == 1 and data.table["level"].nunique() < 2:
-        data = _without_strays(data)
-    kinds, labels = _kinds(data.table[data.wanted])
-    groups = pd.factorize(data.table["group"][data.wanted])[0]
     about = ["file", "label", "level", "group", "fingerprint"]
     stretches = (
         data.table[data.wanted].groupby(about, dropna=False, sort=False).size().reset_index(name="n_windows")
@@ -139,7 +145,7 @@ def fit_model(
         estimator=Estimator.fit(data, method, settings, seed),
         baseline=Estimator.fit(data, BASELINE, Settings(), seed),
         health=health,
-        familiarity=Familiarity.fit(data.windows.take(data.wanted), kinds, labels, groups),
+        familiarity=_fit_familiarity(data),
         states=states,
         seed=seed,
         trained_on=stretches.astype(object).where(stretches.notna(), None).to_dict("records"),

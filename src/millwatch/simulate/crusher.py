@@ -5,8 +5,16 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from millwatch.dsp.signals import positive
-from millwatch.simulate.mechanics import RATE_HZ, Background, Contact, Resonances, Simulated, Tones, gain
+from millwatch.simulate.mechanics import (
+    RATE_HZ,
+    Background,
+    Contact,
+    Resonances,
+    Simulated,
+    Tones,
+    gain,
+    n_samples,
+)
 
 _ROLL_HZ = 12.2 / 60
 _TEETH = 16
@@ -76,7 +84,7 @@ class Crusher:
         self, duration_s: float, *, coal: bool = False, wood: bool = False, iron: bool = False
     ) -> Simulated:
         """The next `duration_s` of the run, with any mix of feeds. With none, the crusher idles."""
-        n_times = max(1, round(positive("duration_s", duration_s) * RATE_HZ))
+        n_times = n_samples(duration_s)
         force = np.zeros((3, n_times + _LONGEST_BLOW))
         force[:, :_LONGEST_BLOW] = self._spill
         if coal:

@@ -6,6 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import signal
 
+from millwatch.dsp.signals import positive
+
 RATE_HZ = 10_240
 
 
@@ -23,6 +25,10 @@ class Simulated:
 
 def gain(db: float | NDArray[np.float64]) -> NDArray[np.float64]:
     return np.power(10.0, np.divide(db, 20))
+
+
+def n_samples(duration_s: float) -> int:
+    return max(1, round(positive("duration_s", duration_s) * RATE_HZ))
 
 
 class Contact:
@@ -91,3 +97,26 @@ class Background:
             [np.sqrt(1 - self._POLE**2)], [1, -self._POLE], source, zi=self._state
         )
         return (white + rumble) * np.sqrt(0.5)
+
+
+class Din:
+    """A machine heard through the floor and the hall: its spectrum less the treble, with its blows smeared out."""
+
+    _TAPS = 2048
+    _CUTOFF_HZ = 1000
+
+    def __init__(
+        self, sound: NDArray[np.float64], size: float, rms: NDArray[np.float64], rng: np.random.Generator
+    ) -> None:
+        """`size` divides the frequencies of `sound`."""
+        hz, power = signal.welch(sound, RATE_HZ, nperseg=self._TAPS)
+        amplitudes = np.sqrt(np.interp(hz * size, hz, power)) / np.hypot(1, hz / self._CUTOFF_HZ)
+        taps = np.fft.fftshift(np.fft.irfft(amplitudes))
+        self._taps = taps * rms / np.linalg.norm(taps)
+        self._rng = rng
+        self._past = rng.standard_normal(self._TAPS - 1)
+
+    def __call__(self, n_times: int) -> NDArray[np.float64]:
+        white = np.append(self._past, self._rng.standard_normal(n_times))
+        self._past = white[n_times:]
+        return signal.fftconvolve(white, self._taps, "valid")

@@ -1,10 +1,21 @@
 """A laboratory ball mill, heard by one accelerometer on its shell."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from millwatch.dsp.signals import positive
 from millwatch.errors import MillwatchError
-from millwatch.simulate.mechanics import RATE_HZ, Background, Contact, Resonances, Simulated, Tones, gain
+from millwatch.simulate.mechanics import (
+    RATE_HZ,
+    Background,
+    Contact,
+    Din,
+    Resonances,
+    Simulated,
+    Tones,
+    gain,
+    n_samples,
+)
 
 LOAD_STATES = {"underload": (10.0, 20.0), "normal": (20.0, 40.0), "overload": (40.0, 60.0)}
 """The fill of each state, in per cent of the mill's volume, balls included."""
@@ -33,6 +44,10 @@ class Mill:
         fill is ore.
     noise_db
         The background noise, relative to its usual level of about 10 dB under the normally loaded mill.
+    hum_db, neighbour_db
+        Mains hum, and the din of another mill, relative to that same usual level. By default there is neither.
+    neighbour_size
+        The other mill's size over this one's, which divides its frequencies.
 
     Examples
     --------
@@ -43,7 +58,14 @@ class Mill:
     channel_names = ("shell",)
 
     def __init__(
-        self, seed: int | np.random.SeedSequence = 0, *, balls_pct: float = 8, noise_db: float = 0
+        self,
+        seed: int | np.random.SeedSequence = 0,
+        *,
+        balls_pct: float = 8,
+        noise_db: float = 0,
+        hum_db: float | None = None,
+        neighbour_db: float | None = None,
+        neighbour_size: float = 1.3,
     ) -> None:
         rng = self._rng = np.random.default_rng(seed)
         self._balls_pct = positive("balls_pct", balls_pct)
@@ -62,6 +84,12 @@ class Mill:
         self._contact = Contact()
         self._background = Background(1, rng)
         self._turn = rng.random()
+        self._hum = None if hum_db is None else _hum(_NOISE * gain(hum_db + rng.normal(0, 1.5)), rng)
+        self._neighbour = None
+        if neighbour_db is not None:
+            other = Mill(int(rng.integers(1 << 32))).run(10, rng.uniform(15, 50)).clean[0]
+            rms = _NOISE * gain(neighbour_db + rng.normal(0, 1.5))
+            self._neighbour = Din(other, positive("neighbour_size", neighbour_size), rms, rng)
 
     def run(self, duration_s: float, fill_pct: float) -> Simulated:
         """The next `duration_s` of the run, at a fill that counts balls and ore together."""
@@ -70,7 +98,7 @@ class Mill:
                 f"fill_pct must lie between the ball charge, {self._balls_pct:g}, and 100, not {fill_pct!r}."
             )
         rng = self._rng
-        n_times = max(1, round(positive("duration_s", duration_s) * RATE_HZ))
+        n_times = n_samples(duration_s)
         turns = self._turns_hz * n_times / RATE_HZ
         cushion = self._softness * (fill_pct - self._balls_pct) / self._balls_pct
 
@@ -83,5 +111,24 @@ class Mill:
 
         ringing = self._shell(self._contact(force, 4000 / (1 + cushion)), damping=0.01 * (1 + cushion / 2.5))
         clean = self._gain * (ringing + self._drive(n_times))
-        noise = self._gain * self._noise * self._background(n_times)
-        return Simulated(clean + noise, clean, RATE_HZ, self.channel_names)
+        return self._heard(clean)
+
+    def stand(self, duration_s: float) -> Simulated:
+        """The next `duration_s` with the mill stopped, and the plant around it running."""
+        return self._heard(np.zeros((1, n_samples(duration_s))))
+
+    def _heard(self, clean: NDArray[np.float64]) -> Simulated:
+        n_times = clean.shape[1]
+        noise = self._noise * self._background(n_times)
+        if self._hum:
+            noise += self._hum(n_times)
+        if self._neighbour:
+            noise += self._neighbour(n_times)
+        return Simulated(clean + self._gain * noise, clean, RATE_HZ, self.channel_names)
+
+
+def _hum(rms: NDArray[np.float64], rng: np.random.Generator) -> Tones:
+    """Twelve harmonics of 50 Hz, each weaker by its number."""
+    orders = np.arange(1.0, 13)
+    amplitudes = gain(rng.normal(0, 2, (1, len(orders)))) / orders
+    return Tones(50 * orders, amplitudes * rms * np.sqrt(2) / np.linalg.norm(amplitudes), rng)
