@@ -16,9 +16,12 @@ from millwatch.methods.windows import Windows
 COVERAGE = 0.9
 
 # Stretches of the same recordings show nothing of the change from one day to the next.
-_UNSEEN_RUNS = 0.2
+# With two levels alone, all that differed between their two recordings is taken for the level as well.
+_UNSEEN_RUNS, _UNSEEN_RUNS_OF_TWO = 0.2, 0.35
 # Nor does validation show how the signal bends between calibrated levels, or beyond them.
 _BETWEEN_LEVELS = 0.6
+# Fewer recordings cannot show whether loudness follows the level or the day's gain.
+_RECORDINGS_FOR_LOUDNESS = 5
 
 
 @dataclass(frozen=True)
@@ -41,20 +44,24 @@ class LevelEstimator:
         loudness_only: bool,
         seed: int,
     ) -> Self:
-        experts = (
-            [Space("loudness", slice(0, windows.format.n_channels))]
-            if loudness_only
-            else spaces(windows.format)
+        calibrated, n_recordings = (
+            np.unique(levels),
+            len(np.unique(np.column_stack([groups, levels]), axis=0)),
         )
+        experts = spaces(windows.format)
+        if loudness_only:
+            experts = [Space("loudness", slice(0, windows.format.n_channels))]
+        elif split_in_time or n_recordings < _RECORDINGS_FOR_LOUDNESS:
+            experts = [expert for expert in experts if expert.name != "bands"]
         committee, held_out = LevelCommittee.fit(
             _features(windows, loudness_only), experts, levels, groups, seed
         )
         # A conformal quantile, with the recordings as the independent cases.
-        n_recordings = len(np.unique(np.column_stack([groups, levels]), axis=0))
         half_width = np.quantile(np.abs(held_out - levels), min(1, COVERAGE * (1 + 1 / n_recordings)))
         if split_in_time:
-            half_width = np.hypot(half_width, _UNSEEN_RUNS * np.ptp(levels))
-        return cls(committee, loudness_only, float(half_width), np.unique(levels))
+            share = _UNSEEN_RUNS if len(calibrated) > 2 else _UNSEEN_RUNS_OF_TWO
+            half_width = np.hypot(half_width, share * np.ptp(levels))
+        return cls(committee, loudness_only, float(half_width), calibrated)
 
     def predict(self, windows: Windows) -> NDArray[np.float64]:
         """Shape (n_windows, 3): the level, and the low and high ends of its 90 % interval."""
