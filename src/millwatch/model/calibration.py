@@ -1,6 +1,5 @@
 """Setting an event threshold from the number of false alarms that the plant can bear."""
 
-import logging
 import math
 import os
 from collections.abc import Sequence
@@ -10,16 +9,12 @@ import numpy as np
 from scipy.special import gammaincinv
 
 from millwatch.errors import MillwatchError
-from millwatch.model.dataset import fingerprint_of
-from millwatch.model.events import Event, EventRule, find_events
-from millwatch.model.health import examine
+from millwatch.model.events import SHIFT_H, Event, EventRule, find_events
 from millwatch.model.intake import ChannelChoice, Source
-from millwatch.model.listening import listen
+from millwatch.model.listening import listen, read_if_new
 from millwatch.model.model import Model
 from millwatch.model.readings import UNFAMILIAR, Readings
 from millwatch.recordings import Recording, read_data
-
-log = logging.getLogger("millwatch")
 
 Normal = Recording | str | os.PathLike[str]
 
@@ -82,7 +77,7 @@ def calibrate(
     target: str,
     false_alarms_per_shift: float = 1.0,
     *,
-    shift_h: float = 8.0,
+    shift_h: float = SHIFT_H,
     rate_hz: float | None = None,
     channels: ChannelChoice = None,
 ) -> Calibration:
@@ -99,30 +94,14 @@ def calibrate(
     for given in [normal] if isinstance(normal, Recording | str | os.PathLike) else normal:
         if isinstance(given, Recording):
             source = Source.of(given)
-            runs.append((source.name, model.read(source, default.hop_s)))
-            continue
-        entries = read_data(given, need_labels=False)
-        trained = {
-            entry.path for entry in entries if _was_trained_on(model, Source.open(entry, rate_hz, channels))
-        }
-        if trained:
-            log.warning(
-                "Passed over, since the model was trained on them: %d of the recordings in %s.",
-                len(trained),
-                given,
+            if readings := read_if_new(model, source, default.hop_s, starts_s=[0]):
+                runs.append((source.name, readings))
+        else:
+            new = listen(
+                model, default, read_data(given, need_labels=False), rate_hz, channels, new_only=True
             )
-        new = [entry for entry in entries if entry.path not in trained]
-        runs += [
-            (heard.file, heard.without_events()) for heard in listen(model, default, new, rate_hz, channels)
-        ]
+            runs += [(heard.file, heard.without_events()) for heard in new]
     return choose_threshold(model, default, runs, false_alarms_per_shift, shift_h)
-
-
-def _was_trained_on(model: Model, source: Source) -> bool:
-    intake = model.stream(source).intake
-    first = next((cut for block in source.blocks for cut in intake.push(block)), None)
-    known = {row["fingerprint"] for row in model.trained_on}
-    return first is not None and fingerprint_of(examine(first)[0][0]) in known
 
 
 def choose_threshold(
