@@ -1,6 +1,6 @@
 """`millwatch monitor` at work: how many machines, how soon an alarm, and whether memory stays flat.
 
-    python benchmarks/monitor.py [--hours 24] [--only capacity|latency|memory]
+    python benchmarks/monitor.py [--hours 24] [--only overhead|capacity|latency|memory]
 
 The signals are simulated. The monitor is a process of its own, with its journal, its page, OPC UA, Modbus
 and, where Mosquitto is installed, MQTT.
@@ -20,16 +20,19 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import psutil
 import soundfile
 from paho.mqtt import client as paho
-from timing import Table
+from sweep_monitor import monitor as monitor_here
+from timing import Table, best_seconds
 
 import millwatch
 from millwatch import simulate
+from millwatch.cores import use_cores
 
 RATE = 10_240
 MACHINES = 100
@@ -100,6 +103,25 @@ def next_line(lines: Lines, **values: object) -> tuple[float, dict]:
             return came, line
 
 
+def overhead(folder: Path) -> None:
+    """In this process and on one core, with the journal and JSON lines."""
+    table = Table("One machine flat out, beside `predict` on the same windows")
+    millwatch.train(simulate.write_mill(folder / "mill", runs=8, duration_s=5)).save(folder / "mill.mw")
+    signals = {
+        "crusher": (crushing(3, 30, range(0)), 0.25),
+        "mill": (simulate.Mill(2).run(30, 30).samples.T, None),
+    }
+    for name, (frames, hop_s) in signals.items():
+        soundfile.write(path := folder / "long.wav", np.tile(frames, (20, 1)), RATE)
+        machine = {"model": folder / f"{name}.mw", "source": str(path), "speed": 0}
+        with use_cores(1):
+            live_s = best_seconds(partial(monitor_here, [machine], 600))
+            alone_s = best_seconds(partial(millwatch.load_model(machine["model"]).predict, path, hop_s=hop_s))
+        table.note(
+            f"A {name}", f"{600 / live_s:,.0f}x real time; {live_s / alone_s:.2f}x the time of predict"
+        )
+
+
 def capacity(folder: Path, port: int | None) -> None:
     """Each machine has a model file of its own, and all windows end at the same moment: the worst case."""
     table = Table(f"{MACHINES} three-channel machines at {RATE} Hz, each with four windows a second for iron")
@@ -115,10 +137,17 @@ def capacity(folder: Path, port: int | None) -> None:
             f'[[machine]]\nname = "c{index}"\nmodel = "{index}.mw"\nsource = "{index % 10}.wav"\n'
         )
     (folder / "plant.toml").write_text("".join(machines))
-    lags, used = [], []
+    (folder / "one.toml").write_text(machines[0].replace('"0.wav"', '"short.wav"'))
+    soundfile.write(folder / "short.wav", crushing(0, 3, range(0)), RATE)
+    began = time.time()
+    with monitor(folder, ["one.toml"], port) as (process, lines):
+        # The first window takes a second to play.
+        one_s, one_mb = next_line(lines, type="reading")[0] - began - 1, process.memory_info().rss / 1e6
+    lags, used, began, first_s = [], [], time.time(), 0.0
     with monitor(folder, ["plant.toml"], port) as (process, lines):
         while (found := next_line(lines, type="reading"))[1]:
             came, line = found
+            first_s = first_s or came - began - 1
             lags.append(came - datetime.fromisoformat(line["time"]).timestamp())
             if line["machine"] == "c0" and line["end_s"] in (2, seconds - 2):
                 used.append((came, sum(process.cpu_times()[:2]), process.memory_info().rss / 1e6))
@@ -129,7 +158,13 @@ def capacity(folder: Path, port: int | None) -> None:
     )
     table.at_most("Behind real time after 5 s, 99th percentile", np.quantile(settled, 0.99), 1, " s")
     table.at_most("Cores used", (used[1][1] - used[0][1]) / (used[1][0] - used[0][0]), 2)
-    table.note("Memory", f"{used[1][2]:.0f} MB")
+    table.note(
+        f"Start-up with every output, for one machine and for {MACHINES}", f"{one_s:.1f} s; {first_s:.1f} s"
+    )
+    each_mb = (used[1][2] - one_mb) / (MACHINES - 1)
+    table.note(
+        "Memory", f"{one_mb:.0f} MB for one, and {each_mb:.1f} MB for each more, with its replay's buffer"
+    )
 
     (folder / "plant.toml").write_text("".join(f"{machine}speed = 0\n" for machine in machines))
     with monitor(folder, ["plant.toml"], port) as (_, lines):
@@ -196,11 +231,13 @@ def memory(folder: Path, port: int | None, hours: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--hours", type=int, default=3, choices=range(2, 1000), metavar="N")
-    parser.add_argument("--only", choices=["capacity", "latency", "memory"])
+    parser.add_argument("--only", choices=["overhead", "capacity", "latency", "memory"])
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as name, broker(folder := Path(name)) as port:
         clips = simulate.write_crusher(folder / "data", runs=5, continuous_runs=0)
         millwatch.train(clips).save(folder / "crusher.mw")
+        if arguments.only in (None, "overhead"):
+            overhead(folder)
         if arguments.only in (None, "capacity"):
             capacity(folder, port)
         if arguments.only in (None, "latency"):

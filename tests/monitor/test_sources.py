@@ -1,4 +1,5 @@
 import ctypes.util
+import io
 import os
 import sys
 import threading
@@ -8,12 +9,15 @@ from unittest import mock
 
 import numpy as np
 import pytest
+import soundfile
 from live import RATE, mill_signal, needs, until, write_wav
 
+import millwatch
 from millwatch.errors import MillwatchError
 from millwatch.model.intake import Source
 from millwatch.monitor.inbox import Inbox, Run
 from millwatch.monitor.machine import Machine
+from millwatch.monitor.settings import MachineSettings
 from millwatch.monitor.sources import sound
 from millwatch.monitor.sources.pcm import Pcm
 from millwatch.recordings.channels import Channels
@@ -75,6 +79,21 @@ def pipe_in(rig, mill_path):
         return [reading.row for reading in live.readings()]
 
     return send
+
+
+@pytest.mark.parametrize(
+    ("pcm_format", "subtype"),
+    [("s16le", "PCM_16"), ("s24le", "PCM_24"), ("s32le", "PCM_32"), ("f32le", "FLOAT"), ("f64le", "DOUBLE")],
+)
+def test_raw_samples_are_read_as_libsndfile_reads_them(mill_path, pcm_format, subtype):
+    file, layout = io.BytesIO(), {"samplerate": RATE, "subtype": subtype, "endian": "LITTLE", "format": "RAW"}
+    soundfile.write(file, np.r_[-1, 1, np.random.default_rng(0).uniform(-1, 1, 598)].reshape(-1, 2), **layout)
+    data, inbox = file.getvalue(), Inbox(10, threading.Event())
+    raw = {"pcm_format": pcm_format, "rate_hz": RATE, "input_channels": 2, "channels": 2}
+    pcm = Pcm(MachineSettings(name="m", model="m", source="-", **raw), millwatch.load_model(mill_path), None)
+    pcm.read((data[start : start + 37] for start in range(0, len(data), 37)), inbox)
+    found = np.hstack([piece.block for piece in inbox.take()[:-1]])
+    np.testing.assert_array_equal(found, soundfile.read(io.BytesIO(data), channels=2, **layout)[0].T[1:])
 
 
 def test_a_pause_in_raw_samples_is_a_gap(pipe_in):

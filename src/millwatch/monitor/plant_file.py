@@ -48,8 +48,8 @@ def read_plant(path: str | os.PathLike[str], **overrides: Any) -> Plant:
             raise MillwatchError(f"cannot be read ({error.strerror}).") from None
         except (tomllib.TOMLDecodeError, RecursionError) as error:
             raise MillwatchError(
-                f"it is no valid TOML: {error}. Text needs straight quotes, "
-                "single ones around a Windows path, and numbers need a decimal point."
+                f"it is no valid TOML: {error}. It needs plain spaces, straight quotes, "
+                "single ones around a Windows path, and a decimal point in numbers."
             ) from None
         for key, value in overrides.items():
             is_table = isinstance(value, dict) and isinstance(values.get(key), dict)

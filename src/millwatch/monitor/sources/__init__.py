@@ -10,7 +10,6 @@ from millwatch.monitor.sources.feed import Feed
 from millwatch.monitor.sources.folder import Folder
 from millwatch.monitor.sources.pcm import Pcm
 from millwatch.monitor.sources.replay import Replay
-from millwatch.monitor.sources.simulated import Simulation
 from millwatch.monitor.sources.sound import SoundCard
 from millwatch.recordings.formats import BY_SUFFIX
 
@@ -31,6 +30,8 @@ def open_feed(settings: MachineSettings, model: Model, folder: Path, *, must_exi
     if colon and kind == "sound":
         return SoundCard(settings, model, rest.strip())
     if colon and kind == "simulate":
+        from millwatch.monitor.sources.simulated import Simulation  # The simulators are slow to import.
+
         return Simulation(settings, model, rest.strip().lower())
     path = located(folder, text)
     try:

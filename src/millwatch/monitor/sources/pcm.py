@@ -10,7 +10,8 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-import soundfile
+import numpy as np
+from numpy.typing import NDArray
 
 from millwatch.errors import MillwatchError
 from millwatch.model.model import Model
@@ -18,14 +19,6 @@ from millwatch.monitor.inbox import Inbox, Run
 from millwatch.monitor.settings import MachineSettings
 from millwatch.monitor.sources.feed import RawFeed
 
-# libsndfile's name for each, the bytes in a sample, and a type that holds it whole.
-_FORMATS = {
-    "s16le": ("PCM_16", 2, "float32"),
-    "s24le": ("PCM_24", 3, "float32"),
-    "s32le": ("PCM_32", 4, "float64"),
-    "f32le": ("FLOAT", 4, "float32"),
-    "f64le": ("DOUBLE", 8, "float64"),
-}
 _WAV = re.compile(rb"(RIFF|RF64)....WAVE", re.S)
 
 
@@ -54,9 +47,8 @@ class Pcm(RawFeed):
 
     def read(self, chunks: Iterable[bytes], inbox: Inbox) -> None:
         """Deliver one stream, whose chunks may end anywhere."""
-        subtype, size, dtype = _FORMATS[self.settings.pcm_format]
+        kind, size = self.settings.pcm_format[0], int(self.settings.pcm_format[1:3]) // 8
         run, frame, rest, start = Run(self._source), size * self._width, b"", b""
-        layout = {"channels": self._width, "subtype": subtype, "endian": "LITTLE", "format": "RAW"}
         asked = time.monotonic()
         for chunk in chunks:
             if len(start) < 12 and _WAV.match(start := start + chunk[:12]):
@@ -70,10 +62,21 @@ class Pcm(RawFeed):
             whole = len(data) // frame * frame
             data, rest = data[:whole], data[whole:]
             if data:
-                frames = soundfile.read(io.BytesIO(data), dtype=dtype, always_2d=True, samplerate=1, **layout)
-                inbox.put(run, frames[0].T[self._picks], wait=True)
+                frames = _decoded(data, kind, size).reshape(-1, self._width)
+                inbox.put(run, frames.T[self._picks], wait=True)
             inbox.sleep()
             if run.refusal:
                 raise MillwatchError(run.refusal)
             asked = time.monotonic()
         inbox.finish(run)
+
+
+def _decoded(data: bytes, kind: str, size: int) -> NDArray[np.floating]:
+    """Little-endian floats, or integers scaled to ±1 in the smallest type that holds them whole."""
+    if kind == "f":
+        return np.frombuffer(data, f"<f{size}")
+    if size == 3:  # Each is read with the byte before it, which the shift drops.
+        counts = np.ndarray(len(data) // 3, "<i4", b"\0" + data, strides=3) >> 8
+    else:
+        counts = np.frombuffer(data, f"<i{size}")
+    return np.multiply(counts, 2.0 ** (1 - 8 * size), dtype=np.float64 if size == 4 else np.float32)
