@@ -62,6 +62,13 @@ def test_it_takes_the_settings_of_the_transform(settings):
     assert error(image(x, **settings), naive.pool(full, 224, 224)).max() < TOLERANCE
 
 
+@pytest.mark.parametrize("ratio", [1.1, 1.3, 1.6, 2.2])
+def test_two_tones_that_beat(ratio):
+    x = np.sin(np.outer([0.1, 0.1 * ratio], np.arange(4000))).sum(axis=0)
+    full = abs(dsp.cwt(x, rate_hz=RATE, n_filters=224).coefficients)
+    assert_allclose(image(x), naive.pool(full, 224, 224), rtol=0, atol=TOLERANCE)
+
+
 def test_real_sound_is_the_pooled_transform(shared):
     import soundfile
 

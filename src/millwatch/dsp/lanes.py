@@ -191,6 +191,15 @@ def power(builder: Any, z: Any) -> Any:
     return builder.fadd(squares, _swapped(builder, squares))
 
 
+@_intrinsic
+def real_parts(_: Any, z: Any) -> Any:
+    """The first part of each lane, which makes a line."""
+    line = _Vector(z.dtype, z.width // 2)
+    return line(z), lambda _context, builder, _signature, args: _shuffled(
+        builder, args[0], lambda k: 2 * k, line.width
+    )
+
+
 @_binary
 def product(builder: Any, z: Any, w: Any) -> Any:
     """The complex product, written so that x86 fuses it into one multiply and one alternating multiply-add."""

@@ -16,10 +16,12 @@ from millwatch.dsp.lanes import (
     PARTS,
     aligned_empty,
     load,
+    load_line,
     load_reals,
     load_repeated,
     maximum,
     power,
+    real_parts,
     store,
 )
 from millwatch.dsp.mirrored import quick_length
@@ -77,18 +79,18 @@ def scalogram(
     bank, signals = design(n_filters=n_rows * per_row), x.reshape(-1, n_times)
     cycles = bank.frequencies_hz.sum() * n_times / bank.rate_hz  # The tables grow with these.
     require_memory(
-        40 * cycles + 80 * n_times * n_threads() + (4 * len(signals) + 24) * n_rows * per_row * n_columns,
+        40 * cycles + 112 * n_times * n_threads() + (4 * len(signals) + 24) * n_rows * per_row * n_columns,
         f"A scalogram of {n_rows:,} × {n_columns:,} for an array of shape {x.shape}",
         "Pass fewer or shorter signals at a time, or ask for a smaller shape.",
     )
-    plan = _plan(bank, n_columns)
+    plan = plan_image(bank, n_columns)
+    longest = int(plan.groups[0, 0])
     pooled = np.empty((len(signals), n_rows * per_row, n_columns), np.float32)
 
     def work(rows: slice, series: NDArray, part: int, n_parts: int) -> None:
-        z, cells = (
-            aligned_empty((size * PARTS,), np.float32) for size in (int(plan.groups[0, 0]), n_columns)
-        )
-        _pool(series, part, n_parts, z, cells, pooled[rows], *plan[1:])
+        z, powers = (aligned_empty(((longest + 4) * width,), np.float32) for width in (PARTS, LANES))
+        cells = aligned_empty((n_columns * LANES,), np.float32)
+        _pool(series, part, n_parts, z, powers, cells, pooled[rows], *plan[1:])
 
     spread(work, signals, plan.points)
     if per_row > 1:
@@ -107,14 +109,14 @@ class _Plan(NamedTuple):
     groups: NDArray  # FFT length, offset of its tables, first term, offset of its gains, number of terms.
     gains: NDArray
     shifts: NDArray  # The phase of each term that puts the first grid point half a step in.
-    slots: NDArray  # Where the FFT leaves each grid point, in the order of time.
+    slots: NDArray  # Where the FFT leaves each grid point, in the order of time, mirrored on by two.
     twiddles: NDArray
-    reach: NDArray  # (groups, columns, 10), from `_columns`.
+    reach: NDArray  # (groups, columns, 2), from `_columns`.
     weights: NDArray
 
 
 @lru_cache(maxsize=8)
-def _plan(bank: MorseBank, n_columns: int) -> _Plan:
+def plan_image(bank: MorseBank, n_columns: int) -> _Plan:
     padded = padded_length(bank.n_times)
     peaks, starts, stops = filter_bins(bank, _CUT)
     groups, parts = [], []
@@ -134,28 +136,26 @@ def _plan(bank: MorseBank, n_columns: int) -> _Plan:
             (
                 np.where(gains > _CUT, gains, 0).astype(np.float32),
                 np.exp(0.5j * np.pi / length * terms).view(float).astype(np.float32),
-                slots,
+                np.pad(slots, 2, "symmetric"),
                 twiddles.view(float).astype(np.float32),
-                *_columns(bank.n_times, n_columns, slots),
+                *_columns(bank.n_times, n_columns, length),
             )
         )
     return _Plan(table_at, np.array(groups), *(np.concatenate(part) for part in zip(*parts, strict=True)))
 
 
-def _columns(n_times: int, n_columns: int, slots: NDArray) -> tuple[NDArray, NDArray]:
-    """Where each column lies on a grid that spans the padded signal.
+def _columns(n_times: int, n_columns: int, length: int) -> tuple[NDArray, NDArray]:
+    """Where each column lies on a grid of `length` points that spans the padded signal.
 
-    The first array has the start and stop of its grid points, then the slots of the four points around its
-    first sample and around its last. The second has the cubic weights of those eight.
+    The first array has the first of the four points around its first sample and around its last, counted from
+    two points before the grid. The second has the cubic weights of those eight.
     """
     edges = np.arange(n_columns + 1) * n_times // n_columns
     ends = np.stack([edges[:-1], np.maximum(edges[:-1], edges[1:] - 1)], axis=1)
-    below, t = np.divmod((ends + 0.5) * (len(slots) / padded_length(n_times)) - 0.5, 1)
-    around = np.pad(slots, 2, "symmetric")[below.astype(int)[..., None] + np.arange(1, 5)]
+    below, t = np.divmod((ends + 0.5) * (length / padded_length(n_times)) - 0.5, 1)
     a, b, c, d = t + 1, t, t - 1, t - 2
     weights = np.stack([-b * c * d / 6, a * c * d / 2, -a * b * d / 2, a * b * c / 6], axis=-1)
-    reach = np.hstack([below + 1, around.reshape(-1, 8)])
-    return reach.astype(np.uint32)[None], weights.reshape(1, -1, 8).astype(np.float32)
+    return (below + 1).astype(np.uint32)[None], weights.reshape(1, -1, 8).astype(np.float32)
 
 
 @kernel(fastmath=FAST_MATH)
@@ -164,6 +164,7 @@ def _pool(
     part: int,
     n_parts: int,
     z: NDArray,
+    powers: NDArray,
     cells: NDArray,
     out: NDArray,
     groups: NDArray,
@@ -187,27 +188,29 @@ def _pool(
             length, table_at, first, gains_at, n_terms = groups[group]
             for i in range(length * PARTS):
                 z[i] = 0
-            folded, order, band = first % length, slots[table_at:], terms[first:]
+            folded, order, band = first % length, slots[table_at + 4 * group :], terms[first:]
             for i in range(n_terms):
                 value = load_reals(gains, gains_at + i) * load_repeated(shifts, gains_at + i)
                 store(z, folded, load(z, folded) + value * (band[i] / scale))
                 folded = folded + 1 if folded + 1 < length else 0
             inverse_fft(z, length, twiddles[2 * table_at :])
 
+            for i in range(length + 4):
+                store(powers, i, real_parts(power(load(z, order[i]))))
             for c in range(n_columns):
-                at, weight = reach[group, c], weights[group, c]
-                head = tail = load(z, 0) * 0
-                for i in range(4):
-                    head = head + power(load(z, at[2 + i])) * weight[i]
-                    tail = tail + power(load(z, at[6 + i])) * weight[4 + i]
+                start, end, weight = reach[group, c, 0], reach[group, c, 1], weights[group, c]
+                head, tail = load_line(powers, start) * weight[0], load_line(powers, end) * weight[4]
+                for i in range(1, 4):
+                    head = load_line(powers, start + i) * weight[i] + head
+                    tail = load_line(powers, end + i) * weight[4 + i] + tail
                 # Beside a null the cubic can dip below zero, which a logarithm could not take.
-                largest = maximum(maximum(head, tail), power(load(z, at[3])) * 1e-4)
-                for i in range(at[0], at[1]):
-                    largest = maximum(largest, power(load(z, order[i])))
+                largest = maximum(maximum(head, tail), load_line(powers, start + 1) * 1e-4)
+                for i in range(start + 2, end + 2):
+                    largest = maximum(largest, load_line(powers, i))
                 store(cells, c, largest)
+            for i in range(len(cells)):
+                cells[i] = math.sqrt(cells[i]) * np.float32(scale)
             for lane in range(min(LANES, n_filters - group * LANES)):
                 row = out[signal, group * LANES + lane]
                 for c in range(n_columns):
-                    row[c] = cells[c * PARTS + 2 * lane]
-                for c in range(n_columns):
-                    row[c] = math.sqrt(row[c]) * np.float32(scale)
+                    row[c] = cells[np.uint64(c * LANES + lane)]
