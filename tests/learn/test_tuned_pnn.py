@@ -5,7 +5,7 @@ from threadpoolctl import threadpool_limits
 
 from millwatch import MillwatchError, learn
 from millwatch.cores import use_cores
-from millwatch.learn.held_out_loss import Rows, class_width_loss, feature_width_loss
+from millwatch.learn.held_out_loss import Rows, along_one_width, class_width_loss, feature_width_loss
 from millwatch.learn.scaling import Scaling
 
 PRIORS = np.array([0.2, 0.3, 0.5])
@@ -38,6 +38,12 @@ def test_the_tabulated_losses_equal_the_direct_one():
     np.testing.assert_allclose(by_class, [direct_loss(rows, np.exp(p)[:, None]) for p in swarm], atol=1e-4)
     by_feature = feature_width_loss(rows, PRIORS)(swarm[:, :2])
     np.testing.assert_allclose(by_feature, [direct_loss(rows, np.exp(p[:2])) for p in swarm], atol=1e-4)
+
+
+def test_the_curve_of_one_width_equals_the_loss():
+    rows, bounds = blobs(48), (-7, 2.3)
+    loss, swarm = class_width_loss(rows, rows, PRIORS, bounds), np.linspace(*bounds, 333)[:, None]
+    np.testing.assert_allclose(along_one_width(loss, bounds)(swarm).ravel(), loss(swarm), rtol=1e-5)
 
 
 def test_the_swarm_finds_what_a_grid_finds():

@@ -14,6 +14,7 @@ from millwatch.learn.parzen import Patterns
 Loss = Callable[[NDArray[np.float64]], NDArray[np.float64]]
 
 _KNOT_STEP = 0.2
+_CURVE_STEP = 0.04
 # exp(-80) is nothing beside the nearest pattern's exp(0), and is still a normal float32, so it stays quick.
 _FAINTEST = np.float32(-80)
 
@@ -76,6 +77,13 @@ def class_width_loss(
         return score(np.array(log_densities), log_sigma)
 
     return loss
+
+
+def along_one_width(loss: Loss, log_bounds: tuple[float, float]) -> Loss:
+    """`loss` for one σ is a smooth curve, so a few hundred values of it serve a swarm's many thousands."""
+    knots = np.arange(log_bounds[0] - _CURVE_STEP, log_bounds[1] + 2 * _CURVE_STEP, _CURVE_STEP)
+    values = [loss(some[:, None]) for some in np.array_split(knots, 1 + len(knots) // 20)]
+    return CubicSpline(knots, np.concatenate(values))
 
 
 def feature_width_loss(rows: Rows, priors: NDArray[np.float64]) -> Loss:

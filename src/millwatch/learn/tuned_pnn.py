@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from millwatch.cores import serial_blas
 from millwatch.errors import MillwatchError
-from millwatch.learn.held_out_loss import Rows, class_width_loss, feature_width_loss
+from millwatch.learn.held_out_loss import Rows, along_one_width, class_width_loss, feature_width_loss
 from millwatch.learn.pnn import BasePNN, Priors, SigmaPer
 from millwatch.learn.swarm import Variant, aepso
 
@@ -119,7 +119,7 @@ class AEPSOPNNClassifier(BasePNN):
             seed=rng,
         )
         loss = class_width_loss(rows, rows.sample(_SCORED_ROWS, rng), self.priors_, bounds)
-        found = search(loss, [bounds])
+        found = search(along_one_width(loss, bounds), [bounds])
         log_sigma = found.position
         # Several widths start from the best single one, so they can only lower the loss.
         if self.sigma_per == "class":
@@ -134,6 +134,6 @@ class AEPSOPNNClassifier(BasePNN):
             ratios = found.position - found.position.mean()
             rows = replace(rows, features=rows.features / np.exp(ratios))
             loss = class_width_loss(rows, rows.sample(_SCORED_ROWS, rng), self.priors_, bounds)
-            log_sigma = np.clip(ratios + search(loss, [bounds]).position, low, high)
+            log_sigma = np.clip(ratios + search(along_one_width(loss, bounds), [bounds]).position, low, high)
         self.history_ = found.history
         return log_sigma.reshape(shape)
