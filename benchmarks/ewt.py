@@ -41,19 +41,24 @@ def ours_s(x: np.ndarray, bands: str = "adaptive") -> float:
     return best_seconds(partial(dsp.ewt, x, rate_hz=RATE_HZ, bands=bands), budget_s=1)
 
 
-def speed() -> None:
-    table = Table("EWT, 10 modes")
+def compare(table: Table, work: str, x: np.ndarray, bands: str = "adaptive") -> None:
+    table.ratio(
+        work, ours_s(x, bands), "ewtpy", best_seconds(partial(ewtpy.EWT1D, x, N=10), budget_s=1), 25, 50
+    )
+
+
+def beside_peers(table: Table) -> None:
     x = ten_tones(10_240)
     assert len(dsp.ewt(x, rate_hz=RATE_HZ).modes) == 10
-    mill = simulate.Mill(0).run(1, fill_pct=30).samples[0]
-    for name, signal, bands in [
-        ("10,240 samples", x, "adaptive"),
-        ("10,240 samples, classic bands", x, "classic"),
-        ("10,240 samples of the simulated mill", mill, "adaptive"),
-        ("10,243 samples (a prime)", ten_tones(10_243), "adaptive"),
-    ]:
-        peer_s = best_seconds(partial(ewtpy.EWT1D, signal, N=10))
-        table.ratio(name, ours_s(signal, bands), "ewtpy", peer_s, must=25, aim=50)
+    compare(table, "EWT, 10 modes", x)
+
+
+def speed() -> None:
+    table = Table("The EWT, on 10,240 samples unless said")
+    beside_peers(table)
+    compare(table, "With classic bands", ten_tones(10_240), "classic")
+    compare(table, "The simulated mill", simulate.Mill(0).run(1, fill_pct=30).samples[0])
+    compare(table, "10,243 samples (a prime)", ten_tones(10_243))
     short, medium, long = (ours_s(ten_tones(n_times)) for n_times in (10_240, 102_400, 1_024_000))
     table.at_most("Time of 102,400 samples over 10,240", medium / short, 20, "x")
     table.at_most("Time of 1,024,000 samples over 102,400", long / medium, 20, "x")

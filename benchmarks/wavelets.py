@@ -10,7 +10,8 @@ samples, measured FFTW plans. ssqueezepy does not pad. Ours mirrors the edges an
 
 import subprocess
 import sys
-from contextlib import chdir
+from collections.abc import Iterator
+from contextlib import chdir, contextmanager
 from functools import partial
 from tempfile import TemporaryDirectory
 
@@ -21,13 +22,12 @@ import ssqueezepy
 from timing import Table, best_seconds
 
 from millwatch import dsp
-from millwatch.compiled import n_threads
+from millwatch.cores import n_threads
 
 RATE_HZ = 10_240
-# Samples and rate: short, the paper's, a prime, a power of two (fCWT pads to one), audio, and a long prime.
+# Samples and rate: short, a prime, a power of two (fCWT pads to one), audio, and a long prime.
 SIZES = [
     (500, 1000),
-    (10_240, RATE_HZ),
     (10_243, RATE_HZ),
     (16_384, 16_384),
     (44_100, 44_100),
@@ -41,16 +41,6 @@ timed = partial(best_seconds, budget_s=1.0)
 
 def noise(*shape: int, seed: int = 0) -> np.ndarray:
     return np.random.default_rng(seed).standard_normal(shape, dtype=np.float32)
-
-
-def plan_fcwt() -> None:
-    """Leave FFTW's plans in the working folder, from another process since fCWT prints as it plans."""
-    for threads in {1, n_threads()}:
-        script = (
-            f"import fcwt; morlet = fcwt.Morlet(2.0); engine = fcwt.FCWT(morlet, {threads}, True, True);"
-            f"engine.create_FFT_optimization_plan({PLANNED[-1]}, 'FFTW_MEASURE')"
-        )
-        subprocess.run([sys.executable, "-c", script], check=True, stdout=subprocess.DEVNULL)
 
 
 def fcwt_seconds(x: np.ndarray, rate_hz: int, peaks_hz: np.ndarray) -> float:
@@ -67,40 +57,61 @@ def ssqueezepy_seconds(x: np.ndarray, rate_hz: int, peaks_hz: np.ndarray) -> flo
     return timed(partial(ssqueezepy.cwt, x, wavelet, scales=scales, padtype=None))
 
 
-def transforms(n_times: int, rate_hz: int) -> None:
+@contextmanager
+def fcwt_plans() -> Iterator[None]:
+    """Work in a folder that holds FFTW's plans. Another process makes them, since fCWT prints as it plans."""
+    with TemporaryDirectory() as folder, chdir(folder):
+        for threads in {1, n_threads()}:
+            script = (
+                f"import fcwt; morlet = fcwt.Morlet(2.0); engine = fcwt.FCWT(morlet, {threads}, True, True);"
+                f"engine.create_FFT_optimization_plan({PLANNED[-1]}, 'FFTW_MEASURE')"
+            )
+            subprocess.run([sys.executable, "-c", script], check=True, stdout=subprocess.DEVNULL)
+        yield
+
+
+def transforms(table: Table, n_times: int, rate_hz: int) -> None:
     x, peaks_hz = noise(n_times), dsp.morse_bank(n_times, rate_hz=rate_hz).frequencies_hz
-    table = Table(f"{n_times:,} samples at {rate_hz:,} Hz, {len(peaks_hz)} scales")
     # Ours first: the peers' OpenMP threads spin for a while after they finish.
     cwt_s, scalogram_s = (timed(partial(ours, x, rate_hz=rate_hz)) for ours in (dsp.cwt, dsp.scalogram))
-    if n_times == RATE_HZ:
-        double_s = timed(partial(dsp.cwt, x, rate_hz=rate_hz, dtype=np.complex128))
-        batch_s = timed(partial(dsp.scalogram, noise(32, 3, n_times), rate_hz=rate_hz))
-        table.note("CWT in double precision", f"{double_s * 1e3:.3f} ms")
-        table.note("scalogram, each of a batch of 32 x 3", f"{batch_s / 96 * 1e3:.3f} ms")
     peers = {"fCWT": fcwt_seconds(x, rate_hz, peaks_hz)}
     if n_times < 100_000:  # On the long prime ssqueezepy is the slower, and takes several GB.
         peers["ssqueezepy"] = ssqueezepy_seconds(x, rate_hz, peaks_hz)
-    table.note("peers", "; ".join(f"{name} {seconds * 1e3:.2f} ms" for name, seconds in peers.items()))
     peer = min(peers, key=peers.get)
-    table.ratio("CWT", cwt_s, peer, peers[peer], must=1, aim=2)
-    if n_times < RATE_HZ:  # The image is as large as the transform, so the target does not apply.
-        table.note("224 x 224 scalogram", f"{scalogram_s * 1e3:.3f} ms; {peers[peer] / scalogram_s:.1f}x")
-    else:
+    table.ratio(f"CWT, {len(peaks_hz)} scales", cwt_s, peer, peers[peer], must=1, aim=2)
+    if n_times >= RATE_HZ:
         table.ratio("224 x 224 scalogram", scalogram_s, peer, peers[peer], must=3, aim=6)
+    else:  # The image has more cells than the transform, and more than three times its filters.
+        rows_s = fcwt_seconds(x, rate_hz, np.geomspace(peaks_hz[0], peaks_hz[-1], 224))
+        table.note(
+            "224 x 224 scalogram",
+            f"{scalogram_s * 1e3:.3f} ms; {peers[peer] / scalogram_s:.1f}x that peer, {rows_s / scalogram_s:.1f}x fCWT at 224 scales",
+        )
 
 
-def subtraction() -> None:
-    table = Table("Spectral subtraction of 60 s, with the spectrum of 1 s of noise, in double precision")
-    for rate_hz in (RATE_HZ, 44_100):
-        x, idle = noise(60 * rate_hz).astype(float), noise(rate_hz, seed=1).astype(float)
-        ours_s = timed(partial(dsp.spectral_subtraction, x, idle, rate_hz=rate_hz))
-        peer_s = timed(partial(noisereduce.reduce_noise, x, rate_hz, stationary=True, y_noise=idle))
-        table.ratio(f"{rate_hz:,} Hz", ours_s, "noisereduce", peer_s, must=8, aim=20)
+def subtraction(table: Table, rate_hz: int) -> None:
+    """In double precision, with the spectrum of 1 s of noise."""
+    x, idle = noise(60 * rate_hz).astype(float), noise(rate_hz, seed=1).astype(float)
+    ours_s = timed(partial(dsp.spectral_subtraction, x, idle, rate_hz=rate_hz))
+    peer_s = timed(partial(noisereduce.reduce_noise, x, rate_hz, stationary=True, y_noise=idle))
+    table.ratio(
+        f"Spectral subtraction, 60 s at {rate_hz:,} Hz", ours_s, "noisereduce", peer_s, must=8, aim=20
+    )
+
+
+def beside_peers(table: Table) -> None:
+    with fcwt_plans():
+        transforms(table, RATE_HZ, RATE_HZ)
+    subtraction(table, RATE_HZ)
+
+
+def other_sizes() -> None:
+    subtraction(Table("At an audio rate"), 44_100)
+    with fcwt_plans():
+        for n_times, rate_hz in SIZES:
+            transforms(Table(f"{n_times:,} samples at {rate_hz:,} Hz"), n_times, rate_hz)
 
 
 if __name__ == "__main__":
-    subtraction()
-    with TemporaryDirectory() as folder, chdir(folder):
-        plan_fcwt()
-        for size in SIZES:
-            transforms(*size)
+    beside_peers(Table("10,240 samples unless said"))
+    other_sizes()
