@@ -31,25 +31,18 @@ class ClassScores:
     @classmethod
     def of(cls, truth: ArrayLike, answers: ArrayLike, groups: ArrayLike, order: Sequence[str] = ()) -> Self:
         """From a label, an answer and a group for each window. Labels stand as in `order`, and any others after."""
-        truth, answers = pd.Series(truth), pd.Series(answers)
-        present = {*truth.unique(), *answers.unique()}
+        true, answered = pd.Series(truth), pd.Series(answers)
+        present = {*true.unique(), *answered.unique()}
         labels = pd.Index([label for label in order if label in present] + sorted(present - set(order)))
-        rows, columns, groups = (
-            labels.get_indexer(truth),
-            labels.get_indexer(answers),
-            pd.Series(groups).factorize()[0],
-        )
-        confusion = np.zeros((len(labels), len(labels)), int)
-        hits, tries = np.zeros((2, groups.max() + 1, len(labels)), int)
+        rows, columns = labels.get_indexer(true), labels.get_indexer(answered)
+        group = pd.Series(groups).factorize()[0]
+        confusion = np.zeros((len(labels), len(labels)), np.int64)
+        hits, tries = np.zeros((2, group.max() + 1, len(labels)), np.int64)
         np.add.at(confusion, (rows, columns), 1)
-        np.add.at(tries, (groups, rows), 1)
-        np.add.at(hits, (groups, rows), rows == columns)
-        right, actual, claimed, total = (
-            confusion.diagonal(),
-            confusion.sum(axis=1),
-            confusion.sum(axis=0),
-            len(rows),
-        )
+        np.add.at(tries, (group, rows), 1)
+        np.add.at(hits, (group, rows), rows == columns)
+        right, total = confusion.diagonal(), len(rows)
+        actual, claimed = confusion.sum(axis=1), confusion.sum(axis=0)
         with np.errstate(invalid="ignore"):
             by_class = pd.DataFrame(
                 {

@@ -66,7 +66,8 @@ class Lead:
     def __format__(self, form: str) -> str:
         if np.isinf(self.high):
             return f"{self.mean:+z{form}} (one group, so no interval)"
-        return f"{self.mean:+z{form}} ({self.low:+z{form}} to {self.high:+z{form}})"
+        # An end that rounds to zero keeps its sign, on which the verdict hangs.
+        return f"{self.mean:+z{form}} ({self.low:+{form}} to {self.high:+{form}})"
 
 
 def holds(condition: object) -> Verdict:
