@@ -85,7 +85,8 @@ def transforms(table: Table, n_times: int, rate_hz: int) -> None:
         rows_s = fcwt_seconds(x, rate_hz, np.geomspace(peaks_hz[0], peaks_hz[-1], 224))
         table.note(
             "224 x 224 scalogram",
-            f"{scalogram_s * 1e3:.3f} ms; {peers[peer] / scalogram_s:.1f}x that peer, {rows_s / scalogram_s:.1f}x fCWT at 224 scales",
+            f"{scalogram_s * 1e3:.3f} ms; {peers[peer] / scalogram_s:.1f}x that peer, "
+            f"{rows_s / scalogram_s:.1f}x fCWT at 224 scales",
         )
 
 
