@@ -31,36 +31,49 @@ def report(table: Table, name: str, scores: EventScores) -> dict:
     return s
 
 
+def contaminated(folder: Path, seed: int) -> pd.DataFrame:
+    """Ten runs of 100 s, all labelled as normal, with iron in them for about 5 % of the time."""
+    simulate.write_crusher(folder / "dirty", seed=seed, runs=1, continuous_runs=10, continuous_s=100)
+    return pd.DataFrame({"file": sorted(folder.glob("dirty/continuous/*.wav")), "label": "normal"})
+
+
 def simulated(table: Table, folder: Path, hours: float, seed: int) -> None:
     """Half-hour runs that the models never saw, each with its own gain, resonances, speed and noise."""
     clips = simulate.write_crusher(folder, seed=seed, continuous_runs=0)
-    models = {"iron": millwatch.train(clips), "unfamiliar": millwatch.train(clips, labels=["coal"])}
+    table_of_clips = pd.read_csv(clips).assign(file=lambda rows: [folder / file for file in rows["file"]])
+    coal = table_of_clips.query("label == 'coal'")
+    models = {
+        "with iron": millwatch.train(clips),
+        "on coal alone": millwatch.train(coal),
+        "on 3 runs of it": millwatch.train(coal[:3]),
+        "on 1 run of it": millwatch.train(coal[:1]),
+        "on coal with unlabelled iron": millwatch.train(contaminated(folder, seed)),
+    }
+    first = models["with iron"]
     source = Source("run", 10_240, Channels(3, simulate.Crusher.channel_names))
-    heard: dict[str, list[tuple[Readings, list[tuple[float, float]]]]] = {target: [] for target in models}
+    heard: dict[str, list[tuple[Readings, list[tuple[float, float]]]]] = {name: [] for name in models}
     for run in np.random.SeedSequence([seed, 24]).spawn(round(2 * hours)):
         plan = simulate.iron_schedule(1800, seed=run.spawn(1)[0], mean_gap_s=120)
         spans = [(start_s, end_s) for label, start_s, end_s in plan if label == "iron"]
-        intake = models["iron"].stream(source, models["iron"].event_rule("iron").hop_s).intake
-        readings: dict[str, list[Readings]] = {target: [] for target in models}
+        intake = first.stream(source, first.event_rule("iron").hop_s).intake
+        readings: dict[str, list[Readings]] = {name: [] for name in models}
         for block in simulate.crushing(simulate.Crusher(run), plan):
             for cut in intake.push(block.samples):
-                # Both models read the same windows, and so share their features.
+                # All the models read the same windows, and so share their features.
                 samples, vitals = examine(cut)
-                windows = Windows.of(samples, models["iron"].window)
-                for target, model in models.items():
-                    readings[target].append(model.read_windows(windows, vitals, cut.start_s, cut.end_s))
-        for target in models:
-            heard[target].append((Readings.join(readings[target]), spans))
+                windows = Windows.of(samples, first.window)
+                for name, model in models.items():
+                    readings[name].append(model.read_windows(windows, vitals, cut.start_s, cut.end_s))
+        for name in models:
+            heard[name].append((Readings.join(readings[name]), spans))
 
-    def scores(target: str) -> EventScores:
-        return EventScores.join(
-            [EventScores.of(models[target], target, "run", *run) for run in heard[target]]
-        )
-
-    figures = report(table, "Simulated, trained with iron", scores("iron"))
-    table.at_least("  caught within 1.5 s", 100 * figures["caught_promptly"], 99, " %")
-    table.at_most("  false alarms in 8 hours", 8 * figures["false_alarms_per_hour"], 1)
-    report(table, "Simulated, trained on coal alone", scores("unfamiliar"))
+    for name, model in models.items():
+        target = "iron" if model is first else "unfamiliar"
+        scores = EventScores.join([EventScores.of(model, target, "run", *run) for run in heard[name]])
+        figures = report(table, f"Simulated, trained {name}", scores)
+        if model is first:
+            table.at_least("  caught within 1.5 s", 100 * figures["caught_promptly"], 99, " %")
+        table.at_most("  false alarms in 8 hours", 8 * figures["false_alarms_per_hour"], 1)
 
 
 def real(table: Table, data: Path, folder: Path, nut_db: float) -> None:
@@ -108,6 +121,14 @@ def real(table: Table, data: Path, folder: Path, nut_db: float) -> None:
     )
     evaluation = millwatch.evaluate(folder / "mixed.csv", window_s=0.25, event="steel")
     report(table, f"Real sounds, nuts at {nut_db:+g} dB to the background", evaluation.events)
+    if nut_db < 0:
+        return
+    manifest = pd.read_csv(folder / "mixed.csv").assign(file=lambda rows: [folder / f for f in rows["file"]])
+    parts = []
+    for repeat, held_out in manifest.groupby("group"):
+        model = millwatch.train(manifest[manifest["group"] != repeat], window_s=0.25, labels="normal")
+        parts.append(millwatch.evaluate(held_out, model=model, event="unfamiliar").events)
+    report(table, "  trained on normal running alone", EventScores.join(parts))
 
 
 def main() -> None:

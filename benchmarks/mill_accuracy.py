@@ -6,12 +6,32 @@ Both train on one campaign of 300 windows, the paper's number, and are scored on
 import tempfile
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 from timing import Table
 
 import millwatch
 from millwatch.simulate import write_mill
 
 CASES = [(0, 0.2), (5, 0.2), (10, 0.2), (15, 0.2), (0, 0.0)]
+
+
+def from_two_recordings(table: Table, training: Path, held_out: Path) -> None:
+    """Ten calibrations, each from one underloaded and one overloaded run, on the fills between the two."""
+    runs, others = (
+        pd.read_csv(path).assign(file=lambda rows, path=path: [path.parent / file for file in rows["file"]])
+        for path in (training, held_out)
+    )
+    coverages, errors = [], []
+    for pair in zip(runs.index[:10], runs.index[:-11:-1], strict=True):
+        two = runs.loc[list(pair), ["file", "level"]]
+        between = others.loc[others["level"].between(*two["level"]), ["file", "level"]]
+        levels = millwatch.evaluate(between, model=millwatch.train(two)).levels
+        coverages.append(100 * levels.coverage)
+        errors.append(levels.mean_absolute_error)
+    table.at_least("coverage from two recordings", np.mean(coverages), 90, " %")
+    table.note("  the least and the most", f"{min(coverages):.0f} to {max(coverages):.0f} %")
+    table.note("  mean error", f"{np.mean(errors):.1f}")
 
 
 def main() -> None:
@@ -26,6 +46,7 @@ def main() -> None:
                 millwatch.evaluate(held_out, model=millwatch.train(training, m))
                 for m in ("ewt-mfe-pnn", "auto")
             )
+            from_two_recordings(table, training, held_out)
         for name, accuracy in {
             "ewt-mfe-pnn": paper.accuracy,
             "auto": auto.accuracy,

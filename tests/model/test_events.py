@@ -1,4 +1,5 @@
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,7 @@ import millwatch
 from millwatch import MillwatchError, Recording
 from millwatch.model.calibration import choose_threshold
 from millwatch.model.events import EventDetector, EventRule, find_events
+from millwatch.model.intake import Source
 from millwatch.model.readings import Readings
 
 RULE = EventRule.default("iron", window_s=1.0)
@@ -25,6 +27,13 @@ def test_hysteresis_holds_an_event_through_a_dip_and_smoothing_ignores_a_blip():
     (event,) = find_events(RULE, readings([-5, 2, -5, -5, 3, 3, -1, -1, 4, 6, -5, -5, -5]))
     assert (event.start_s, event.raised_s, event.end_s, event.peak_s) == (1.25, 2.25, 3.5, 2.75)
     assert event.peak == pytest.approx(expit(5))
+
+
+def test_novelty_may_dip_between_blows_and_a_somewhat_unfamiliar_day_hides_no_event():
+    novelty = np.array([1.05] * 5 + [3, 3, 1, 1, 1, 3, 3] + [1.05] * 6 + [3, 3] + [1.05] * 6)
+    heard = replace(readings(0 * novelty), novelty=novelty)
+    events = find_events(EventRule.default("unfamiliar", window_s=1.0), heard)
+    assert [(event.start_s, event.end_s) for event in events] == [(1.25, 4.0), (4.5, 6.0)]
 
 
 def test_a_sensor_fault_ends_an_event():
@@ -69,7 +78,7 @@ def test_buried_iron_is_found_also_from_normal_running_alone(crusher_data, label
     events = millwatch.train(crusher_data, labels=labels).events(
         crusher_data.parent / truth["file"].iloc[0], target
     )
-    assert len(truth) <= len(events) <= len(truth) + 1
+    assert len(events) == len(truth)
     for start_s in truth["start_s"]:
         assert events["raised_s"].between(start_s, start_s + 1.5).any()
 
@@ -108,14 +117,22 @@ def test_iron_in_the_calibration_is_passed_over_if_labelled_and_pointed_out_if_n
         assert len(millwatch.calibrate(crusher_model, given, "iron").model.events(path, "iron")) == len(iron)
 
 
-def test_training_data_cannot_calibrate(crusher_model, crusher_data):
+@pytest.mark.parametrize("given", [str, millwatch.read])
+def test_training_data_cannot_calibrate(crusher_model, crusher_data, given):
     with pytest.raises(MillwatchError, match="new to the model"):
-        millwatch.calibrate(crusher_model, crusher_data.with_name("run01_coal.wav"), "iron")
+        millwatch.calibrate(crusher_model, given(crusher_data.with_name("run01_coal.wav")), "iron")
 
 
-def test_a_little_iron_in_normal_running_does_not_make_iron_familiar(shift, caplog):
-    path, iron = shift
-    with_one_piece = pd.DataFrame({"file": [path], "label": "normal", "end_s": iron["start_s"].iloc[1]})
-    raised_s = millwatch.train(with_one_piece).events(path, "unfamiliar")["raised_s"]
-    assert raised_s.between(iron["start_s"].iloc[0], iron["end_s"].iloc[0]).any()
-    assert "blows unlike the rest" in caplog.text
+def test_a_stretch_of_training_data_is_told_anywhere_in_a_file_that_is_opened_once(shift, monkeypatch):
+    path, _ = shift
+    stretches = pd.DataFrame({"file": path, "label": "normal", "start_s": [3, 100.3], "end_s": [20, 125]})
+    model, manifest = millwatch.train(stretches[1:]), path.with_name("all.csv")
+    opened, open_source = [], Source.open
+    monkeypatch.setattr(Source, "open", lambda *given: opened.append(given) or open_source(*given))
+    stretches.to_csv(manifest, index=False)
+    with pytest.raises(MillwatchError, match="new to the model"):
+        millwatch.calibrate(model, manifest, "unfamiliar")
+    assert len(opened) == 1
+    stretches[:1].to_csv(manifest, index=False)
+    assert millwatch.calibrate(model, manifest, "unfamiliar").hours == pytest.approx(150 / 3600, rel=0.01)
+    assert len(opened) == 2

@@ -30,6 +30,20 @@ def test_one_empty_and_one_full_recording_are_a_first_calibration(mill_data):
     assert half["label"].isna().all()
 
 
+def test_the_interval_of_two_recordings_covers_other_days(tmp_path):
+    def sound(seed, fill):
+        return simulate.Mill(seed, noise_db=10).run(5, fill).samples
+
+    others = {fill: Recording(sound(fill, fill), 10_240) for fill in range(14, 55, 3)}
+    covered = []
+    for seed in range(100, 112, 2):
+        files = [write(tmp_path / f"{s}.wav", sound(s, f), 10_240) for s, f in [(seed, 13), (seed + 1, 55)]]
+        model = millwatch.train(pd.DataFrame({"file": files, "level": [13, 55]}))
+        rows = pd.concat([model.predict(recording).assign(fill=fill) for fill, recording in others.items()])
+        covered.append(rows["fill"].between(rows["level_low"], rows["level_high"]).mean())
+    assert np.mean(covered) >= 0.9
+
+
 def test_states_come_from_the_level_and_survive_saving(mill_model, tmp_path):
     mill_model.with_states((25, 45), "lean,fine,choked").save(tmp_path / "m.mw")
     model = millwatch.load_model(tmp_path / "m.mw")

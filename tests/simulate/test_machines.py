@@ -36,6 +36,22 @@ def test_the_noise_is_known_and_adjustable():
     np.testing.assert_allclose(noisy.samples - noisy.clean, 10 * (usual.samples - usual.clean), atol=1e-12)
 
 
+@pytest.mark.parametrize("source", ["hum_db", "neighbour_db"])
+def test_a_stopped_mill_leaves_the_plant_at_its_level_and_without_a_seam(source):
+    def mill(seed):
+        return simulate.Mill(seed, noise_db=-200, **{source: 10})
+
+    levels = [
+        mill(seed).stand(2).samples.std() / simulate.Mill(seed).stand(2).samples.std() for seed in range(12)
+    ]
+    assert 20 * np.log10(levels).mean() == pytest.approx(10, abs=2)
+    stopped = mill(0)
+    pieces = [stopped.stand(0.01) for _ in range(300)]
+    assert not any(piece.clean.any() for piece in pieces)
+    steps = np.diff(np.hstack([piece.samples for piece in pieces])[0])
+    assert steps[101::102].std() < 1.3 * steps.std()
+
+
 def test_iron_is_broadband_and_not_the_loudest_and_wood_comes_in_single_bursts():
     coal, wood, iron = (
         simulate.Crusher(1).run(20, **{feed: True}).clean[0] for feed in ("coal", "wood", "iron")

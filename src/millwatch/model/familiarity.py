@@ -156,7 +156,11 @@ class Familiarity:
         lack = self.signature.novelty(signature_features(features, window))
         novelty = np.maximum(novelty, np.minimum(lack, _MOST_LACK))
         novelty = np.minimum(novelty, 1 + _LASTING_SLOPE * (novelty - 1))
-        return np.maximum(novelty, self.odd_blows.novelty(blow_features(features, window)))
+        odd = self.odd_blows.novelty(blow_features(features, window))
+        # A kind that the window does not resemble cannot vouch for blows that are odd in the nearest kind.
+        nearest = odd[np.arange(len(odd)), novelty.argmin(axis=1), None]
+        farther = novelty - novelty.min(axis=1, keepdims=True)
+        return np.maximum(novelty, np.where(novelty > 1, np.maximum(odd, nearest + farther), odd))
 
     def store(self) -> Stored:
         arrays = {"outlines": self.outlines, "limits": self.limits}

@@ -1,0 +1,106 @@
+import numpy as np
+import pandas as pd
+import pytest
+from tones import write
+
+import millwatch
+from millwatch import Recording, simulate
+from millwatch.methods.windows import WindowFormat
+from millwatch.model.groups import held_out_scores
+from millwatch.model.odd_blows import OddBlows, strays
+
+RATE_HZ = 10_240
+FILLS = {"underload": (13, 15, 17, 18), "normal": (25, 28, 32, 36), "overload": (44, 48, 52, 56)}
+PLANTS = [{"noise_db": 10}, {"hum_db": 10}, {"neighbour_db": 0, "neighbour_size": 1}]
+
+
+def share_ok(model, sounds):
+    return pd.concat(model.predict(Recording(x.samples, RATE_HZ)) for x in sounds)["status"].eq("ok").mean()
+
+
+def campaign(folder, plant):
+    rows = [(label, fill) for label, fills in FILLS.items() for fill in fills]
+    files = [
+        write(folder / f"{fill}.wav", simulate.Mill(fill, **plant).run(8, fill).samples, RATE_HZ)
+        for _, fill in rows
+    ]
+    return pd.DataFrame(rows, columns=["label", "level"]).assign(file=files)
+
+
+@pytest.mark.parametrize("column", ["label", "level"])
+@pytest.mark.parametrize("plant", PLANTS, ids=str)
+def test_a_stopped_mill_in_a_loud_plant_is_no_load_state_and_an_overloaded_one_is(tmp_path, plant, column):
+    millwatch.train(campaign(tmp_path, plant)[["file", column]]).save(tmp_path / "m.mw")
+    model = millwatch.load_model(tmp_path / "m.mw")
+    mills = [simulate.Mill(seed, **plant) for seed in range(100, 110)]
+    # A twin has the same peaks, so only the blows tell.
+    assert share_ok(model, (mill.stand(5) for mill in mills)) <= (0.1 if "neighbour_db" in plant else 0)
+    assert share_ok(model, (mill.run(5, 50) for mill in mills)) >= 0.95
+
+
+def test_a_stopped_mill_is_marked_whatever_the_method(tmp_path):
+    model = millwatch.train(
+        campaign(tmp_path, PLANTS[0])[["file", "label"]], "ewt-mfe-pnn", settings={"scales": 3}
+    )
+    assert share_ok(model, [simulate.Mill(100, **PLANTS[0]).stand(10)]) == 0
+
+
+def test_a_level_that_was_seldom_recorded_keeps_its_weaker_signs(tmp_path):
+    sounds = [
+        (fill, simulate.Mill(fill, noise_db=10).run(30 if fill < 50 else 6, fill))
+        for fill in (12, 15, 18, 55)
+    ]
+    rows = [(write(tmp_path / f"{fill}.wav", x.samples, RATE_HZ), fill) for fill, x in sounds]
+    model = millwatch.train(pd.DataFrame(rows, columns=["file", "level"]))
+    assert share_ok(model, [sounds[-1][1]]) == 1
+
+
+def crushing(seed, duration_s, iron_at_s=()):
+    edges = [0, *(edge for start_s in iron_at_s for edge in (start_s, start_s + 3)), duration_s]
+    plan = [(("coal", "iron")[i % 2], edges[i], edges[i + 1]) for i in range(len(edges) - 1)]
+    return np.hstack([block.samples for block in simulate.crushing(simulate.Crusher(seed), plan)])
+
+
+@pytest.mark.parametrize("with_idle", [False, True])
+def test_iron_in_normal_running_does_not_make_iron_familiar(tmp_path, caplog, with_idle):
+    rows = [(write(tmp_path / f"{s}.wav", crushing(s, 60, [30]), RATE_HZ), "normal") for s in range(5)]
+    if with_idle:
+        rows.append((write(tmp_path / "idle.wav", simulate.Crusher(0).run(10).samples, RATE_HZ), "idle"))
+    model = millwatch.train(pd.DataFrame(rows, columns=["file", "label"]))
+    assert with_idle or "blows unlike the rest" in caplog.text
+    for seed in (10, 11):
+        raised_s = model.events(Recording(crushing(seed, 60, [10, 40]), RATE_HZ), "unfamiliar")["raised_s"]
+        np.testing.assert_allclose(raised_s, [11, 41], atol=1)
+
+
+def blows(n_windows, seed):
+    """Three shared factors, and noise with Laplace's tail."""
+    rng, loadings = np.random.default_rng(seed), np.random.default_rng(0).normal(size=(3, 147))
+    return (rng.normal(size=(n_windows, 3)) @ loadings + rng.laplace(0, 0.3, (n_windows, 147))).astype("f4")
+
+
+def test_ten_minutes_foretell_the_score_of_a_shift():
+    window, shift = WindowFormat(RATE_HZ, 1, RATE_HZ), blows(8 * 3600, 99)
+    fitted = [OddBlows.fit(blows(600, seed), np.arange(600) // 60, window) for seed in range(1, 6)]
+    highest = [odd.excess(shift).max() for odd in fitted]
+    assert 0.8 < np.median(highest) < 1.15
+
+
+@pytest.mark.parametrize(("n_foreign", "are_strays"), [(30, True), (200, False)])
+def test_only_what_is_rare_is_a_stray(n_foreign, are_strays):
+    x = blows(600, 1)
+    x[100 : 100 + n_foreign, :20] += 8
+    found = strays(x, np.zeros(600, int), WindowFormat(RATE_HZ, 1, RATE_HZ))
+    assert found[100 : 100 + n_foreign].mean() == pytest.approx(int(are_strays), abs=0.05)
+    assert found[310:].mean() < 0.04
+
+
+def test_held_out_scores_keep_their_order_and_never_see_their_own_group():
+    groups = np.array([3, 0, 3, 1, 0, 7, 1])
+    rows = np.column_stack([groups, np.arange(7)])
+
+    def score(seen, new):
+        assert not set(seen[:, 0]) & set(new[:, 0])
+        return new[:, 1]
+
+    assert held_out_scores(score, rows, groups).tolist() == list(range(7))
