@@ -79,7 +79,7 @@ def _count(
             store(counts[search, at], 1, long)
         for k in range(n_samples):
             for place in range(first, min(first + BLOCK, boxes.shape[1])):
-                present[k, boxes[k, place, RANK] >> 6] = 0
+                present[k, np.uint64(max(boxes[k, np.uint64(place), RANK], 0) >> 6)] = 0
 
 
 @kernel()
@@ -94,8 +94,8 @@ def _tabulate(block: NDArray, present: NDArray, before: NDArray, table: NDArray)
     for place in range(len(block)):
         rank = block[place, RANK]
         if rank >= 0:
-            present[rank >> 6] |= 1 << (rank & 63)
-            before[(rank >> 6) + 1] += 1
+            present[np.uint64(rank >> 6)] |= 1 << (rank & 63)
+            before[np.uint64((rank >> 6) + 1)] += 1
     total = 0
     for word in range(len(fours)):
         # One product gives the running sums of four counts.
@@ -107,14 +107,15 @@ def _tabulate(block: NDArray, present: NDArray, before: NDArray, table: NDArray)
     for place in range(len(block)):
         rank = block[place, RANK]
         if rank >= 0:
-            table[_row(present[rank >> 6], before[rank >> 6], rank) + 1, place >> 6] = 1 << (place & 63)
+            at = np.uint64(rank >> 6)
+            table[np.uint64(_row(present[at], before[at], rank) + 1), place >> 6] = 1 << (place & 63)
     lowest = line_of(0)
     for row in range(total + 1):
         lowest = lowest ^ load_line(table, row)
         store(table, row, lowest)
 
 
-@kernel()
+@kernel(inline="always")
 def _row(present: int, before: int, rank: int) -> int:
     """How many of a block's ranks are below this one, given the word that it falls in."""
     return before + bit_count(present & ((1 << (rank & 63)) - 1))

@@ -94,9 +94,10 @@ def _fill_boxes(
     n_times = len(order)
     # In stretches, so that one fetch from memory serves every offset.
     for first in range(start, min(start + _RANKS_A_JOB, n_times), _STRETCH):
-        for place in range(np.uint64(first), np.uint64(min(first + _STRETCH, n_times))):
-            prefetch(runs, 3 * (order[place] + offsets[0]))
-            prefetch(runs, 3 * (order[place] + offsets[-1]) + 2)
+        if n_times > _RANKS_A_JOB:  # Fewer are in the cache already.
+            for place in range(np.uint64(first), np.uint64(min(first + _STRETCH, n_times))):
+                prefetch(runs, 3 * (order[place] + offsets[0]))
+                prefetch(runs, 3 * (order[place] + offsets[-1]) + 2)
         for k, offset in enumerate(offsets):
             bits = cell_bits if offset < 0 else 0
             half = (1 << bits) >> 1
