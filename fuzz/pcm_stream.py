@@ -47,10 +47,10 @@ def check(content: bytes) -> None:
     readings = [record for record in records if isinstance(record, Reading)]
     assert len(readings) == (3 if body else 0), machine.failure
     for reading in readings:
-        assert (reading.quality == "bad") == (reading.smoothed_level is None)
-        assert (
-            reading.quality == "bad" or np.isfinite([reading.smoothed_level, reading.row["confidence"]]).all()
-        )
+        if reading.quality == "bad" or reading.state == "stopped":
+            assert reading.smoothed_level is None
+        else:
+            assert np.isfinite([reading.smoothed_level, reading.row["confidence"]]).all()
     assert all(map(statements, records)) and registers(machine.status, 0)
     json.dumps(machine.status.to_json(), allow_nan=False)
 

@@ -52,10 +52,17 @@ def test_a_shelf_must_end_within_a_day():
         Alarm(STANDARD["iron"]).shelved(0, 90_000)
 
 
-def test_a_delay_restarts_at_a_break_and_pauses_at_the_unknown():
+@pytest.mark.parametrize(
+    ("conditions", "over_at"),
+    [
+        ([True] * 9 + [False] + [True] * 10, [19]),
+        ([True] * 5 + [None] * 4 + [True] * 6, [14]),
+        (([True] + [None] * 5) * 100, []),
+    ],
+)
+def test_a_delay_restarts_at_a_break_and_stray_answers_never_add_up(conditions, over_at):
     delay, alarm = Delay(), Alarm(STANDARD["overload"])
-    conditions = [True] * 9 + [False] + [True] * 5 + [None] * 20 + [True] * 5
-    assert [i for i, each in enumerate(conditions) if delay.is_over(alarm, each, 1.0)] == [39]
+    assert [i for i, each in enumerate(conditions) if delay.is_over(alarm, each, 1.0)] == over_at
 
 
 def test_a_noisy_level_on_a_bound_does_not_chatter(mill_path):
@@ -134,10 +141,16 @@ def test_a_stopped_mill_is_a_state_and_ends_a_load_alarm(rig, mill_path):
     assert [(change.alarm, change.change) for change in live.changes()[1:]] == [("underload", "cleared")]
 
 
+def test_a_mill_that_stands_in_a_loud_plant_raises_no_load_alarm(rig, mill_path):
+    live = rig({"model": mill_path})
+    live.feed(simulate.Mill(5).stand(60).samples)
+    assert len(live.readings()) == 60 and not live.changes()
+    assert "good" not in {reading.quality for reading in live.readings()}
+
+
 def test_a_trained_stop_is_known_however_loud_the_background(rig, tmp_path):
     def background(seed, seconds):
-        run = simulate.Mill(seed).run(seconds, 30)
-        return run.samples - run.clean
+        return simulate.Mill(seed).stand(seconds).samples
 
     with simulate.write_mill(tmp_path / "data", runs=6, duration_s=4).open("a") as manifest:
         for seed in range(6):

@@ -90,8 +90,9 @@ class Delay:
         self._waited_s = 0.0
 
     def is_over(self, alarm: Alarm, condition: bool | None, elapsed_s: float) -> bool:
-        """A condition of None is not known, and stops the clock without resetting it."""
+        """A condition of None is not known. It slowly winds the clock back, so that stray answers never add up."""
         if condition is None:
+            self._waited_s = max(self._waited_s - elapsed_s / 4, 0.0)
             return False
         self._waited_s += elapsed_s
         differs = condition != alarm.held.active

@@ -89,7 +89,6 @@ class Judge:
         return Recorder(self._model.rate_hz, self._model.window_s, self._settings.clip_before_s)
 
     def _is_stopped(self, seen: Observation) -> bool:
-        """The model says so, or every sensor is far quieter than in any state that the model knows."""
         estimator, choice = self._model.estimator, seen.readings.choice[0]
         if choice >= 0 and self._duties.stopped_label and (classifier := estimator.classifier):
             if self._model.states:  # The reading's label is then a range of the level.
@@ -97,6 +96,10 @@ class Judge:
                 choice = classifier.decide(classifier.probabilities(window))[0]
             if estimator.labels[choice] == self._duties.stopped_label:
                 return True
+        return self._is_quiet(seen)
+
+    def _is_quiet(self, seen: Observation) -> bool:
+        """Every sensor is far quieter than in any state that the model knows."""
         below_db = self._settings.stopped_below_db
         return all(_DB * each < low - below_db for each, low in zip(seen.loudness, self._low_db, strict=True))
 
@@ -148,10 +151,10 @@ class Judge:
             "sensor_fault": answer.condition == "sensor_fault",
             "drift": self.drift.is_high,
         }
-        # Only a familiar window moves a load alarm: a mill that is running down is not underloaded.
+        # No guess moves a load alarm: a mill that is running down is not underloaded.
+        is_known = is_good or (answer.condition == "stopped" and self._is_quiet(seen))
         for name, label in self._duties.states.items():
-            known = is_good or answer.condition == "stopped"
-            conditions[name] = answer.state == label if known else None
+            conditions[name] = answer.state == label if is_known else None
         for name in filter(conditions.__contains__, self._duties.armed):
             message = partial(self._message, name, answer, seen)
             if self._panel.judge(name, conditions[name], self._model.window_s, message, seen.end_s):

@@ -65,18 +65,18 @@ def _scaled(value: float | None, factor: int) -> int:
     return _NO_NUMBER if value is None or not abs(value * factor) < 32767 else round(value * factor)
 
 
-class _Refused(ModbusPDU):
+class _Refusal(ExceptionResponse):
+    """Takes a request's place, and is its own answer."""
+
     async def datastore_update(self, context: ModbusServerContext, device_id: int) -> ModbusPDU:
-        return ExceptionResponse(self.function_code, ExcCodes.ILLEGAL_FUNCTION)
+        return self
 
 
 def _only_reading(is_sending: bool, request: ModbusPDU) -> ModbusPDU:
     """pymodbus would answer diagnostics, and requests for files and queues, with made-up values."""
     if is_sending or request.function_code in (_READ_HOLDING, _READ_INPUT):
         return request
-    refused = _Refused(request.dev_id, request.transaction_id)
-    refused.function_code = request.function_code
-    return refused
+    return _Refusal(request.function_code, ExcCodes.ILLEGAL_FUNCTION, request.dev_id, request.transaction_id)
 
 
 class ModbusServer(Server):
