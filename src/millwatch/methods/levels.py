@@ -1,6 +1,6 @@
 """A continuous level with an interval, from the views of `auto` or from loudness alone."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -17,11 +17,12 @@ COVERAGE = 0.9
 
 # Stretches of the same recordings show nothing of the change from one day to the next.
 # With two levels alone, all that differed between their two recordings is taken for the level as well.
-_UNSEEN_RUNS, _UNSEEN_RUNS_OF_TWO = 0.2, 0.35
+_UNSEEN_RUNS, _UNSEEN_RUNS_OF_TWO = 0.2, 0.4
 # Nor does validation show how the signal bends between calibrated levels, or beyond them.
 _BETWEEN_LEVELS = 0.6
-# Fewer recordings cannot show whether loudness follows the level or the day's gain.
-_RECORDINGS_FOR_LOUDNESS = 5
+# Fewer recordings cannot show which views follow the level, and which the day's gain and mounting.
+_RECORDINGS_TO_CHOOSE = 5
+_MOUNTED_VIEWS = ("bands", "spectrum", "steady", "coherence")
 
 
 @dataclass(frozen=True)
@@ -51,8 +52,8 @@ class LevelEstimator:
         experts = spaces(windows.format)
         if loudness_only:
             experts = [Space("loudness", slice(0, windows.format.n_channels))]
-        elif split_in_time or n_recordings < _RECORDINGS_FOR_LOUDNESS:
-            experts = [expert for expert in experts if expert.name != "bands"]
+        elif split_in_time or n_recordings < _RECORDINGS_TO_CHOOSE:
+            experts = [replace(expert, prior=1.0) for expert in experts if expert.name not in _MOUNTED_VIEWS]
         committee, held_out = LevelCommittee.fit(
             _features(windows, loudness_only), experts, levels, groups, seed
         )
