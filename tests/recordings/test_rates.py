@@ -120,6 +120,13 @@ def test_a_step_that_could_be_seconds_or_milliseconds_is_not_guessed(timed, rate
     assert (read(path, rate).rate_hz, read(path, rate / 1000).rate_hz) == (rate, rate / 1000)
 
 
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("step", [1e-320, 1e306])
+def test_an_absurd_step_gives_no_rate(timed, step):
+    with pytest.raises(MillwatchError, match="--rate"):
+        read(timed(np.arange(50) * step, "{}"))
+
+
 def test_no_rate_or_two_rates_ask_for_one(tmp_path):
     path = tmp_path / "run.csv"
     path.write_text("a\n0.5\n0.1\n0.7\n")

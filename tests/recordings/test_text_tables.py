@@ -255,6 +255,12 @@ def test_a_very_long_name_or_row_does_not_stall_the_reading(save, content):
     np.testing.assert_array_equal(read(save(content)).samples, X)
 
 
+def test_a_file_that_ends_in_an_opening_quotation_mark(save, capfd):
+    with pytest.raises(MillwatchError, match="cut off in line 62"):
+        read(save("a,b\n" + rows('"{a}","{b}"') + '"0.5","'), 1)
+    assert not capfd.readouterr().err
+
+
 def test_a_fault_in_the_parser_is_not_blamed_on_the_file(save, monkeypatch):
     monkeypatch.setattr(text, "find_layout", lambda lines: lines[len(lines)])
     with pytest.raises(MillwatchError, match=r"run\.csv: .*fault of its own \(IndexError"):

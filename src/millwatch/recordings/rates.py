@@ -64,7 +64,8 @@ def _rate(survey: Survey, axes: dict[int, Spacing], stated: Sequence[Rate], give
         column = survey.table.columns[j]
         is_time = survey.roles[j] == "time"
         name = f"the {survey.roles[j]} column" + (f" '{column.name}'" if column.name else "")
-        size = _unit_s(column, axis, hints) if is_time and axis.step > 0 else None
+        has_step = is_time and 1e-18 < axis.step < 1e18
+        size = _unit_s(column, axis, hints) if has_step else None
         hz = 1 / (axis.step * size) if size else None
         if axis.gap and (is_time or axis.gap.startswith("jumps")):
             # A rate that accounts for every sample shows that the long steps are only rounding.
@@ -86,7 +87,7 @@ def _rate(survey: Survey, axes: dict[int, Spacing], stated: Sequence[Rate], give
             return header
         if hz and axis.doubt < (0.002 if hints else 0.02):
             return Rate(tidy(hz, axis.doubt), name)
-        if is_time and axis.step > 0 and not hz:
+        if has_step and not hz:
             cause = (
                 f"{name} states no unit: in seconds its steps mean {1 / axis.step:.6g} Hz, "
                 f"and in milliseconds {1e3 / axis.step:.6g} Hz"

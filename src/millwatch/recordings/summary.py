@@ -148,7 +148,7 @@ def summarise(
             problem = str(error)
     levels = [_Levels() for _ in range(file.n_channels)]
     outliner = Outliner(file.n_channels) if outline else None
-    with progress.task(f"Reading {file.path.name}", file.n_times) as advance, np.errstate(over="ignore"):
+    with progress.task(f"Reading {file.path.name}", file.n_times) as advance, np.errstate(all="ignore"):
         for block in file.blocks():
             for meter, samples in zip(levels, block, strict=True):
                 meter.add(samples)

@@ -180,7 +180,7 @@ class Body:
     def _check_unended(self, line: str, number: int) -> None:
         """Refuse a last line that has no line end and stops short."""
         cells = self._dialect.split(line.removesuffix("-"))
-        is_short = len(cells) - line.endswith("-") <= self._layout.values[-1]
+        is_short = len(cells) - line.endswith("-") <= self._layout.values[-1] or line.count('"') % 2
         if is_short and re.match(r"\W*\d", line) and not self._is_wrapped:
             self._check_last(line)
             raise MillwatchError(f"the file is cut off in line {number}. Remove that line to read the rest.")

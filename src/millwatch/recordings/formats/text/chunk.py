@@ -19,6 +19,8 @@ from millwatch.recordings.formats.text.dialect import (
 )
 from millwatch.recordings.formats.text.layout import Layout
 
+_OPEN_QUOTE = re.compile(rb'[\s,;|]"\s*$')
+
 
 @dataclass(frozen=True)
 class Parsed:
@@ -56,6 +58,10 @@ class _Parser:
         has_quotes = b'"' in text
         if has_commas and not self._is_tolerant and b"." in text:  # Polars would take 1.234 for a fraction.
             return None
+        if has_quotes and _OPEN_QUOTE.search(
+            b"\n" + text[-16:]
+        ):  # Polars would panic, and print that it did.
+            return None
         if has_quotes and len(self._layout.kinds) == 1:
             text = text.replace(b'""', b"NaN")  # pandas writes a missing value so. It is no empty row.
         data = self._names.encode() + text
@@ -68,7 +74,7 @@ class _Parser:
                 decimal_comma=has_commas,
             )
             frame = frame if self._is_direct else frame.select(self._values)
-        except pl.exceptions.PolarsError:
+        except (pl.exceptions.PolarsError, pl.exceptions.PanicException):
             return None
         n_lines, n_empty = frame.height, [column.null_count() for column in frame]
         if min(n_empty[-self._n_spare :]) < n_lines:
