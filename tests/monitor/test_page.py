@@ -61,9 +61,9 @@ def test_an_operator_sees_iron_acknowledges_it_and_relabels_the_event(serve, mil
         page.locator("#events tr", has_text="Iron").click()
         page.locator("#event", has_text="Iron on m").locator("canvas").wait_for()
         until(lambda: (page.evaluate("document.querySelector('audio').duration || 0")) > 8)
-        page.get_by_label("What it really was").fill("wood")
+        page.get_by_label("What it really was").fill("<b>wood</b>")
         page.get_by_role("button", name="Save label").click()
-        page.locator("#events tr", has_text="wood").wait_for()
+        page.locator("#events tr", has_text="<b>wood</b>").wait_for()
         with page.expect_download() as download:
             page.get_by_role("button", name="Export for training").click()
         assert "m/manifest.csv" in zipfile.ZipFile(download.value.path()).namelist()
