@@ -103,7 +103,10 @@ def all_series(folder: Path) -> Iterator[tuple[str, Iterator[Case]]]:
     yield "rate in Hz", (replay(folder, f"{hz:,}", rate_hz=hz, reason=why) for hz, why in rates.items())
     yield (
         f"rate in Hz, resampled to {RATE:,}",
-        (replay(folder, f"{hz:,}", rate_hz=hz, model_rate_hz=RATE) for hz in (12_800, 48_000, 96_000)),
+        (
+            replay(folder, f"{hz:,}", rate_hz=hz, model_rate_hz=RATE)
+            for hz in (12_800, 22_050, 48_000, 96_000)
+        ),
     )
     blocks = {32: _EACH_BLOCK, 137: _EACH_BLOCK, 1024: "", 4096: "", 32_768: ""}
     yield "samples in a read of a pipe", (piped(folder, n, why) for n, why in blocks.items())
