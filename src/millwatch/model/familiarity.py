@@ -30,8 +30,8 @@ _OUTLINE_MARGINS = np.array([10 * _DB, 10 * _DB, 10 * _DB, np.log(1.5)])
 _LEAST_LIMIT, _LEAST_LONE_LIMIT = 1.0, 2.0
 _QUANTILE, _MARGIN = 0.98, 1.3
 # Another day may be unfamiliar, and is no event. So only odd blows count in full beyond their limit: the other
-# distances reach the mark of an event at twice theirs, and a missing signature never does.
-_LASTING_SLOPE, _MOST_LACK = EVENT_NOVELTY - 1, 1.5
+# distances reach the mark of an event at 2.5 times theirs, and a missing signature never does.
+_LASTING_SLOPE, _MOST_LACK = (EVENT_NOVELTY - 1) / 1.5, 1.5
 
 
 @dataclass(frozen=True)
@@ -108,7 +108,7 @@ class Familiarity:
     """Shape (n_aspects, n_kinds)."""
     odd_blows: OddBlows | None
     signature: Signature | None
-    """A model file may lack these two."""
+    """A model file of format 1 lacks these two."""
 
     @classmethod
     def fit(

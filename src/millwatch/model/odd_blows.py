@@ -27,6 +27,8 @@ _LEAST_WINDOWS = 20
 # Normal deviations would take one of some 150 features this far about once a shift.
 _LEAST_ALARM = 5.0
 _TAIL_QUANTILES = np.array([0.25, 0.9])
+# An error in the scale of the tail is carried far, and the days with the longest tails raise most of the alarms.
+_TAIL_MARGIN = 1.25
 _MOST_STRAYS = 0.1
 
 
@@ -51,7 +53,8 @@ class OddBlows:
         scores = held_out_scores(lambda seen, new: cls._in_deviations(seen).excess(new)[:, 0], blows, groups)
         # The usual day is known the less well, the fewer were seen.
         spread = np.hypot(1 / plain.scales, _DAY_SLACK / math.sqrt(len(np.unique(groups))))
-        return replace(plain, scales=1 / _once_a_shift(scores, groups, window) / spread)
+        alarm = _once_a_shift(scores, groups, window, max(_TAIL_MARGIN, 1 + 2 / math.sqrt(len(scores))))
+        return replace(plain, scales=(1 / (alarm * spread)).astype(np.float32))
 
     @classmethod
     def _in_deviations(cls, blows: Array) -> Self:
@@ -66,7 +69,7 @@ class OddBlows:
 
     def novelty(self, blows: Array) -> Array:
         """By window and kind. It is a square, so that little short of an event is unfamiliar."""
-        return EVENT_NOVELTY * np.square(np.maximum(self.excess(blows), 0))
+        return np.square(np.maximum(self.excess(blows), 0)) * np.float32(EVENT_NOVELTY)
 
     def excess(self, blows: Array) -> Array:
         """By window and kind, the largest excess that the axes do not explain.
@@ -93,26 +96,26 @@ def strays(blows: Array, groups: NDArray[np.intp], window: WindowFormat) -> NDAr
     if len(blows) < _LEAST_WINDOWS:
         return np.zeros(len(blows), bool)
     # Strays would bend the axes toward themselves, so the search starts from medians and closes in.
-    deviations = blows - np.median(thinned(blows), axis=0)
-    scores = (deviations / (np.median(np.abs(thinned(deviations)), axis=0) + _SLACK)).max(axis=1)
+    sample = thinned(blows)
+    centre = np.median(sample, axis=0)
+    scores = ((blows - centre) / (np.median(np.abs(sample - centre), axis=0) + _SLACK)).max(axis=1)
     for _ in range(3):
         typical = scores <= np.quantile(scores, 1 - _MOST_STRAYS)
         scores = OddBlows._in_deviations(blows[typical]).excess(blows)[:, 0]
-    far = scores > _once_a_shift(scores, groups, window)
+    far = scores > _once_a_shift(scores, groups, window, margin=1)
     return (np.convolve(far, np.ones(5), "same") > 0) & (far.mean() < _MOST_STRAYS)
 
 
-def _once_a_shift(scores: Array, groups: NDArray[np.intp], window: WindowFormat) -> float:
+def _once_a_shift(scores: Array, groups: NDArray[np.intp], window: WindowFormat, margin: float) -> float:
     """The score that one window in a shift exceeds, by Gumbel's law for the largest of many deviations.
 
     The law is fitted to quantiles, which a few foreign windows cannot move. Its scale is that within groups, since
-    one odd day shifts the scores and does not lengthen their tail. An error in the scale is carried far, so it is
-    taken about two standard errors high.
+    one odd day shifts the scores and does not lengthen their tail. `margin` multiplies it.
     """
     import pandas as pd
 
     within = scores - pd.Series(scores).groupby(groups).transform("median").to_numpy()
     reduced = -np.log(-np.log(_TAIL_QUANTILES))
-    scale = np.ptp(np.quantile(within, _TAIL_QUANTILES)) / np.ptp(reduced) * (1 + 2 / math.sqrt(len(scores)))
+    scale = np.ptp(np.quantile(within, _TAIL_QUANTILES)) / np.ptp(reduced) * margin
     reach = math.log(SHIFT_H * 3600 / window.window_s) - reduced[1]
     return max(float(np.quantile(scores, _TAIL_QUANTILES[1]) + scale * reach), _LEAST_ALARM)
