@@ -1,15 +1,16 @@
 """How kernels are compiled."""
 
+import zlib
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
+from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
 from numba.core import event
 
 from millwatch import progress
-from millwatch.cores import n_threads as n_threads
-from millwatch.cores import parallel_map as parallel_map
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -40,10 +41,19 @@ _announcer = _Announcer()
 event.register("numba:compile", _announcer)
 
 
+@cache
+def _edition() -> str:
+    """A checksum of this file and of `dsp`, whose code and constants are compiled into other files' kernels."""
+    sources = [Path(__file__), *sorted(Path(__file__).with_name("dsp").rglob("*.py"))]
+    return f"{zlib.crc32(b''.join(path.read_bytes() for path in sources)):08x}"
+
+
 def kernel(**options: Any) -> Callable[[F], F]:
     """Compile with Numba, free of the GIL, and cached on disk wherever some folder is writable."""
 
     def compile_(function: F) -> F:
+        # Numba watches only a kernel's own file, and names the cache after this.
+        function.__qualname__ += f"_{_edition()}"
         settings = {"nogil": True, "error_model": "numpy", **options}
         try:
             compiled: Any = numba.njit(cache=True, **settings)(function)
