@@ -16,7 +16,9 @@ labels, groups = np.repeat([state for state, _ in runs], 4), np.repeat(range(len
 
 entropy = dsp.multiscale_entropy(dsp.ewt_denoise(windows, rate_hz=RATE_HZ), scales=10)
 pnn = learn.AEPSOPNNClassifier(n_iterations=50, random_state=0)
-scores = cross_val_score(pnn, entropy, labels, groups=groups, cv=StratifiedGroupKFold(4))
+scores = cross_val_score(
+    pnn, entropy, labels, groups=groups, params={"groups": groups}, cv=StratifiedGroupKFold(4)
+)
 print(f"Accuracy on held-out runs of a simulated mill: {scores.mean():.0%}")
 
 figure, (left, right) = pyplot.subplots(1, 2, figsize=(10, 4), layout="constrained")

@@ -46,6 +46,8 @@ def spaces(window: WindowFormat) -> list[Space]:
 class Auto(Method):
     """Spectra, lines, coherence and blows, weighed by validation. It has no settings."""
 
+    needs_samples = False
+
     committee: ClassCommittee
     view_weights: dict[str, float]
     """Each view's share of the vote."""

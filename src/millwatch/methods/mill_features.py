@@ -1,13 +1,11 @@
 """The features of `ewt-mfe-pnn`: the multiscale entropy of each channel's sensitive modes (§3)."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from millwatch import dsp
-from millwatch.cores import parallel_map
 from millwatch.dsp.ewt_bands import adaptive_bands
 from millwatch.dsp.mirrored import mirrored_spectrum, power_shares
 from millwatch.dsp.mode_selection import over_threshold
@@ -51,11 +49,14 @@ class EntropyCurves:
         if self.bands == "none":
             return signals
         bands = self.bands if isinstance(self.bands, str) else self.bands[channel]
-        options: dict[str, Any] = {"rate_hz": self.rate_hz, "bands": bands, "transition": self.transition}
-        if self.select:
-            return dsp.ewt_denoise(signals, n_modes=self.n_modes, **options)
-        # A signal at a time, since the modes of a whole batch would fill hundreds of megabytes.
-        return np.array(parallel_map(lambda x: dsp.ewt(x, **options).modes.sum(axis=0), signals))
+        return dsp.ewt_denoise(
+            signals,
+            rate_hz=self.rate_hz,
+            n_modes=self.n_modes,
+            bands=bands,
+            transition=self.transition,
+            select=self.select,
+        )
 
 
 def training_bands(windows: Windows, n_modes: int) -> ChannelBands:

@@ -58,7 +58,7 @@ def keep_windows(
         kept = ~dead.any(axis=1)
         samples = samples if kept.all() else samples[kept]
         features = {extract: extract(samples) for extract in common_extractors(window)} if kept.any() else {}
-        advance(len(kept))
+        advance(len(dead))
         return Kept(
             start_s + np.column_stack([cut.start_s, cut.end_s])[kept],
             vitals[kept],

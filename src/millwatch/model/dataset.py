@@ -18,7 +18,6 @@ from millwatch.errors import MillwatchError
 from millwatch.methods import find_method
 from millwatch.methods.windows import WINDOW_SAMPLES, WindowFormat, Windows
 from millwatch.model.cutting import Kept, gather_features, keep_windows
-from millwatch.model.cutting import fingerprint_of as fingerprint_of
 from millwatch.model.intake import ChannelChoice, Intake, Source, TooShort
 from millwatch.model.spool import Spool, Spooled
 from millwatch.recordings import Entry, find_inputs, read_data

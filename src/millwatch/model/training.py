@@ -61,7 +61,7 @@ def train(
     resolved = resolve_settings([method], settings)[method]
     stretches = list_stretches(data, labels=labels, idle=idle)
     load_states = choose_states(bounds, states, stretches)
-    dataset = load_dataset(stretches, window_s=window_s, rate_hz=rate_hz, channels=channels)
+    dataset = load_dataset(stretches, window_s=window_s, rate_hz=rate_hz, channels=channels, methods=[method])
     health, healthy = screen(dataset)
     if n_faulty := len(dataset.table) - len(healthy.table):
         log.warning("%d windows are left out, as clipped or stuck far more than the others.", n_faulty)
