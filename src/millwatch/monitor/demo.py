@@ -8,8 +8,8 @@ from millwatch import simulate
 from millwatch.atomic import replacing
 from millwatch.errors import MillwatchError
 from millwatch.model import train
-from millwatch.monitor.extras import require_page
 from millwatch.monitor.plant_file import read_plant
+from millwatch.monitor.running import require_page
 from millwatch.monitor.settings import Plant
 
 _USUAL_PORT = 8080

@@ -10,7 +10,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from millwatch.errors import MillwatchError, about
-from millwatch.monitor.extras import require, require_page
+from millwatch.extras import require
 from millwatch.monitor.journal.writer import Journal
 from millwatch.monitor.loop import Monitor
 from millwatch.monitor.models import Models
@@ -25,6 +25,10 @@ DEFAULT_STATE = Path("millwatch-state")
 _log = logging.getLogger("millwatch")
 
 
+def require_page() -> None:
+    require("The page", "plant", "starlette", "uvicorn", "prometheus_client")
+
+
 def prepare(plant: Plant, *, must_exist: bool = True) -> tuple[Models, dict[str, Feed]]:
     """Check all that can be checked without starting, and say what each machine will watch for."""
     if plant.http:
@@ -35,7 +39,7 @@ def prepare(plant: Plant, *, must_exist: bool = True) -> tuple[Models, dict[str,
         (plant.mqtt, "MQTT", "paho"),
     ):
         if wanted:
-            require(feature, package)
+            require(feature, "plant", package)
     models, feeds = Models(plant.machine), {}
     for machine in plant.machine:
         duties = models.duties[machine.name]

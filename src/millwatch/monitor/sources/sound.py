@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from millwatch.errors import MillwatchError
+from millwatch.extras import require
 from millwatch.model.model import Model
-from millwatch.monitor.extras import require
 from millwatch.monitor.inbox import Inbox, Run
 from millwatch.monitor.settings import MachineSettings
 from millwatch.monitor.sources.feed import RawFeed
@@ -30,7 +30,7 @@ class SoundCard(RawFeed):
         super().__init__(settings, model)
         self.name = f"sound:{device}"
         self._device = int(device) if device.isdecimal() else device or None
-        require("A sound card", "sounddevice")
+        require("A sound card", "plant", "sounddevice")
         try:
             import sounddevice
         except OSError:
