@@ -38,8 +38,8 @@ def test_a_loaded_model_is_the_saved_one(mill_model, mill_data, saved):
 
 
 def test_a_newer_format_is_refused(saved):
-    rewrite(saved, "model.json", lambda text: json.dumps(json.loads(text) | {"format_version": 2}))
-    with pytest.raises(MillwatchError, match=r"mill.mw: it has format 2.*Upgrade"):
+    rewrite(saved, "model.json", lambda text: json.dumps(json.loads(text) | {"format_version": 99}))
+    with pytest.raises(MillwatchError, match=r"mill.mw: it has format 99.*Upgrade"):
         millwatch.load_model(saved)
 
 
@@ -65,6 +65,7 @@ def test_damaged_bytes_are_refused(saved, damage):
         ("model.json", b'{"format_version": 1}'),
         ("health/limits.npy", npy(np.array([{"a pickle": 1}]))),
         ("health/limits.npy", npy(np.zeros((2, 2)))),
+        ("health/limits.npy", npy(np.full((2, 3), np.nan))),
         ("classifier/weights.npy", npy(np.zeros(2))),
         ("familiarity/0_means.npy", npy(np.zeros((1, 1, 7)))),
     ],
@@ -72,6 +73,23 @@ def test_damaged_bytes_are_refused(saved, damage):
 def test_damaged_contents_are_refused(saved, name, content):
     rewrite(saved, name, lambda _: content)
     with pytest.raises(MillwatchError, match=r"mill.mw: is damaged"):
+        millwatch.load_model(saved)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"labels": [True, "normal", "overload"]},
+        {"labels": ["normal"] * 3},
+        {"channels": {"count": 2, "names": ["one"]}},
+        {"window": {"rate_hz": float("nan"), "n_channels": 2, "n_times": 10_240}},
+        {"event_rules": [{"target": "unfamiliar", "hop_s": 0.25, "on": 1, "n_smoothed": 0}]},
+        {"trained_on": [{}]},
+    ],
+)
+def test_a_description_that_would_fail_in_service_is_refused(saved, change):
+    rewrite(saved, "model.json", lambda text: json.dumps(json.loads(text) | change))
+    with pytest.raises(MillwatchError, match=r"mill.mw: is damaged[^\n]*$"):
         millwatch.load_model(saved)
 
 

@@ -7,6 +7,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 if __name__ == "__main__":
@@ -27,11 +28,15 @@ if __name__ == "__main__":
 
     folder = Path(__file__).with_name(f"format_{FORMAT_VERSION}")
     folder.mkdir()
-    probe = write(
-        folder / "probe.wav", 0.6 * tone(170, 1, channels=2, seed=7) + 0.4 * tone(240, 1, channels=2)
+    # A known state, something between two states, and a dead sensor.
+    known, between = (
+        tone(170, 0.5, channels=2, seed=7),
+        tone(170, 1, channels=2) + 0.7 * tone(240, 1, channels=2),
     )
+    probe = write(folder / "probe.wav", np.hstack([known, between, 0 * known]))
     settings = {
         "auto": {},
+        "loudness": {},
         "ewt-mfe-pnn": {"scales": 3, "cost": "high>low=3"},
         "cwt-resnet": {
             "backbone": "smallest_resnet",
@@ -41,13 +46,15 @@ if __name__ == "__main__":
         },
     }
     with tempfile.TemporaryDirectory() as scratch:
-        data = campaign(Path(scratch), ["idle", "low", "high"], channels=2, seconds=0.5)
+        classes = campaign(Path(scratch), ["idle", "low", "high"], channels=2, seconds=3)
+        levels = classes.with_name("levels.csv")
+        pd.read_csv(classes)[2:].assign(level=[20, 25, 40, 45]).to_csv(levels, index=False)
         for method, chosen in settings.items():
+            bounds = [22, 35] if method == "loudness" else None
+            model = millwatch.train(
+                classes if chosen else levels, method, 0.25, settings=chosen, bounds=bounds
+            )
             if method == "auto":
-                pd.read_csv(data)[2:].assign(level=[20, 25, 40, 45]).to_csv(
-                    data.with_name("levels.csv"), index=False
-                )
-            source = data.with_name("levels.csv") if method == "auto" else data
-            model = millwatch.train(source, method, 0.25, settings=chosen)
+                model = millwatch.calibrate(model, probe, "unfamiliar").model
             model.save(folder / f"{method}.mw")
             model.predict(probe).drop(columns="file").to_csv(folder / f"{method}.csv", index=False)

@@ -4,7 +4,7 @@ import logging
 import pickle
 import time
 import warnings
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from concurrent.futures import CancelledError, Future
 from contextlib import contextmanager
 from dataclasses import replace
@@ -23,7 +23,7 @@ _VERSION = version("millwatch")
 _CONNECT_S, _SURVEY_S = 10, 2.0
 
 
-def read_on_cluster(job: Job, backlog: Backlog, address: str) -> Iterator[list[Outcome]]:
+def read_on_cluster(job: Job, backlog: Backlog, address: str) -> Generator[list[Outcome]]:
     """The scheduler gives a lost worker's bundles to the others."""
     with _connected(address) as client, warnings.catch_warnings():
         # As the result of a task, unlike scattered data, the model comes back even if every worker is lost.

@@ -11,10 +11,11 @@ from millwatch.batch import pieces
 from millwatch.batch.ledger import open_ledger
 from millwatch.batch.run import Run
 from millwatch.errors import MillwatchError
-from millwatch.model.events import EventRule
+from millwatch.model.events import EventRule, list_events
 from millwatch.model.intake import ChannelChoice
-from millwatch.model.model import Model, events_of, load_model
+from millwatch.model.model import Model
 from millwatch.model.readings import Columns, Readings, join_named
+from millwatch.model.storage import load_model
 from millwatch.report.outputs import check_outputs
 from millwatch.report.tables import check_table_name, write_label_track, write_tables
 
@@ -128,7 +129,7 @@ def _write(
     events = None
     if run.has_readings:
         if rule:
-            events = events_of(rule, run)
+            events = list_events(rule, run)
         tables = _in_tables(run) if events is None else [events]
         write_tables(tables, table, texts=[*model.labels, *(entry.file for entry in run.entries)])
         if track and events is not None:

@@ -1,7 +1,7 @@
 """Who reads the pieces on this computer: threads, or processes where those would finish sooner."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
 
 from millwatch.batch.backlog import Backlog
@@ -15,7 +15,7 @@ _START_S, _WORKER_BYTES = 2.0, 600 << 20
 Submit = Callable[[list[Piece]], "Future[list[Outcome]]"]
 
 
-def read_here(job: Job, backlog: Backlog) -> Iterator[list[Outcome]]:
+def read_here(job: Job, backlog: Backlog) -> Generator[list[Outcome]]:
     """Threads start at once, but share one interpreter, which many small files or many cores keep too busy."""
     n_cores, is_warm = n_threads(), False
     spent_s = busy_s = n_bytes = 0.0

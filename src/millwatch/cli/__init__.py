@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import io
 import logging
 import os
 import sys
@@ -65,7 +66,8 @@ def main() -> None:
     log.setLevel(logging.INFO)
     log.handlers = [_Messages()]
     # Labels may be in any script, and Windows gives a pipe a code page that cannot hold them.
-    sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
         app(prog_name="millwatch")
     except MillwatchError as error:

@@ -44,7 +44,9 @@ Labels = Annotated[
 Idle = Annotated[
     Path | None,
     typer.Option(
-        "--idle", metavar="FILE", help="The machine running empty. By default, recordings labelled idle."
+        "--idle",
+        metavar="FILE",
+        help="For cwt-resnet: the machine running empty. By default, recordings labelled idle.",
     ),
 ]
 SettingPairs = Annotated[

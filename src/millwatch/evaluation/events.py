@@ -36,7 +36,7 @@ class EventScores:
     def of(cls, model: Model, target: str, file: str, readings: Readings, spans: Iterable[Span]) -> Self:
         """Of one unbroken recording, with the true events at `spans`."""
         rule = model.event_rule(target)
-        alarms = list_events(rule, file, readings)
+        alarms = list_events(rule, [(file, readings)])
         starts, ends = np.array(list(_merged(spans))).reshape(-1, 2).T
         ends = np.minimum(ends, readings.end_s[-1])
         raised = alarms["raised_s"].to_numpy()

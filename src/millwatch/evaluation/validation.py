@@ -24,9 +24,10 @@ from millwatch.model.dataset import Data, Dataset, cut_dataset, list_stretches, 
 from millwatch.model.estimator import BASELINE, Estimator, resolve_settings
 from millwatch.model.intake import ChannelChoice, Source
 from millwatch.model.listening import listen
-from millwatch.model.model import Model, load_model
+from millwatch.model.model import Model
 from millwatch.model.readings import UNFAMILIAR, Readings
 from millwatch.model.states import Bounds, LoadStates, Names
+from millwatch.model.storage import load_model
 from millwatch.model.training import choose_states, fit_model, screen
 from millwatch.recordings import Entry
 

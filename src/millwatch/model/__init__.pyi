@@ -1,4 +1,4 @@
 from .calibration import calibrate as calibrate
 from .model import Model as Model
-from .model import load_model as load_model
+from .storage import load_model as load_model
 from .training import train as train

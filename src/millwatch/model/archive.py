@@ -10,11 +10,13 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
+from numpy.typing import NDArray
+from pydantic import ValidationError
 
 from millwatch.errors import MillwatchError
 from millwatch.methods.method import Stored
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MAX_BYTES = 2 << 30
 """What a model may unpack to. ResNet-50 takes under 100 MB."""
 
@@ -55,12 +57,7 @@ def read_archive(file: Path | BinaryIO) -> Iterator[tuple[dict[str, Any], dict[s
             parts = {
                 name: Stored(
                     part["values"],
-                    {
-                        key: np.lib.format.read_array(
-                            io.BytesIO(archive.read(f"{name}/{key}.npy")), allow_pickle=False
-                        )
-                        for key in part["arrays"]
-                    },
+                    {key: _array(archive.read(f"{name}/{key}.npy")) for key in part["arrays"]},
                     archive.read(f"{name}/graph.onnx") if part["graph"] else None,
                 )
                 for name, part in description["parts"].items()
@@ -75,6 +72,16 @@ def read_archive(file: Path | BinaryIO) -> Iterator[tuple[dict[str, Any], dict[s
         *(LookupError, ValueError, TypeError, AttributeError, ArithmeticError),
     ) as error:
         cause = str(error).partition("\n")[0].strip("\"'") or type(error).__name__
+        if isinstance(error, ValidationError):
+            first = error.errors()[0]
+            cause = " ".join([*map(str, first["loc"]), first["msg"].removeprefix("Value error, ")])
         raise MillwatchError(
             f"is damaged, or is no millwatch model ({cause}). Copy it again, or train it again."
         ) from error
+
+
+def _array(content: bytes) -> NDArray[Any]:
+    array = np.lib.format.read_array(io.BytesIO(content), allow_pickle=False)
+    if array.dtype.kind not in "if" or np.isnan(array).any():
+        raise ValueError("an array in it holds something other than numbers")
+    return array

@@ -3,6 +3,7 @@
 import logging
 import math
 from collections import deque
+from collections.abc import Iterable
 from dataclasses import astuple, dataclass, fields, replace
 from typing import TYPE_CHECKING
 
@@ -59,7 +60,7 @@ class EventRule:
     @property
     def n_closing(self) -> int:
         """How many windows on end must be under `off`. Novelty dips between the blows of one piece."""
-        return OVERLAP if self.target == UNFAMILIAR else 1
+        return 2 * OVERLAP if self.target == UNFAMILIAR else 1
 
     def evidence(self, readings: Readings) -> NDArray[np.float64]:
         """By window; NaN at a sensor fault."""
@@ -137,17 +138,18 @@ def find_events(rule: EventRule, readings: Readings) -> list[Event]:
     return detector.push(readings) + detector.finish()
 
 
-def list_events(rule: EventRule, file: str, readings: Readings) -> "pd.DataFrame":
-    """The events of one recording as rows. No rows could pass for no iron, so sensor faults are reported."""
+def list_events(rule: EventRule, named: Iterable[tuple[str, Readings]]) -> "pd.DataFrame":
+    """The events of some recordings as rows. No rows could pass for no iron, so sensor faults are reported."""
     import pandas as pd
 
-    if n_faults := np.isnan(readings.novelty).sum():
-        log.warning(
-            "%s: a sensor was at fault for %.3g %% of the time, when no event could be heard.",
-            file,
-            100 * n_faults / len(readings),
-        )
-    events = find_events(rule, readings)
-    table = pd.DataFrame(map(astuple, events), columns=[field.name for field in fields(Event)])
-    table.insert(0, "file", file)
-    return table.astype(dict.fromkeys(table.columns[2:], float))
+    rows = []
+    for file, readings in named:
+        if n_faults := np.isnan(readings.novelty).sum():
+            log.warning(
+                "%s: a sensor was at fault for %.3g %% of the time, when no event could be heard.",
+                file,
+                100 * n_faults / len(readings),
+            )
+        rows += [(file, *astuple(event)) for event in find_events(rule, readings)]
+    table = pd.DataFrame(rows, columns=["file", *(field.name for field in fields(Event))])
+    return table.astype({name: "str" if name in ("file", "label") else float for name in table})

@@ -1,32 +1,28 @@
 """A trained model: windows in, readings out."""
 
-import io
 import os
-from collections.abc import Callable, Iterable
-from dataclasses import asdict, dataclass, field, replace
-from importlib.metadata import version
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, BinaryIO
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from millwatch import progress
 from millwatch.atomic import replacing
-from millwatch.cores import parallel_map, serial_blas
-from millwatch.errors import MillwatchError, about
-from millwatch.methods.windows import WINDOW_SAMPLES, WindowFormat, Windows
-from millwatch.model.archive import read_archive, write_archive
+from millwatch.cores import parallel_map
+from millwatch.errors import MillwatchError
+from millwatch.methods.windows import WindowFormat, Windows
 from millwatch.model.estimator import Estimator
 from millwatch.model.events import EventRule, list_events
 from millwatch.model.familiarity import Familiarity
-from millwatch.model.health import SPREAD, HealthLimits, examine
+from millwatch.model.health import HealthLimits
 from millwatch.model.intake import ChannelChoice, Intake, Source, sources_in
 from millwatch.model.readings import UNFAMILIAR, Readings, join_named
 from millwatch.model.states import Bounds, LoadStates, Names
+from millwatch.model.stream import Stream
 from millwatch.recordings import Recording
 from millwatch.recordings.channels import Channels
-from millwatch.recordings.windowing import Cut
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -116,7 +112,7 @@ class Model:
     ) -> "pd.DataFrame":
         """One row an event of `target`, which is a label or `"unfamiliar"`. The input is as in `predict`."""
         rule = self.event_rule(target)
-        return events_of(rule, self._read_each(sources_in(recording, rate_hz, channels), rule.hop_s))
+        return list_events(rule, self._read_each(sources_in(recording, rate_hz, channels), rule.hop_s))
 
     def _read_each(
         self, openers: list[Callable[[], Source]], hop_s: float | None
@@ -161,7 +157,7 @@ class Model:
             raise MillwatchError(f"The hop must be at least {self.window_s / 100:.3g} s, not {hop_s!r}.")
         return self.window.n_times if hop_s is None else max(1, round(hop_s * self.rate_hz))
 
-    def stream(self, source: Source, hop_s: float | None = None) -> "Stream":
+    def stream(self, source: Source, hop_s: float | None = None) -> Stream:
         """Readings of blocks that the caller pushes. Only the description of `source` is used, not its blocks."""
         hop = self.hop(hop_s)
         return Stream(
@@ -212,125 +208,14 @@ class Model:
         with replacing(path) as file:
             file.write(self.to_bytes())
 
-    def __reduce__(self) -> tuple[Callable[[bytes], "Model"], tuple[bytes]]:
-        """A model travels to another process as its file would."""
-        return model_from_bytes, (self.to_bytes(),)
-
     def to_bytes(self) -> bytes:
         """The content of the model file."""
-        description = {
-            "written_by": f"millwatch {version('millwatch')}",
-            **self.estimator.describe(),
-            "window": asdict(self.window),
-            "channels": asdict(self.channels),
-            "states": self.states and asdict(self.states),
-            "event_rules": [asdict(rule) for rule in self.event_rules.values()],
-            "seed": self.seed,
-            "baseline": self.baseline.describe(),
-            "trained_on": self.trained_on,
-        }
-        parts = {
-            **self.estimator.parts(""),
-            **self.baseline.parts("baseline_"),
-            "health": self.health.store(),
-            "familiarity": self.familiarity.store(),
-        }
-        return write_archive(description, parts)
+        from millwatch.model.storage import model_to_bytes
 
+        return model_to_bytes(self)
 
-def events_of(rule: EventRule, named: Iterable[tuple[str, Readings]]) -> "pd.DataFrame":
-    import pandas as pd
+    def __reduce__(self) -> tuple[Callable[[bytes], "Model"], tuple[bytes]]:
+        """A model travels to another process as its file would."""
+        from millwatch.model.storage import model_from_bytes
 
-    return pd.concat([list_events(rule, *pair) for pair in named], ignore_index=True)
-
-
-@dataclass(frozen=True)
-class Stream:
-    """Takes blocks of shape (n_channels, any length), and gives each window's reading once it is complete."""
-
-    model: Model
-    intake: Intake
-    start_s: float
-
-    def push(self, block: NDArray[np.floating]) -> Readings:
-        return self._read(self.intake.push(block))
-
-    def finish(self) -> Readings:
-        """The last readings, at the end of the signal."""
-        return self._read(self.intake.finish())
-
-    def read_all(self, description: str) -> Readings:
-        """The readings of the source's own blocks, on every core."""
-
-        def read(cut: Cut) -> Readings:
-            readings = self.read_cut(cut)[0]
-            advance(len(readings))
-            return readings
-
-        with progress.task(description, self.intake.n_windows) as advance, serial_blas():
-            return self._join(parallel_map(read, self.intake))
-
-    def read_cut(self, cut: Cut) -> tuple[Readings, NDArray[np.float32], NDArray[np.float64]]:
-        """The readings of windows that `intake` gave, with the centred samples and the vitals behind them."""
-        samples, vitals = examine(cut)
-        times = self.start_s + cut.start_s, self.start_s + cut.end_s
-        windows = Windows.of(samples, self.model.window)
-        return self.model.read_windows(windows, vitals, *times), samples, vitals
-
-    def _read(self, cuts: Iterable[Cut]) -> Readings:
-        return self._join([self.read_cut(cut)[0] for cut in cuts])
-
-    def _join(self, parts: list[Readings]) -> Readings:
-        model = self.model
-        return (
-            Readings.join(parts)
-            if parts
-            else Readings.faulty(np.empty(0), np.empty(0), model.labels, model.has_levels)
-        )
-
-
-def load_model(path: str | os.PathLike[str]) -> Model:
-    """Read a model file. Nothing in it is run as code."""
-    with about(path):
-        if not Path(path).is_file():
-            raise MillwatchError("there is no such model file. `millwatch train` writes one.")
-        return _restore(Path(path))
-
-
-def model_from_bytes(content: bytes) -> Model:
-    return _restore(io.BytesIO(content))
-
-
-def _restore(file: Path | BinaryIO) -> Model:
-    with read_archive(file) as (description, parts):
-        window = WindowFormat(**description["window"])
-        channels: dict[str, Any] = {
-            key: tuple(x) if isinstance(x, list) else x for key, x in description["channels"].items()
-        }
-        model = Model(
-            window=window,
-            channels=Channels(**channels),
-            estimator=Estimator.restore(description, parts, "", window),
-            baseline=Estimator.restore(description["baseline"], parts, "baseline_", window),
-            health=HealthLimits.restore(parts["health"]),
-            familiarity=Familiarity.restore(parts["familiarity"]),
-            states=description["states"] and LoadStates.of(**description["states"]),
-            event_rules={rule["target"]: EventRule(**rule) for rule in description["event_rules"]},
-            seed=description["seed"],
-            trained_on=description["trained_on"],
-        )
-        _try_out(model)
-    return model
-
-
-def _try_out(model: Model) -> None:
-    """Read one window of noise, so that parts that do not fit each other fail now, and not in service."""
-    window = model.window
-    if window.n_times > WINDOW_SAMPLES[1] or model.health.limits.shape != (window.n_channels, 3):
-        raise ValueError("its window does not fit its parts")
-    noise = np.random.default_rng(0).standard_normal((1, window.n_channels, window.n_times), np.float32)
-    vitals = np.zeros((1, window.n_channels, 3))
-    vitals[..., SPREAD] = np.inf
-    readings = model.read_windows(Windows.of(noise, window), vitals, np.zeros(1), np.ones(1))
-    if np.isnan([*readings.novelty, *readings.probabilities[0]]).any():
-        raise ValueError("it gives no numbers")
+        return model_from_bytes, (self.to_bytes(),)

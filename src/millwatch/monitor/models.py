@@ -11,7 +11,8 @@ from typing import TypeVar
 
 from millwatch.cores import parallel_map
 from millwatch.errors import MillwatchError, about
-from millwatch.model.model import Model, load_model
+from millwatch.model.model import Model
+from millwatch.model.storage import load_model
 from millwatch.monitor.duties import Duties
 from millwatch.monitor.settings import MachineSettings
 

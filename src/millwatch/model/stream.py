@@ -1,0 +1,64 @@
+"""One signal on its way through a model."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
+
+from millwatch import progress
+from millwatch.cores import parallel_map, serial_blas
+from millwatch.methods.windows import Windows
+from millwatch.model.health import examine
+from millwatch.model.intake import Intake
+from millwatch.model.readings import Readings
+from millwatch.recordings.windowing import Cut
+
+if TYPE_CHECKING:
+    from millwatch.model.model import Model
+
+
+@dataclass(frozen=True)
+class Stream:
+    """Takes blocks of shape (n_channels, any length), and gives each window's reading once it is complete."""
+
+    model: "Model"
+    intake: Intake
+    start_s: float
+
+    def push(self, block: NDArray[np.floating]) -> Readings:
+        return self._read(self.intake.push(block))
+
+    def finish(self) -> Readings:
+        """The last readings, at the end of the signal."""
+        return self._read(self.intake.finish())
+
+    def read_all(self, description: str) -> Readings:
+        """The readings of the source's own blocks, on every core."""
+
+        def read(cut: Cut) -> Readings:
+            readings = self.read_cut(cut)[0]
+            advance(len(readings))
+            return readings
+
+        with progress.task(description, self.intake.n_windows) as advance, serial_blas():
+            return self._join(parallel_map(read, self.intake))
+
+    def read_cut(self, cut: Cut) -> tuple[Readings, NDArray[np.float32], NDArray[np.float64]]:
+        """The readings of windows that `intake` gave, with the centred samples and the vitals behind them."""
+        samples, vitals = examine(cut)
+        times = self.start_s + cut.start_s, self.start_s + cut.end_s
+        windows = Windows.of(samples, self.model.window)
+        return self.model.read_windows(windows, vitals, *times), samples, vitals
+
+    def _read(self, cuts: Iterable[Cut]) -> Readings:
+        return self._join([self.read_cut(cut)[0] for cut in cuts])
+
+    def _join(self, parts: list[Readings]) -> Readings:
+        model = self.model
+        return (
+            Readings.join(parts)
+            if parts
+            else Readings.faulty(np.empty(0), np.empty(0), model.labels, model.has_levels)
+        )
