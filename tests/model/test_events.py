@@ -30,10 +30,10 @@ def test_hysteresis_holds_an_event_through_a_dip_and_smoothing_ignores_a_blip():
 
 
 def test_novelty_may_dip_between_blows_and_a_somewhat_unfamiliar_day_hides_no_event():
-    novelty = np.array([1.05] * 5 + [3, 3, 1, 1, 1, 3, 3] + [1.05] * 6 + [3, 3] + [1.05] * 6)
+    novelty = np.array([1.05] * 5 + [3, 3, 1, 1, 1, 3, 3] + [1.05] * 10 + [3, 3] + [1.05] * 10)
     heard = replace(readings(0 * novelty), novelty=novelty)
     events = find_events(EventRule.default("unfamiliar", window_s=1.0), heard)
-    assert [(event.start_s, event.end_s) for event in events] == [(1.25, 4.0), (4.5, 6.0)]
+    assert [(event.start_s, event.end_s) for event in events] == [(1.25, 4.0), (5.5, 7.0)]
 
 
 def test_a_sensor_fault_ends_an_event():
