@@ -66,6 +66,8 @@ def test_damaged_bytes_are_refused(saved, damage):
         ("health/limits.npy", npy(np.array([{"a pickle": 1}]))),
         ("health/limits.npy", npy(np.zeros((2, 2)))),
         ("health/limits.npy", npy(np.full((2, 3), np.nan))),
+        ("health/limits.npy", npy(np.zeros((2, 3))).replace(b"}", b"(")),
+        ("familiarity/signature_rooms.npy", npy(np.ones((3, 1)))),
         ("classifier/weights.npy", npy(np.zeros(2))),
         ("familiarity/0_means.npy", npy(np.zeros((1, 1, 7)))),
     ],

@@ -113,3 +113,11 @@ def test_a_stream_holds_on_to_no_samples(mill_model, normal):
     held = tracemalloc.get_traced_memory()[0]
     tracemalloc.stop()
     assert held < 3 * normal.nbytes
+
+
+def test_an_answer_that_is_no_number_is_never_ok(mill_model, mill_data, monkeypatch):
+    method = type(mill_model.estimator.classifier)
+    monkeypatch.setattr(method, "probabilities", lambda _, windows: np.full((len(windows), 3), np.nan))
+    rows = mill_model.predict(mill_data)
+    assert set(rows["status"]) == {"sensor_fault"}
+    assert rows[["label", "level"]].isna().all(axis=None)

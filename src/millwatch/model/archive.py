@@ -3,7 +3,6 @@
 import io
 import json
 import zipfile
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -63,14 +62,11 @@ def read_archive(file: Path | BinaryIO) -> Iterator[tuple[dict[str, Any], dict[s
                 for name, part in description["parts"].items()
             }
         yield description, parts
-    except MillwatchError:
+    except (MillwatchError, ImportError):
         raise
     except PermissionError as error:
         raise MillwatchError(f"cannot be read ({error.strerror}).") from error
-    except (
-        *(zipfile.BadZipFile, zlib.error, OSError, EOFError, RuntimeError, MemoryError),
-        *(LookupError, ValueError, TypeError, AttributeError, ArithmeticError),
-    ) as error:
+    except Exception as error:  # Zip, JSON, NumPy and ONNX Runtime each have their own ways to fail.
         cause = str(error).partition("\n")[0].strip("\"'") or type(error).__name__
         if isinstance(error, ValidationError):
             first = error.errors()[0]

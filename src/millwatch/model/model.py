@@ -195,12 +195,14 @@ class Model:
             readings.choice[healthy] = classifier.decide(probabilities)
         elif is_classified:
             readings.probabilities[healthy], readings.choice[healthy] = 1, 0
+        has_numbers = np.isfinite(readings.probabilities.sum(axis=1) + readings.levels.sum(axis=1))
         for label in self._without_level:
             rows = np.flatnonzero(healthy)[novelty.argmin(axis=1) == self.familiarity.labels.index(label)]
             readings.levels[rows] = np.nan
             if not is_classified:
                 readings.choice[rows] = labels.index(label)
                 readings.probabilities[rows] = np.eye(len(labels))[labels.index(label)]
+        readings.withdraw(~has_numbers | np.isnan(readings.novelty))
         return readings
 
     def save(self, path: str | os.PathLike[str]) -> None:

@@ -48,6 +48,12 @@ class Readings:
         )
         return cls(labels, start_s, end_s, novelty, probabilities, np.full(n, -1), levels)
 
+    def withdraw(self, windows: NDArray[np.bool_]) -> None:
+        """Take back the answers of some windows, which then count as a sensor fault."""
+        if windows.any():
+            self.novelty[windows] = self.probabilities[windows] = self.levels[windows] = np.nan
+            self.choice[windows] = -1
+
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
         if len(parts) == 1:

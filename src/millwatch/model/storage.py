@@ -133,7 +133,10 @@ def _try_out(model: Model) -> None:
     noise = np.random.default_rng(0).standard_normal((1, window.n_channels, window.n_times), np.float32)
     vitals = np.zeros((1, window.n_channels, 3))
     vitals[..., SPREAD] = np.inf
+    windows = Windows.of(noise, window)
     with np.errstate(all="ignore"):
-        readings = model.read_windows(Windows.of(noise, window), vitals, np.zeros(1), np.ones(1))
-    if np.isnan([*readings.novelty, *readings.probabilities[0]]).any():
+        if model.familiarity.novelty(windows).shape != (1, len(model.familiarity.labels)):
+            raise ValueError("its parts know different classes")
+        readings = model.read_windows(windows, vitals, np.zeros(1), np.ones(1))
+    if np.isnan(readings.novelty[0]):
         raise ValueError("it gives no numbers")
