@@ -255,9 +255,10 @@ def test_a_very_long_name_or_row_does_not_stall_the_reading(save, content):
     np.testing.assert_array_equal(read(save(content)).samples, X)
 
 
-def test_a_file_that_ends_in_an_opening_quotation_mark(save, capfd):
+@pytest.mark.parametrize("rest", ["", "0.12"])
+def test_a_file_that_ends_inside_quotation_marks(save, capfd, rest):
     with pytest.raises(MillwatchError, match="cut off in line 62"):
-        read(save("a,b\n" + rows('"{a}","{b}"') + '"0.5","'), 1)
+        read(save("a,b\n" + rows('"{a}","{b}"') + '"0.5","' + rest), 1)
     assert not capfd.readouterr().err
 
 

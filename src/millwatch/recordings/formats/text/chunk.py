@@ -58,9 +58,8 @@ class _Parser:
         has_quotes = b'"' in text
         if has_commas and not self._is_tolerant and b"." in text:  # Polars would take 1.234 for a fraction.
             return None
-        if has_quotes and _OPEN_QUOTE.search(
-            b"\n" + text[-16:]
-        ):  # Polars would panic, and print that it did.
+        # Of a quotation that is never closed, Polars would drop the last character, or panic if there is none.
+        if has_quotes and (text.count(b'"') % 2 or _OPEN_QUOTE.search(b"\n" + text[-16:])):
             return None
         if has_quotes and len(self._layout.kinds) == 1:
             text = text.replace(b'""', b"NaN")  # pandas writes a missing value so. It is no empty row.
