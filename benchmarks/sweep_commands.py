@@ -5,7 +5,7 @@ import logging
 import shutil
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import redirect_stdout
+from contextlib import redirect_stderr, redirect_stdout
 from functools import partial
 from pathlib import Path
 
@@ -18,7 +18,7 @@ from millwatch.cli import app
 
 RATE_HZ = 8192
 A_FILE = "Each file costs about a millisecond to open and to set up."
-A_RUN = "Loading the model and writing the output cost some milliseconds, whatever the input."
+A_RUN = "Parsing the options, loading any model and writing the output take some milliseconds."
 A_FIT = "Fitting the committee has a cost of its own, whatever the number of samples."
 A_WINDOW = "The committee or the PNN costs the same for a window of any length."
 
@@ -26,7 +26,7 @@ Shape = dict[str, object]
 
 
 def command(*arguments: object) -> None:
-    with redirect_stdout(io.StringIO()):
+    with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
         assert not app(list(map(str, arguments)), standalone_mode=False)
 
 

@@ -1,16 +1,18 @@
 import pickle
 import shutil
 import sqlite3
+import tracemalloc
 from contextlib import closing
 
 import pandas as pd
 import polars as pl
 import pytest
 import soundfile
+from tones import RATE, campaign, tone
 
 import millwatch
 from millwatch import MillwatchError, predict_files
-from millwatch.batch import predicting, run, workers
+from millwatch.batch import pieces, predicting, run, workers
 
 
 def stop_after(finished, n_pieces):
@@ -171,3 +173,21 @@ def test_a_name_that_promises_another_format_is_refused(crusher_model, archive, 
 def test_a_model_survives_pickling(mill_model, mill_data):
     copy = pickle.loads(pickle.dumps(mill_model))
     pd.testing.assert_frame_equal(copy.predict(mill_data), mill_model.predict(mill_data), rtol=1e-12)
+
+
+def test_fifteen_hours_take_no_more_memory_than_one(tmp_path, monkeypatch):
+    monkeypatch.setattr(pieces, "PIECE_SAMPLES", 1 << 22)
+    model, peaks = millwatch.train(campaign(tmp_path / "data", seconds=40), window_s=10), []
+    for hours in (1, 15):
+        with soundfile.SoundFile(tmp_path / "long.wav", "w", RATE, 1, "PCM_16") as file:
+            samples = tone(100, 600)[0]
+            for _ in range(6 * hours):
+                file.write(samples)
+        tracemalloc.start()
+        with millwatch.use_cores(1):
+            predict_files(model, tmp_path / "long.wav", tmp_path / "rows.csv")
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+        assert len(pd.read_csv(tmp_path / "rows.csv")) == 360 * hours
+    (tmp_path / "long.wav").unlink()
+    assert peaks[1] < 1.2 * peaks[0]

@@ -13,12 +13,15 @@ from tones import campaign, tone, write
 
 import millwatch
 from millwatch.cli import main
+from millwatch.cores import n_threads
+from millwatch.methods.auto import Auto
 
 
 @pytest.fixture
 def run(monkeypatch, capfd, tmp_path):
     """Runs a command in `tmp_path`, and returns its exit status, output and messages."""
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("millwatch.progress.say_once", lambda _: None)
 
     def run(*arguments):
         monkeypatch.setattr(sys, "argv", ["millwatch", *map(str, arguments)])
@@ -163,6 +166,37 @@ def test_it_runs_where_numbas_cache_cannot_grow(tmp_path):
 def test_help_imports_no_numerical_library():
     code = "import sys, millwatch.cli; print({'numpy', 'pandas', 'numba'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_predict_on_a_wav_file_loads_no_library_that_it_does_not_need(run, trained):
+    command = [sys.executable, "-X", "importtime", "-m", "millwatch", "predict", "m.mw", "data/0_0.wav"]
+    lines = subprocess.run(command, capture_output=True, text=True, check=True).stderr.splitlines()
+    loaded = {line.rpartition("|")[2].strip() for line in lines}
+    assert "numba" in loaded
+    assert not loaded & {"pandas", "polars", "sklearn", "matplotlib", "rich", "torch", "onnxruntime", "loky"}
+
+
+def test_jobs_sets_the_cores_and_changes_no_result(run, trained, monkeypatch):
+    monkeypatch.setenv("POLARS_MAX_THREADS", "2")
+    seen, fit = [], Auto.fit
+    monkeypatch.setattr(Auto, "fit", lambda *arguments: seen.append(n_threads()) or fit(*arguments))
+    for jobs in (1, 3):
+        assert run("train", "data", "-o", f"{jobs}.mw", "--jobs", jobs)[0] == 0
+    assert seen == [1, 3]
+    assert Path("1.mw").read_bytes() == Path("3.mw").read_bytes()
+    assert run("evaluate", "data", "--json", "-j", 1) == run("evaluate", "data", "--json", "-j", 3)
+
+
+def test_compiling_is_announced_once_an_install(tmp_path):
+    code = "from millwatch import dsp; dsp.sample_entropy([0, 1] * 50)"
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    first, second = (
+        subprocess.run(
+            [sys.executable, "-c", code], env=environment, capture_output=True, text=True, check=True
+        ).stderr
+        for _ in range(2)
+    )
+    assert (first.count("Compiling"), second) == (1, "")
 
 
 def test_the_real_gearbox_runs_through(run, shared):

@@ -14,6 +14,10 @@ BATCH_SAMPLES = 1 << 21
 WINDOW_SAMPLES = (64, 1 << 22)
 """The shortest and the longest window, in samples of one channel."""
 
+# glibc hands a batch's memory back to the system after each batch, and faulting it in again takes a fifth of the
+# time. It stops doing so for anything smaller than the largest block, up to 32 MB, that has once been freed.
+np.empty(31 << 20, np.uint8)
+
 
 @dataclass(frozen=True)
 class WindowFormat:

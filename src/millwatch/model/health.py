@@ -41,32 +41,36 @@ def _centre(signal: NDArray, starts: NDArray[np.intp], centred: NDArray[np.float
                 out[i] = x[i] - mean
 
 
-@kernel(fastmath=True)
+@kernel()
 def _ends(x: NDArray) -> tuple[float, float]:
-    """Of finite samples. Without that promise the compiler will not vectorise a minimum."""
-    low = high = x[0]
-    for i in range(len(x)):
-        low, high = x[i] if x[i] < low else low, x[i] if x[i] > high else high
+    """Of finite samples. The compiler vectorises many minima side by side, but not a single running one."""
+    lows, highs = x[:256].copy(), x[:256].copy()
+    for start in range(len(lows), len(x), len(lows)):
+        part = x[start : start + len(lows)]
+        for i in range(len(part)):
+            lows[i], highs[i] = min(lows[i], part[i]), max(highs[i], part[i])
+    low, high = lows[0], highs[0]
+    for i in range(len(lows)):
+        low, high = min(low, lows[i]), max(high, highs[i])
     return low, high
 
 
-@kernel()
+@kernel(fastmath={"reassoc"})
 def _take_vitals(
     signal: NDArray, starts: NDArray[np.intp], n_times: int, vitals: NDArray[np.float64]
 ) -> None:
     for window in range(len(starts)):
         for channel in range(len(signal)):
             x = signal[channel, starts[window] : starts[window] + n_times]
-            n_finite = 0
+            nought = at_ends = np.float32(0)
             for i in range(n_times):
-                n_finite += abs(x[i]) < np.float32(np.inf)
-            if n_finite < n_times:
+                nought += x[i] * np.float32(0)
+            if np.isnan(nought):
                 vitals[window, channel] = np.nan, 0.0, 0.0
                 continue
             low, high = _ends(x)
-            at_ends = 0
             for i in range(n_times):
-                at_ends += (x[i] == low) | (x[i] == high)
+                at_ends += np.float32(1) if (x[i] == low) | (x[i] == high) else np.float32(0)
             # A run that matters spans many samples, so it is enough to look for one at every 16th.
             longest = end = 0
             for i in range(1, n_times, 16):

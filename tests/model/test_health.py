@@ -1,0 +1,26 @@
+import itertools
+
+import numpy as np
+import pytest
+
+from millwatch.model.health import examine
+from millwatch.recordings.windowing import Windower
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("n_times", [64, 257, 1009])
+def test_the_vitals_and_the_centring_equal_plain_numpy(dtype, n_times):
+    x = (1000 + np.random.default_rng(n_times).normal(size=(2, 6 * n_times)).clip(-1.5, 2)).astype(dtype)
+    x[0, n_times + 3 : n_times + 43] = 1000.25
+    x[1, 3 * n_times - 1], x[0, 3 * n_times], x[1, 5 * n_times - 1] = 1009, np.nan, -np.inf
+    (cut,) = Windower(1000, 1000, 2, n_times, n_times, 99).push(x)
+    centred, vitals = examine(cut)
+    for window, channel in itertools.product(range(6), range(2)):
+        samples, (spread, clipped, stuck) = cut.samples[window, channel], vitals[window, channel]
+        if not np.isfinite(samples).all():
+            assert np.isnan(spread)
+            continue
+        np.testing.assert_allclose(centred[window, channel], samples - samples.mean(dtype=float), atol=1e-6)
+        assert spread == np.ptp(samples)
+        assert clipped == pytest.approx(np.isin(samples, [samples.min(), samples.max()]).mean())
+        assert stuck == 40 / n_times if (window, channel) == (1, 0) else stuck < 17 / n_times
