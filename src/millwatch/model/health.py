@@ -13,6 +13,9 @@ from millwatch.recordings.windowing import LARGEST, Cut
 # The last axis of an array of vitals.
 SPREAD, CLIPPED, STUCK = range(3)
 
+# 40 dB under a state, there is only the recorder's own noise. 10 dB over it, the machine is in another.
+_DEAD, _LOUDER = 0.01, 3.2
+
 
 def examine(cut: Cut) -> tuple[NDArray[np.float32], NDArray[np.float64]]:
     """The windows as methods take them, and the vitals of each channel, of shape (n_windows, n_channels, 3).
@@ -96,25 +99,44 @@ class HealthLimits:
     """How far each channel may go beyond what training saw. `limits` has the shape (n_channels, 3)."""
 
     limits: NDArray[np.float64]
+    usual: NDArray[np.float64] | None
+    """Shape (n_kinds, n_channels): the median range in each kind of window. A model file of format 1 lacks it."""
 
     @classmethod
     def fit(cls, vitals: NDArray[np.float64], kinds: NDArray[np.intp]) -> Self:
         """Judge by the most extreme kind of window, so that a rare class that always clips is no fault."""
         quantiles = np.array(
-            [np.quantile(vitals[kinds == kind], [0.1, 0.9], axis=0) for kind in np.unique(kinds)]
+            [np.quantile(vitals[kinds == kind], [0.1, 0.9, 0.5], axis=0) for kind in np.unique(kinds)]
         )
         limits = 3 * quantiles[:, 1].max(axis=0)
         limits[:, CLIPPED] += 0.02
         limits[:, STUCK] += 0.1
-        # 40 dB under the quietest state, there is only the recorder's own noise.
-        limits[:, SPREAD] = quantiles[:, 0, :, SPREAD].min(axis=0) / 100
-        return cls(limits)
+        limits[:, SPREAD] = quantiles[:, 0, :, SPREAD].min(axis=0) * _DEAD
+        return cls(limits, quantiles[:, 2, :, SPREAD])
+
+    def _too_quiet(self, spreads: NDArray[np.float64]) -> NDArray[np.bool_]:
+        """Beside the quietest state, or beside the state that the other sensors hear.
+
+        Without the second, a dead sensor on a running machine would pass once a stopped one had been trained on.
+        """
+        quiet = spreads < self.limits[:, SPREAD]
+        if self.usual is None:
+            return quiet
+        with np.errstate(all="ignore"):
+            ratios = spreads[..., None, :] / self.usual
+            loudest = ratios.max(axis=-1, keepdims=True)
+            is_under = ratios < _DEAD * np.minimum(loudest, 1)
+            if not is_under.any():
+                return quiet
+            fits = ~(is_under | (loudest > _LOUDER)).any(axis=-1, keepdims=True)
+            heard = np.abs(np.log(loudest)).argmin(axis=-2, keepdims=True)
+        return quiet | (np.take_along_axis(is_under, heard, axis=-2)[..., 0, :] & ~fits.any(axis=-2))
 
     def _signs(self, vitals: NDArray[np.float64]) -> dict[str, NDArray[np.bool_]]:
         return {
             "not finite": np.isnan(vitals[..., SPREAD]),
             "flat": ~alive(vitals),
-            "too quiet": vitals[..., SPREAD] < self.limits[:, SPREAD],
+            "too quiet": self._too_quiet(vitals[..., SPREAD]),
             "stuck": vitals[..., STUCK] > self.limits[:, STUCK],
             "clipped": vitals[..., CLIPPED] > self.limits[:, CLIPPED],
         }
@@ -131,8 +153,8 @@ class HealthLimits:
         ]
 
     def store(self) -> Stored:
-        return Stored(arrays={"limits": self.limits})
+        return Stored(arrays={name: array for name, array in vars(self).items() if array is not None})
 
     @classmethod
     def restore(cls, stored: Stored) -> Self:
-        return cls(stored.arrays["limits"])
+        return cls(stored.arrays["limits"], stored.arrays.get("usual"))

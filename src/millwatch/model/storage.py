@@ -103,7 +103,8 @@ def _restore(file: Path | BinaryIO) -> Model:
     with read_archive(file) as (description, parts):
         common = _Description.model_validate(description)
         window, health = common.window, HealthLimits.restore(parts["health"])
-        if health.limits.shape != (window.n_channels, 3):
+        usual_shape = (window.n_channels,) if health.usual is None else health.usual.shape[1:]
+        if (health.limits.shape, usual_shape) != ((window.n_channels, 3), (window.n_channels,)):
             raise ValueError("its window does not fit its parts")
         model = Model(
             window=window,
