@@ -59,16 +59,14 @@ def n_threads() -> int:
 
 @contextmanager
 def use_cores(jobs: int | None) -> Iterator[None]:
-    """Use `jobs` cores inside this block. None changes nothing.
+    """Use `jobs` cores inside this block, in this thread. None changes nothing.
 
     >>> with use_cores(1):
     ...     n_threads()
     1
     """
     if jobs is not None and not (isinstance(jobs, int) and 1 <= jobs <= MAX_JOBS):
-        raise MillwatchError(
-            f"jobs must be a whole number from 1 to {MAX_JOBS}, or None for all, not {jobs!r}."
-        )
+        raise MillwatchError(f"jobs must be a whole number from 1 to {MAX_JOBS}, not {jobs!r}.")
     token = _chosen.set(_Cores(jobs) if jobs else _chosen.get())
     try:
         yield

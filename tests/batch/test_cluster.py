@@ -106,3 +106,29 @@ def test_an_address_where_nothing_answers_is_named(crusher_model, archive, tmp_p
                 crusher_model, archive, tmp_path / "rows.csv", cluster=f"127.0.0.1:{ours.getsockname()[1]}"
             )
     assert not list(tmp_path.iterdir())
+
+
+DEADLY = """
+import os
+from millwatch.batch.pieces import Job
+
+
+Job.read = lambda self, piece, read=Job.read: os._exit(1) if "short01" in piece.entry.file else read(self, piece)
+"""
+
+
+def test_a_file_that_kills_its_workers_is_named_and_the_others_get_their_rows(
+    crusher_model, archive, tmp_path
+):
+    files = sorted(archive.glob("short0[0-7].wav"))
+    options = {
+        "host": "127.0.0.1",
+        "dashboard_address": None,
+        "scheduler_kwargs": {"allowed_failures": 0, "dashboard_address": "127.0.0.1:0"},
+    }
+    with distributed.LocalCluster(n_workers=1, threads_per_worker=1, preload=[DEADLY], **options) as local:
+        (failure,) = predict_files(
+            crusher_model, files, tmp_path / "rows.csv", cluster=local.scheduler_address
+        )
+    assert "short01.wav: every worker that read it died" in failure
+    assert len((tmp_path / "rows.csv").read_text().splitlines()) == 1 + 7 * 2

@@ -1,11 +1,14 @@
 import pickle
 import shutil
 import sqlite3
+import subprocess
+import sys
 import tracemalloc
 from contextlib import closing
 
 import pandas as pd
 import polars as pl
+import psutil
 import pytest
 import soundfile
 from tones import RATE, campaign, tone
@@ -191,3 +194,28 @@ def test_fifteen_hours_take_no_more_memory_than_one(tmp_path, monkeypatch):
         assert len(pd.read_csv(tmp_path / "rows.csv")) == 360 * hours
     (tmp_path / "long.wav").unlink()
     assert peaks[1] < 1.2 * peaks[0]
+
+
+KILLED = """
+import sys, time, millwatch, psutil
+from millwatch.batch import backlog, run, workers
+
+def read_some(job, backlog):
+    next(reading := workers.read_in_processes(job, backlog, 1))
+    print(*(child.pid for child in psutil.Process().children()), flush=True)
+    time.sleep(600)
+
+run.read_here = read_some
+millwatch.predict_files(*sys.argv[1:])
+"""
+
+
+def test_workers_end_when_their_parent_is_killed(crusher_model, archive, tmp_path):
+    crusher_model.save(tmp_path / "m.mw")
+    command = [sys.executable, "-c", KILLED, tmp_path / "m.mw", archive]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as parent:
+        children = [psutil.Process(int(pid)) for pid in parent.stdout.readline().split()]
+        parent.kill()
+    assert children
+    _, left = psutil.wait_procs(children, timeout=30)
+    assert [child for child in left if child.status() != psutil.STATUS_ZOMBIE] == []

@@ -1,8 +1,11 @@
 """Who reads the pieces on this computer: threads, or processes where those would finish sooner."""
 
+import os
 import time
 from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
+from contextlib import suppress
+from threading import Thread
 
 from millwatch.batch.backlog import Backlog
 from millwatch.batch.pieces import Job, Outcome, Piece
@@ -46,9 +49,21 @@ _job: Job
 """In a worker process."""
 
 
-def _begin(job: Job) -> None:
+def _begin(job: Job, parent_id: int) -> None:
     global _job
     _job = job
+    Thread(target=_end_with, args=(parent_id,), daemon=True).start()
+
+
+def _end_with(parent_id: int) -> None:
+    """A parent that is killed cannot end its workers."""
+    import psutil
+
+    with suppress(psutil.NoSuchProcess):
+        parent = psutil.Process(parent_id)
+        while parent.is_running() and parent.status() != psutil.STATUS_ZOMBIE:
+            time.sleep(0.5)
+    os._exit(1)
 
 
 def _read(pieces: list[Piece]) -> list[Outcome]:
@@ -59,10 +74,9 @@ def read_in_processes(job: Job, backlog: Backlog, n_workers: int) -> Iterator[li
     """loky neither forks, which Polars does not survive, nor runs the user's script again in each worker."""
     import loky
 
-    # The timeout ends workers whose parent was killed.
     environment = ONE_THREAD_EACH | {"NUMBA_NUM_THREADS": "1", "POLARS_MAX_THREADS": "1"}
     pool = loky.ProcessPoolExecutor(
-        n_workers, timeout=60, initializer=_begin, initargs=(job,), env=environment
+        n_workers, initializer=_begin, initargs=(job, os.getpid()), env=environment
     )
     try:
         for _, future in keep_busy(backlog, lambda pieces: pool.submit(_read, pieces), lambda: n_workers):
