@@ -55,6 +55,7 @@ def settled(entries: Sequence[Entry], source: str) -> list[Entry]:
     for same_file in by_file.values():
         if len(same_file) > 1:
             _check_overlaps(same_file, source)
+    _check_levels(entries, source)
     return list(kept.values())
 
 
@@ -100,3 +101,20 @@ def _check_overlaps(entries: Sequence[Entry], source: str) -> None:
                             f"{one!r} and the {what} {other!r}. Give each stretch one {what}."
                         )
             longest = max(longest, entry, key=lambda entry: entry.end_s or inf)
+
+
+def _check_levels(entries: Sequence[Entry], source: str) -> None:
+    """Refuse a few levels far above the others that a decimal mark would bring among them: one ruins a model."""
+    levels = sorted({entry.level for entry in entries if entry.level is not None})
+    for n_usual in range(max(3, len(levels) * 3 // 4), len(levels)):
+        low, high, odd = levels[0], levels[n_usual - 1], levels[n_usual]
+        room = (high - low) / 2
+        meant = [odd / factor for factor in (10, 100, 1000) if low - room <= odd / factor <= high + room]
+        # Levels in even ratios, such as 1, 10, 100 and 1000, are meant so, as is any that could be a percentage.
+        is_apart = odd - high > 4 * room and odd * levels[n_usual - 2] > 1.5 * high * high
+        if meant and is_apart and odd > 100:
+            file = next(entry.file for entry in entries if entry.level == odd)
+            raise MillwatchError(
+                f"{source}: '{file}' has the level {odd:g}, and the others lie from {low:g} to {high:g}. "
+                f"If {meant[0]:g} was meant, mend it. If not, add a recording with a level between."
+            )
