@@ -78,6 +78,20 @@ def test_a_cut_off_file_between_good_ones(run, trained):
     assert sorted(line.split(":")[1].strip() for line in err.splitlines()) == ["absent.wav", "cut.wav"]
 
 
+def test_inspect_gives_a_folder_a_line_a_file(run, tmp_path):
+    write(tmp_path / "in" / "live.wav", tone(100))
+    write(tmp_path / "in" / "dead.wav", 0.5 + 1e-3 * tone(100))
+    Path("in/empty.wav").touch()
+    code, out, err = run("inspect", "in")
+    assert (code, "empty.wav: the file is empty" in err) == (1, True)
+    assert [float(line.split()[4]) for line in out.splitlines()[1:]] == pytest.approx(
+        [1.43e-4, 0.143], rel=0.02
+    )
+    assert [
+        item["rate_hz"] for item in json.loads(run("inspect", "in/live.wav", "in/dead.wav", "--json")[1])
+    ] == [2000] * 2
+
+
 def test_the_same_name_in_two_folders_stays_apart(run, trained, tmp_path):
     for folder in "ab":
         write(tmp_path / folder / "x.wav", tone(100))

@@ -1,19 +1,23 @@
 """`millwatch inspect`."""
 
 import json
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from millwatch.cli.options import Channels, Rate
+from millwatch.errors import MillwatchError
 
 if TYPE_CHECKING:
     from millwatch.recordings.summary import Summary
 
 
 def inspect(
-    file: Annotated[Path, typer.Argument(metavar="FILE", help="A recording.")],
+    files: Annotated[
+        list[Path], typer.Argument(metavar="FILE...", help="A recording, or several, or a folder.")
+    ],
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
     rate: Rate = None,
     channels: Channels = None,
@@ -24,6 +28,11 @@ def inspect(
     """Say how a recording is read: its rate, channels, units, length, levels and faults."""
     from millwatch.recordings.summary import summarise
 
+    file = files[0]
+    if len(files) > 1 or file.is_dir():
+        if plot:
+            raise MillwatchError("--plot draws one recording. Name one file.")
+        raise typer.Exit(_inspect_many(files, rate, channels, as_json))
     if plot:
         from millwatch.report.signal import check_picture_name, save_overview
 
@@ -37,16 +46,56 @@ def inspect(
         save_overview(summary.outline, file.name, plot)
 
 
+def _inspect_many(places: list[Path], rate_hz: float | None, channels: str | None, as_json: bool) -> int:
+    """A line a file, in which an odd one stands out. Returns the exit status."""
+    from millwatch.cores import parallel_map
+    from millwatch.recordings import find_inputs
+    from millwatch.recordings.summary import summarise
+
+    def attempt(path: Path) -> "Summary | None":
+        try:
+            return summarise(path, rate_hz, channels)
+        except MillwatchError as error:
+            sys.stderr.write(f"Error: {error}\n")
+            return None
+
+    paths = [
+        p for place in places for p in ([e.path for e in find_inputs(place)] if place.is_dir() else [place])
+    ]
+    summaries = list(filter(None, parallel_map(attempt, paths)))
+    if as_json:
+        print(json.dumps([summary.to_dict() for summary in summaries], indent=2, ensure_ascii=False))
+    else:
+        _print_table(
+            [["File", "Rate (Hz)", "Length (s)", "RMS about the mean", "Faults"], *map(_line, summaries)]
+        )
+    return int(len(summaries) < len(paths))
+
+
+def _line(summary: "Summary") -> list[str]:
+    named = [(channel.name or str(number), channel) for number, channel in enumerate(summary.channels, 1)]
+    return [
+        summary.file,
+        f"{summary.rate_hz:.12g}" if summary.rate_hz else "unknown",
+        _shown(summary.duration_s),
+        "; ".join(f"{name}: {_shown(channel.std)} {channel.unit}".rstrip() for name, channel in named),
+        "; ".join(f"{name}: {fault}" for name, channel in named for fault in channel.faults) or "none",
+    ]
+
+
+def _shown(number: float | None) -> str:
+    return "-" if number is None else f"{number:.4g}"
+
+
 def _print(summary: "Summary") -> None:
     duration = f", {summary.duration_s:.6g} s" if summary.duration_s else ""
     rate = f"{summary.rate_hz:.12g} Hz, from {summary.rate_source}" if summary.rate_hz else None
     print(f"File     {summary.file} ({summary.format}{f': {summary.part}' if summary.part else ''})")
     print(f"Rate     {rate or f'unknown: {summary.rate_problem}'}")
     print(f"Length   {summary.n_times} samples{duration}\n")
-    rows = [["Channel", "Name", "Unit", "Mean", "RMS", "Min", "Max", "Faults"]]
+    rows = [["Channel", "Name", "Unit", "Mean", "RMS about it", "Min", "Max", "Faults"]]
     for number, channel in enumerate(summary.channels, 1):
-        levels = (channel.mean, channel.rms, channel.min, channel.max)
-        shown = ["-" if level is None else f"{level:.4g}" for level in levels]
+        shown = map(_shown, (channel.mean, channel.std, channel.min, channel.max))
         faults = "; ".join(channel.faults) or "none"
         rows.append([str(number), channel.name or "-", channel.unit or "-", *shown, faults])
     _print_table(rows)
