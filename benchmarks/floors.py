@@ -14,6 +14,7 @@ from millwatch import dsp, learn
 from millwatch.cores import use_cores
 from millwatch.dsp.lane_fft import inverse_fft
 from millwatch.dsp.lanes import PARTS, aligned_empty
+from millwatch.dsp.views import Views
 from millwatch.dsp.wavelets.image import plan_image
 
 N_TIMES = RATE_HZ = 10_240
@@ -88,13 +89,24 @@ def network(rng: np.random.Generator) -> Iterator[Row]:
     )
 
 
+def views(rng: np.random.Generator) -> Iterator[Row]:
+    window = rng.standard_normal((1, 4, 12_940), np.float32)
+    frames = [rng.standard_normal(shape, np.float32) for shape in ((48, 2048), (1616, 64), (36, 405))]
+    yield (
+        "The views of auto, 4 x 12,940",
+        partial(Views(12_940, 4, 12_940), window),
+        "its FFTs in SciPy",
+        lambda: [fft.rfft(each).size for each in frames],
+    )
+
+
 def run() -> None:
     table, rng = (
         Table("Beside the floor, on one core and 10,240 samples unless said"),
         np.random.default_rng(0),
     )
     with use_cores(1):
-        for name, work, floor_name, floor in (*entropies(rng), *transforms(rng), *network(rng)):
+        for name, work, floor_name, floor in (*entropies(rng), *transforms(rng), *network(rng), *views(rng)):
             ours_s, floor_s = (best_seconds(timed, budget_s=0.4) for timed in (work, floor))
             table.note(
                 name,

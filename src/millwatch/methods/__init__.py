@@ -16,6 +16,11 @@ METHODS = {
 
 def find_method(name: str) -> type[Method]:
     """The class of the method called `name`."""
+    if not isinstance(name, str):
+        raise MillwatchError(
+            f"method must be a name, not {type(name).__name__}. Labels go with the data, "
+            "as in {label: [millwatch.Recording(samples, rate_hz), ...]}."
+        )
     if name not in METHODS:
         raise MillwatchError(f"There is no method {name!r}. Choose from {', '.join(METHODS)}.")
     module, attribute = METHODS[name]

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Self
 
@@ -41,6 +41,12 @@ class Source:
     def open(cls, entry: Entry, rate_hz: float | None = None, channels: ChannelChoice = None) -> Self:
         """What the manifest's row says comes before `rate_hz` and `channels`."""
         choice = entry.channels or channels
+        if entry.recording is not None:
+            if choice is not None:
+                raise MillwatchError(
+                    f"{entry.file}: channels are for files. For a Recording, give them to millwatch.read."
+                )
+            return replace(cls.of(entry.recording, entry.start_s or 0, entry.end_s), name=entry.file)
         file = open_recording(entry.path, rate_hz=entry.rate_hz or rate_hz, channels=choice)
         start = round((entry.start_s or 0) * file.rate_hz)
         stop = None if entry.end_s is None else round(entry.end_s * file.rate_hz)
@@ -61,15 +67,17 @@ class Source:
         )
 
     @classmethod
-    def of(cls, recording: Recording) -> Self:
-        samples = recording.samples
+    def of(cls, recording: Recording, start_s: float = 0, end_s: float | None = None) -> Self:
+        rate_hz, first = recording.rate_hz, round(start_s * recording.rate_hz)
+        samples = recording.samples[:, first : None if end_s is None else round(end_s * rate_hz)]
         step = max(1, BATCH_SAMPLES // len(samples))
         return cls(
             str(recording.path or "recording"),
-            recording.rate_hz,
+            rate_hz,
             Channels(len(samples), recording.channel_names, recording.units),
             (samples[:, start : start + step] for start in range(0, samples.shape[1], step)),
-            duration_s=recording.duration_s,
+            first / rate_hz,
+            samples.shape[1] / rate_hz,
             chosen=recording.is_chosen,
         )
 

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from millwatch.recordings.recording import Recording
+
 
 @dataclass(frozen=True)
 class Entry:
@@ -21,6 +23,8 @@ class Entry:
     end_s: float | None = None
     rate_hz: float | None = None
     channels: str | None = None
+    recording: Recording | None = None
+    """The samples, where they lie in memory and `path` only tells them from others."""
 
     def __post_init__(self) -> None:
         if not self.group:

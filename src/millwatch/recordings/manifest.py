@@ -3,6 +3,7 @@
 import math
 import re
 import unicodedata
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
@@ -15,10 +16,12 @@ from millwatch.recordings.labels import INVISIBLE, tidied
 from millwatch.recordings.locating import Locator
 from millwatch.recordings.manifest_columns import check_others, field_of, find_columns
 from millwatch.recordings.manifest_sheet import Sheet, sheet_in
+from millwatch.recordings.recording import MAX_CHANNELS, Recording
 from millwatch.recordings.vocabulary import as_unit
 
 FRAME = "The data frame"
 
+Locate = Callable[[str], tuple[Path, bool]]
 Need = Literal["names", "files", "labels"]
 """What each row must have: a file's name, as for predicting; a file that exists; or a label or a level too."""
 
@@ -30,18 +33,37 @@ _DECIMAL_COMMA = re.compile(r"0,\d+|\d+,(?!\d{3}$)\d+")
 def read_manifest(path: Path, need: Need) -> list[Entry]:
     """The rows of a manifest."""
     with blaming(path):
-        return _entries(sheet_in(path), path, path.parent, need)
+        return _entries(sheet_in(path), path, Locator(path.parent), need)
 
 
 def read_frame(frame: Any, need: Need) -> list[Entry]:
-    """The rows of a pandas data frame, whose files are relative to the working folder."""
-    cells = frame.astype(object).where(frame.notna(), "").itertuples(index=False)
-    rows = [[_shown(cell) for cell in row] for row in cells]
+    """The rows of a pandas data frame, whose files are relative to the working folder, or are `Recording`s."""
+    cells = frame.astype(object).where(frame.notna(), "").to_numpy()
+    held = {id(cell): cell for cell in cells.flat if isinstance(cell, Recording)}
+    names = {key: f"recording {number}" for number, key in enumerate(held, 1)}
+    in_memory, on_disk = dict(zip(names.values(), held.values(), strict=True)), Locator(Path())
+
+    def locate(file: str) -> tuple[Path, bool]:
+        return (Path(f"{file} at {id(in_memory[file]):x}"), True) if file in in_memory else on_disk(file)
+
     header = list(map(str, frame.columns))
     with blaming(FRAME):
         if "file" not in map(field_of, header):
             raise MillwatchError("it has no 'file' column.")
-        return _entries(Sheet(header, list(zip(frame.index, rows, strict=True))), FRAME, Path(), need)
+        if any(getattr(cell, "ndim", 0) and cell.size > MAX_CHANNELS for cell in cells.flat):
+            raise MillwatchError("it holds arrays. Wrap each as millwatch.Recording(samples, rate_hz).")
+        rows = [[names.get(id(cell)) or _shown(cell) for cell in row] for row in cells]
+        entries = _entries(Sheet(header, list(zip(frame.index, rows, strict=True))), FRAME, locate, need)
+    return [replace(entry, recording=in_memory.get(entry.file)) for entry in entries] if held else entries
+
+
+def read_mapping(by_label: Mapping[Any, Any], need: Need) -> list[Entry]:
+    """Each label's recording or file, or its list of them."""
+    import pandas as pd
+
+    lists = {label: each if isinstance(each, list | tuple) else [each] for label, each in by_label.items()}
+    rows = [(file, label) for label, files in lists.items() for file in files]
+    return read_frame(pd.DataFrame(rows, columns=["file", "label"]), need)
 
 
 def _shown(cell: object) -> str:
@@ -50,13 +72,12 @@ def _shown(cell: object) -> str:
     return str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell)
 
 
-def _entries(sheet: Sheet, source: object, folder: Path, need: Need) -> list[Entry]:
+def _entries(sheet: Sheet, source: object, locate: Locate, need: Need) -> list[Entry]:
     columns = find_columns(sheet.header)
     check_others(sheet.header, sheet.column, source, for_training=need != "names")
     if need == "labels" and not columns.keys() & {"label", "level", "label_track"}:
         names = ", ".join(filter(None, sheet.header))
         raise MillwatchError(f"it needs a 'label' or a 'level' column, but has only {names}.")
-    locate = Locator(folder)
     numbers = (cell for field in _UNITS if field in columns for cell in sheet.column(columns[field]))
     has_decimal_commas = any("," in cell and _DECIMAL_COMMA.fullmatch(cell.strip()) for cell in numbers)
     entries: list[Entry] = []
@@ -99,7 +120,7 @@ def _cleaned(field: str, cell: str, has_decimal_commas: bool) -> str:
     return cell.replace(",", ".") if has_decimal_commas and "." not in cell else cell
 
 
-def _row_entries(cells: dict[str, str], locate: Locator, need: Need) -> list[Entry]:
+def _row_entries(cells: dict[str, str], locate: Locate, need: Need) -> list[Entry]:
     if "file" not in cells:
         raise MillwatchError("it names no file.")
     level, start_s, end_s, rate_hz = (_number(field, cells.get(field)) for field in _UNITS)
