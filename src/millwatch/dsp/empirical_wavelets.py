@@ -112,10 +112,7 @@ def splitter(
     rate_hz: float, n_modes: int, bands: Bands, transition: float
 ) -> Callable[[NDArray[np.float64]], Split]:
     """Check the options of `ewt`, and return the function that applies them to one signal."""
-    nyquist_hz = positive("rate_hz", rate_hz) / 2
-    n_modes = count("n_modes", n_modes)
-    if positive("transition", transition) > 1:
-        raise MillwatchError(f"transition must be at most 1, not {transition!r}.")
+    nyquist_hz = checked_options(rate_hz, n_modes, transition) / 2
     rule = bands if isinstance(bands, str) and bands in ("adaptive", "classic") else None
     given_hz = None if rule else _checked_bands(bands, nyquist_hz)
 
@@ -133,11 +130,26 @@ def splitter(
     return split
 
 
+def checked_options(rate_hz: float, n_modes: int, transition: float) -> float:
+    """Check the numbers that `ewt` takes, and return the rate."""
+    count("n_modes", n_modes)
+    if positive("transition", transition) > 1:
+        raise MillwatchError(f"transition must be at most 1, not {transition!r}.")
+    return positive("rate_hz", rate_hz)
+
+
 def _checked_bands(bands: Bands, nyquist_hz: float) -> NDArray[np.float64]:
     try:
         pairs = np.array(bands, dtype=np.float64, ndmin=2)
     except (TypeError, ValueError):
         pairs = np.empty(0)
+    if pairs.ndim > 2:
+        raise MillwatchError(
+            f"bands has the shape {pairs.shape}, but one list of (low, high) pairs serves every signal. "
+            "Pick one signal's, such as bands_hz[0]."
+        )
+    if pairs.ndim == 2:
+        pairs = pairs[~np.isnan(pairs).all(axis=1)]  # The padding of a batch's `bands_hz`.
     if pairs.ndim != 2 or pairs.shape[1] != 2 or not len(pairs):
         raise MillwatchError(
             f"bands must be 'adaptive', 'classic' or (low, high) pairs in Hz, not {bands!r}."

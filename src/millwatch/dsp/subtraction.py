@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from millwatch.compiled import FAST_MATH, kernel
 from millwatch.cores import parallel_map
 from millwatch.dsp.mirrored import mirrored
-from millwatch.dsp.signals import as_signal, count, positive
+from millwatch.dsp.signals import as_signal, count, positive, unmasked
 from millwatch.errors import MillwatchError
 
 _FRAME_S = 0.05
@@ -124,7 +124,7 @@ class SpectralSubtractor:
 
     def push(self, block: ArrayLike) -> NDArray:
         """Take the next samples (..., n_times), and return those that are now complete."""
-        block = np.asarray(block)
+        block = np.asarray(unmasked(block, "block"))
         # Checked flat, since a short block of many channels is no transposed table.
         checked = as_signal(block.ravel(), name="block", min_times=0, keep_float32=True)
         return self._advance(checked.reshape(block.shape or (1,)), last=False)

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from millwatch.compiled import kernel
 from millwatch.cores import n_threads, parallel_map
 from millwatch.dsp.entropy import fuzzy, sample
-from millwatch.dsp.signals import as_signal, count, positive, unit_scale
+from millwatch.dsp.signals import as_array, as_signal, count, one_of, positive, unit_scale
 from millwatch.errors import MillwatchError
 
 # A tolerance this far under a signal's peak is beneath its rounding, and the distances would overflow.
@@ -74,8 +74,7 @@ def multiscale_entropy(
     scales, m, r, n = count("scales", scales), count("m", m), positive("r", r), positive("n", n)
     if tolerance is not None:
         tolerance = positive("tolerance", tolerance)
-    if kind not in ("fuzzy", "sample"):
-        raise MillwatchError(f"kind must be 'fuzzy' or 'sample', not {kind!r}.")
+    one_of("kind", kind, ("fuzzy", "sample"))
     signals = as_signal(x, min_times=0)
     n_times, needed = signals.shape[-1], scales * (m + 2)
     if n_times < needed:
@@ -100,9 +99,9 @@ def partial_mean(curve: ArrayLike) -> NDArray[np.float64]:
     >>> float(partial_mean([1.0, 1.0, 4.0]).round(3))
     3.414
     """
-    array = np.asarray(curve)
+    array = as_array(curve, "curve")
     # Many curves of few scales are no transposed signal, so they are checked as one row.
-    values = as_signal(array.ravel() if array.ndim else array, name="curve", min_times=1).reshape(array.shape)
+    values = as_signal(array.ravel(), name="curve", min_times=1).reshape(array.shape)
     mean, spread = values.mean(axis=-1), values.std(axis=-1)
     lean = np.abs(mean - np.median(values, axis=-1))
     return (1 + lean / np.where(spread > 1e-12 * np.abs(mean), spread, np.inf)) * mean
