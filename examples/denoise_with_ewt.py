@@ -15,6 +15,6 @@ for bands in ("classic", "adaptive"):
 figure, axes = pyplot.subplot_mosaic("BC;MM", figsize=(10, 6), layout="constrained")
 report.plot_ewt_bands(parts, ax=axes["B"])
 report.plot_mode_correlations(chosen, ax=axes["C"])
-report.plot_ewt_modes(parts, selected=chosen.selected, ax=axes["M"])
+report.plot_ewt_modes(parts, selected=chosen, ax=axes["M"])
 figure.suptitle("Adaptive EWT of a simulated signal")
 figure.savefig("ewt.png")

@@ -1,4 +1,5 @@
 import io
+from itertools import combinations
 
 import numpy as np
 import pandas as pd
@@ -6,7 +7,7 @@ import pytest
 from matplotlib import pyplot
 from matplotlib.figure import Figure
 
-from millwatch import MillwatchError, dsp, report
+from millwatch import MillwatchError, Recording, dsp, learn, report, simulate
 from millwatch.methods.cwt_resnet.curves import LearningCurves
 
 TIMES = np.arange(4000) / 1000
@@ -46,6 +47,74 @@ def test_modes_and_correlations_show_which_are_kept(parts, ax):
     assert ax.lines[0].get_ydata()[0] == chosen.threshold
 
 
+def test_modes_are_selected_by_result_mask_or_index(parts):
+    def colours(selected):
+        return [
+            line.get_color()
+            for line in report.plot_ewt_modes(parts, selected=selected, ax=Figure().subplots()).lines
+        ]
+
+    assert colours(dsp.sensitive_modes(X, parts.modes)) == colours([True, True, False]) == colours([1, 0])
+    assert colours([0, 2]) == colours([True, False, True])
+    for wrong in [3], [1, 0, 1], [True], "all":
+        with pytest.raises(MillwatchError, match="indices from 0 to 2"):
+            colours(wrong)
+
+
+@pytest.mark.parametrize("plot", ["ewt_bands", "ewt_modes", "mode_correlations", "scalogram"])
+def test_a_bare_signal_is_told_which_result_to_pass(plot, ax):
+    with pytest.raises(MillwatchError, match=r"result of dsp\."):
+        getattr(report, f"plot_{plot}")(X, ax=ax)
+
+
+def test_labels_stay_clear_at_column_width():
+    figure = Figure(figsize=(3.3, 5), layout="constrained")
+    upper, lower = figure.subplots(2)
+    parts = dsp.ewt(X, rate_hz=1000, bands=[(low, low + 4) for low in (40, 44, 48, 52, 56, 198, 400)])
+    report.plot_ewt_bands(parts, ax=upper)
+    report.plot_mode_correlations(dsp.sensitive_modes(X, parts.modes), ax=lower)
+    figure.draw_without_rendering()
+    numbers, values = ([text.get_window_extent() for text in each.texts] for each in (upper, lower))
+    assert not any(a.padded(4, -2).overlaps(b) for a, b in combinations(numbers, 2))
+    line = lower.transData.transform((0, lower.lines[0].get_ydata()[0]))[1]
+    assert len(values) == 7
+    assert not any(box.containsy(line) for box in values)
+
+
+def test_each_channel_fills_a_lane_of_its_own(ax):
+    report.plot_waveform(Recording([1000 + X / 100, X, np.nan * X], 1000, ["a", r"$\b$", "c"]), ax)
+    for lane, line in enumerate(ax.lines[:2]):
+        heights = (line.get_transform() - ax.transData).transform(line.get_xydata())[:, 1]
+        assert (heights.min(), heights.max()) == pytest.approx((-lane - 0.45, -lane + 0.45))
+
+
+def test_runs_and_arrays_are_drawn_like_recordings(ax):
+    run = simulate.Mill(1).run(0.5, 30)
+    drawn = [
+        report.plot_spectrum(given, Figure().subplots(), rate_hz=rate_hz).lines[0].get_xydata()
+        for given, rate_hz in [
+            (Recording(run.samples, run.rate_hz), None),
+            (run, None),
+            (run.samples[0], run.rate_hz),
+        ]
+    ]
+    np.testing.assert_array_equal(drawn[1:], drawn[:2])
+    assert report.plot_waveform(X, ax).get_xlabel() == "Sample"
+    with pytest.raises(MillwatchError, match="its own"):
+        report.plot_waveform(run, ax, rate_hz=5)
+
+
+def test_a_swarm_is_drawn_from_whatever_holds_its_history(ax):
+    data = [[0], [1], [5], [6]], list("aabb")
+    pnn = learn.AEPSOPNNClassifier(n_iterations=5, random_state=0).fit(*data)
+    found = learn.aepso(lambda p: p[0] ** 2, [(-1, 1)], n_iterations=5)
+    first, second = report.plot_swarm({"pnn": pnn, "bowl": found}, ax=ax).lines
+    assert first.get_ydata() - second.get_ydata() == pytest.approx(pnn.history_ - found.history)
+    for wrong in learn.AEPSOPNNClassifier(), learn.PNNClassifier().fit(*data), {}, []:
+        with pytest.raises(MillwatchError, match="fitted AEPSOPNNClassifier"):
+            report.plot_swarm(wrong, ax=ax)
+
+
 def test_a_batch_is_refused_with_the_remedy(ax):
     with pytest.raises(MillwatchError, match="Pick one channel"):
         report.plot_ewt_modes(dsp.ewt(np.stack([X, X]), rate_hz=1000, bands=BANDS), ax=ax)
@@ -77,7 +146,7 @@ def test_entropy_curves_leave_out_infinities_and_keep_odd_labels_as_text(ax):
 
 
 def test_training_histories_are_drawn_from_their_first_step(ax):
-    assert report.plot_swarm({"aepso": [3, 2, 2]}, ax=ax).lines[0].get_xydata().tolist()[0] == [0, 3]
+    assert report.plot_swarm({"aepso": [3, 2, 2]}, ax=ax).lines[0].get_xydata().tolist()[0] == [0, 1]
     curves = LearningCurves(training_accuracy=[0.5, 0.75], kept_epoch=2)
     training, kept = report.plot_learning_curves(curves, ax=Figure().subplots()).lines
     assert training.get_xydata().tolist() == [[1, 50], [2, 75]]

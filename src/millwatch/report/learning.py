@@ -6,14 +6,17 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator
-from numpy.typing import ArrayLike
+from matplotlib.ticker import MaxNLocator, StrMethodFormatter
+from numpy.typing import ArrayLike, NDArray
 
 from millwatch.errors import MillwatchError
 from millwatch.report.style import GREY, colour, legend, marker, plain, prepared
 
 if TYPE_CHECKING:
     from millwatch.methods.cwt_resnet.curves import LearningCurves
+
+# How far down a swarm's gains are shown. Smaller ones change no answer.
+_DECADES = 7
 
 
 def plot_entropy_curves(
@@ -45,25 +48,42 @@ def plot_entropy_curves(
     return ax
 
 
-def plot_swarm(
-    history: ArrayLike | Mapping[str, ArrayLike], *, objective: str = "Best loss", ax: Axes | None = None
-) -> Axes:
-    """The best value after each iteration: one swarm's `history`, or several by name."""
+def plot_swarm(history: Any, *, objective: str = "Best loss", ax: Axes | None = None) -> Axes:
+    """How far each iteration's best value lies above the lowest that any search found.
+
+    It takes a fitted `AEPSOPNNClassifier`, a result of `aepso` or the history of either, or several by name. Both
+    axes are logarithmic, since a swarm makes nearly all its gain in its first few iterations.
+    """
+    named = history if isinstance(history, Mapping) and history else {"": history}
+    curves = {name: _history(search) for name, search in named.items()}
+    every = np.concatenate(list(curves.values()))
+    lowest, widest = every[np.isfinite(every)].min(), np.ptp(every[np.isfinite(every)]) or 1
     ax = prepared(ax, size=(6.5, 3.4))
-    named = history if isinstance(history, Mapping) else {"": history}
-    curves = {name: np.asarray(values, np.float64) for name, values in named.items()}
     handles = {
-        name: ax.plot(values, drawstyle="steps-post", color=colour(i), linestyle=("-", "--", ":")[i % 3])[0]
+        name: ax.plot(
+            values - lowest, drawstyle="steps-post", color=colour(i), linestyle=("-", "--", ":")[i % 3]
+        )[0]
         for i, (name, values) in enumerate(curves.items())
     }
-    every = np.concatenate(list(curves.values()))
-    if 0 < 100 * every.min() < every.max():
-        ax.set_yscale("log")
-    ax.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
-    ax.set(xlabel="Iteration", ylabel=plain(objective, 60))
+    finest = 10 ** (np.ceil(np.log10(widest)) - _DECADES)
+    ax.set_xscale("symlog", linthresh=1, linscale=0.3)
+    ax.set_yscale("symlog", linthresh=finest)
+    ax.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
+    ax.set(xlim=(0, max(2, *map(len, curves.values())) - 1), ylim=(-0.3 * finest, 2 * widest))
+    ax.set(xlabel="Iteration", ylabel=f"{plain(objective, 60)}\nabove the lowest, {lowest:.4g}")
     if isinstance(history, Mapping):
         legend(ax, handles)
     return ax
+
+
+def _history(search: Any) -> NDArray[np.float64]:
+    values = np.asarray(getattr(search, "history_", getattr(search, "history", search)))
+    if values.dtype.kind not in "iuf" or values.ndim != 1 or not np.isfinite(values).any():
+        raise MillwatchError(
+            f"This {type(search).__name__} holds no swarm's history. Pass a fitted AEPSOPNNClassifier "
+            "(pipeline[-1] in a pipeline), a result of aepso, or one best value an iteration."
+        )
+    return values.astype(np.float64)
 
 
 def plot_learning_curves(

@@ -1,7 +1,7 @@
 """What all plots share: colours, a light frame, and users' text kept as text."""
 
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -67,6 +67,24 @@ def prepared(ax: Axes | None, *, size: tuple[float, float] = (8, 3.6), grid: str
 
 def width_inches(ax: Axes) -> float:
     return ax.bbox.width / ax.figure.dpi
+
+
+def height_points(ax: Axes) -> float:
+    return 72 * ax.bbox.height / ax.figure.dpi
+
+
+def lanes(ax: Axes | None, names: Sequence[str], scales: Sequence[str], quantity: str) -> Axes:
+    """Axes for traces one under another, at the heights 0, -1, -2..., named at the left and scaled at the right."""
+    ax = prepared(ax, size=(8, min(0.9 + 0.5 * len(names), 12)), grid=None)
+    side = ax.secondary_yaxis("right")
+    side.set_ylabel(quantity)
+    step = 1 + len(names) // 50
+    for each, labels in (ax, names), (side, scales):
+        each.set_yticks(range(0, -len(names), -step), labels[::step], fontsize="small")
+        each.spines[["left", "right"]].set_visible(False)
+        each.tick_params(axis="y", length=0)
+    ax.set_ylim(0.4 - len(names), 0.6)
+    return ax
 
 
 def legend(ax: Axes, handles: Mapping[str, Any]) -> None:

@@ -7,18 +7,34 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 from numpy.typing import ArrayLike, NDArray
 
+from millwatch.dsp.signals import as_array, one_of
 from millwatch.errors import MillwatchError
-from millwatch.report.style import BLUE, GREY, INK, RED, SKY, legend, plain, prepared, titled
+from millwatch.report.style import (
+    BLUE,
+    GREY,
+    INK,
+    RED,
+    SKY,
+    height_points,
+    lanes,
+    legend,
+    plain,
+    prepared,
+    titled,
+    width_inches,
+)
 
 if TYPE_CHECKING:
     from millwatch.dsp import Decomposition, Scalogram, SensitiveModes
 
 _COLUMNS = 1000
+# The width of a digit and the height of a line of small text, in points.
+_DIGIT, _LINE = 5.5, 10
 
 
 def plot_ewt_bands(parts: "Decomposition", *, unit: str = "", ax: Axes | None = None) -> Axes:
     """The amplitude spectrum of the decomposed signal, with the band of each mode shaded and numbered."""
-    x = _one(parts.residue) + parts.modes.sum(axis=0)
+    x = _one(_field(parts, "residue", "ewt")) + parts.modes.sum(axis=0)
     ax = prepared(ax, grid="y")
     amplitude = 2 * np.abs(np.fft.rfft(x)) / len(x)
     amplitude[0] /= 2
@@ -27,12 +43,16 @@ def plot_ewt_bands(parts: "Decomposition", *, unit: str = "", ax: Axes | None = 
     highest_hz = min(parts.rate_hz / 2, 2 * parts.bands_hz.max())
     shown = frequencies_hz <= highest_hz
     ax.plot(*_envelope(frequencies_hz[shown], amplitude[shown]), color=INK, linewidth=0.8)
+    middles_hz = parts.bands_hz.mean(axis=1)
+    rows = _rows_apart(72 * width_inches(ax) * middles_hz / highest_hz)
     for index, (low_hz, high_hz) in enumerate(parts.bands_hz):
         ax.axvspan(low_hz, high_hz, color=(SKY, BLUE)[index % 2], alpha=0.22, linewidth=0, zorder=0)
         ax.annotate(
             str(index + 1),
-            ((low_hz + high_hz) / 2, 0.97 - 0.07 * (index % 2)),
+            (middles_hz[index], 1),
+            xytext=(0, -3 - _LINE * rows[index]),
             xycoords=ax.get_xaxis_transform(),
+            textcoords="offset points",
             ha="center",
             va="top",
             color=BLUE,
@@ -40,50 +60,63 @@ def plot_ewt_bands(parts: "Decomposition", *, unit: str = "", ax: Axes | None = 
             annotation_clip=True,
         )
     ax.set_xlim(0, highest_hz)
-    ax.set_ylim(0, 1.2 * amplitude.max() or 1)
+    headroom = min(_LINE * (max(rows) + 2.2) / height_points(ax), 0.5)
+    ax.set_ylim(0, amplitude.max() / (1 - headroom) or 1)
     ax.set(xlabel="Frequency (Hz)", ylabel=titled("Amplitude", unit or "signal units"))
     return ax
 
 
 def plot_ewt_modes(
-    parts: "Decomposition", *, selected: ArrayLike | None = None, unit: str = "", ax: Axes | None = None
+    parts: "Decomposition",
+    *,
+    selected: "SensitiveModes | ArrayLike | None" = None,
+    unit: str = "",
+    ax: Axes | None = None,
 ) -> Axes:
     """The modes and the residue, one under another, each scaled to the peak that stands beside it.
 
-    Modes that are not `selected` are grey.
+    Modes that are not `selected` are grey. It takes `dsp.sensitive_modes(...)`, a mask, or indices from 0.
     """
-    traces = np.vstack([parts.modes, _one(parts.residue)])
+    residue = _one(_field(parts, "residue", "ewt"))
+    traces = np.vstack([parts.modes, residue])
     names = [f"{i}: {low:.4g}–{high:.4g} Hz" for i, (low, high) in enumerate(parts.bands_hz, 1)] + ["residue"]
-    kept = np.append(np.ones(len(parts.modes), bool) if selected is None else selected, False)
+    kept = np.append(_mask(selected, len(parts.modes)), False)
     peaks = np.abs(traces).max(axis=1)
     # Bands that tile the axis leave only rounding error, which would look like a signal once scaled.
     peaks[peaks < 1e-9 * peaks.max()] = 0
-    ax = prepared(ax, size=(8, 0.9 + 0.5 * len(traces)), grid=None)
+    ax = lanes(ax, names, [f"±{peak:.2g}" for peak in peaks], titled("Peak", unit or "signal units"))
     times_s = np.arange(traces.shape[1]) / parts.rate_hz
     for row, (trace, peak, keep) in enumerate(zip(traces, peaks, kept, strict=True)):
         scaled = 0.45 * trace / (peak or np.inf) - row
         ax.plot(*_envelope(times_s, scaled), color=BLUE if keep else GREY, linewidth=0.7)
-    ax.set_yticks(-np.arange(len(traces)), names, fontsize="small")
-    side = ax.secondary_yaxis("right")
-    side.set_yticks(-np.arange(len(traces)), [f"±{peak:.2g}" for peak in peaks], fontsize="small")
-    side.set_ylabel(titled("Peak", unit or "signal units"))
-    for each in (ax, side):
-        each.spines[["left", "right"]].set_visible(False)
-        each.tick_params(axis="y", length=0)
-    ax.set(xlabel="Time (s)", xlim=(0, len(times_s) / parts.rate_hz), ylim=(0.4 - len(traces), 0.6))
+    ax.set(xlabel="Time (s)", xlim=(0, len(times_s) / parts.rate_hz))
     return ax
 
 
 def plot_mode_correlations(chosen: "SensitiveModes", *, ax: Axes | None = None) -> Axes:
     """Each mode's correlation with the signal (Eq. 31) against the threshold (Eq. 32)."""
-    correlations, threshold = _one(chosen.correlations), float(chosen.threshold)
+    correlations, threshold = _one(_field(chosen, "correlations", "sensitive_modes")), float(chosen.threshold)
     ax = prepared(ax, size=(6, 3.4), grid="y")
     numbers = np.arange(1, len(correlations) + 1)
     handles: dict[str, Any] = {}
     for name, mask, fill in ("kept", chosen.selected, BLUE), ("left out", ~chosen.selected, "#c3c9cf"):
         if mask.any():
             handles[name] = ax.bar(numbers[mask], correlations[mask], 0.7, color=fill)
-            ax.bar_label(handles[name], fmt="%.2f", fontsize="x-small", padding=2)
+    upright = 72 * width_inches(ax) / (len(numbers) + 1) < 3.2 * _DIGIT
+    reach = 1.2 * _LINE * (2 if upright else 1) / height_points(ax)
+    for number, value in zip(numbers, correlations, strict=True):
+        # A label that the line would cross stands on the line instead.
+        foot = threshold if threshold - reach < value < threshold else max(value, 0)
+        ax.annotate(
+            f"{value:.2f}",
+            (number, foot),
+            xytext=(0, 2),
+            textcoords="offset points",
+            ha="center",
+            va="bottom",
+            fontsize="x-small",
+            rotation=90 * upright,
+        )
     handles[f"threshold {threshold:.3f}"] = ax.axhline(threshold, color=RED, linestyle="--", linewidth=1.2)
     ax.set(xticks=numbers, xlabel="Mode", ylabel="Correlation with the signal")
     ax.set_ylim(min(0, 1.2 * correlations.min()), 1.08)
@@ -104,8 +137,7 @@ def plot_subtraction(
     """Before and after spectral subtraction: as Welch spectra, with that of `noise`, or as waveforms."""
     from scipy.signal import welch
 
-    if domain not in ("frequency", "time"):
-        raise MillwatchError(f"domain must be 'frequency' or 'time', not {domain!r}.")
+    one_of("domain", domain, ("frequency", "time"))
     signals = {"before": (_one(before), GREY), "after": (_one(after), BLUE)}
     if noise is not None and domain == "frequency":
         signals["idle noise"] = _one(noise), RED
@@ -140,7 +172,7 @@ def plot_scalogram(
 
     `top` is a magnitude, by default the image's highest.
     """
-    magnitude = _one(image.magnitude, ndim=2)
+    magnitude = _one(_field(image, "magnitude", "scalogram"), ndim=2)
     top_db = 20 * np.log10(top or float(magnitude.max()) or 1)
     db = 20 * np.log10(np.maximum(magnitude, 10 ** ((top_db - range_db) / 20)))
     ax = prepared(ax, grid=None)
@@ -164,8 +196,41 @@ def plot_scalogram(
     return ax
 
 
+def _field(result: Any, name: str, function: str) -> Any:
+    if not hasattr(result, name):
+        raise MillwatchError(
+            f"This plot takes the result of dsp.{function}(...), not {type(result).__name__}."
+        )
+    return getattr(result, name)
+
+
+def _mask(selected: Any, n_modes: int) -> NDArray[np.bool_]:
+    if selected is None:
+        return np.ones(n_modes, bool)
+    given = np.atleast_1d(getattr(selected, "selected", selected))
+    if given.dtype == bool and given.shape == (n_modes,):
+        return given
+    mask = np.isin(np.arange(n_modes), given)
+    if given.dtype == bool or given.shape != (mask.sum(),):
+        raise MillwatchError(
+            f"selected must be dsp.sensitive_modes(...) of these modes, {n_modes} booleans, or distinct indices "
+            f"from 0 to {n_modes - 1}, not {given}."
+        )
+    return mask
+
+
+def _rows_apart(places: NDArray[np.float64]) -> list[int]:
+    """For the numbers 1, 2, 3... at rising `places` in points, the first row in which each has room."""
+    rows, ends = [], np.full(len(places), -np.inf)
+    for number, place in enumerate(places, 1):
+        half = _DIGIT * (len(str(number)) + 1.6) / 2
+        rows.append(int(np.argmax(ends <= place - half)))
+        ends[rows[-1]] = place + half
+    return rows
+
+
 def _one(values: ArrayLike, ndim: int = 1) -> NDArray[np.float64]:
-    array = np.asarray(values, np.float64)
+    array = as_array(values, "The signal").astype(np.float64, copy=False)
     if array.ndim != ndim or not array.size:
         raise MillwatchError(
             f"A plot shows one signal, but this result has the shape {array.shape}. "
