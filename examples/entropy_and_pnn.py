@@ -1,10 +1,12 @@
 """Chain the mill paper's blocks with scikit-learn, score them on held-out runs, and draw entropy.png."""
 
 import numpy as np
+import sklearn
 from matplotlib import pyplot
 from sklearn.model_selection import StratifiedGroupKFold, cross_val_score
+from sklearn.pipeline import make_pipeline
 
-from millwatch import dsp, learn, report, simulate
+from millwatch import learn, report, simulate
 
 RATE_HZ = 10_240
 fills_pct = {"underload": 14, "normal": 30, "overload": 50}
@@ -14,15 +16,19 @@ windows = np.vstack(
 )
 labels, groups = np.repeat([state for state, _ in runs], 4), np.repeat(range(len(runs)), 4)
 
-entropy = dsp.multiscale_entropy(dsp.ewt_denoise(windows, rate_hz=RATE_HZ), scales=10)
-pnn = learn.AEPSOPNNClassifier(n_iterations=50, random_state=0)
-scores = cross_val_score(
-    pnn, entropy, labels, groups=groups, params={"groups": groups}, cv=StratifiedGroupKFold(4)
+pipeline = make_pipeline(
+    learn.EWTDenoiser(RATE_HZ),
+    learn.MultiscaleEntropy(scales=10),
+    learn.WithinClassWhitener(),
+    learn.AEPSOPNNClassifier(priors="equal", n_iterations=50, random_state=0),
 )
+with sklearn.config_context(enable_metadata_routing=True):
+    scores = cross_val_score(pipeline, windows, labels, params={"groups": groups}, cv=StratifiedGroupKFold(4))
+    pipeline.fit(windows, labels, groups=groups)
 print(f"Accuracy on held-out runs of a simulated mill: {scores.mean():.0%}")
 
 figure, (left, right) = pyplot.subplots(1, 2, figsize=(10, 4), layout="constrained")
-report.plot_entropy_curves(entropy, labels, ax=left)
-report.plot_swarm(pnn.fit(entropy, labels).history_, ax=right)
+report.plot_entropy_curves(pipeline[:2].transform(windows), labels, ax=left)
+report.plot_swarm(pipeline[-1], ax=right)
 figure.suptitle("A simulated mill")
 figure.savefig("entropy.png")

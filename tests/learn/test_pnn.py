@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from naive import pnn as naive
 from sklearn.utils.estimator_checks import parametrize_with_checks
@@ -27,7 +28,8 @@ def test_scikit_learns_checks(estimator, check):
     ],
 )
 @pytest.mark.parametrize(
-    ("priors", "shares"), [(None, [0.2, 0.3, 0.5]), ("equal", [1, 1, 1]), ([5, 0, 1], [5, 0, 1])]
+    ("priors", "shares"),
+    [(None, [0.2, 0.3, 0.5]), ("data", [2, 3, 5]), ("equal", [1, 1, 1]), ([5, 0, 1], [5, 0, 1])],
 )
 def test_probabilities_equal_the_printed_equations(sigma_per, sigma, widths, priors, shares):
     rng = np.random.default_rng(0)
@@ -81,3 +83,57 @@ def test_a_row_does_not_depend_on_the_others():
 def test_mistakes_are_named(options):
     with pytest.raises(MillwatchError, match=next(iter(options))):
         learn.PNNClassifier(**options).fit([[0], [1]], [0, 1])
+
+
+ORDER = ["low", "mid", "high"]
+COSTS = pd.DataFrame([[0, 50, 40], [1, 0, 1], [1, 1, 0]], ORDER, ORDER)
+
+
+def on_three_labels(kind=learn.PNNClassifier, **options):
+    return kind(**options).fit([[0], [1], [2]], ORDER)
+
+
+@pytest.mark.parametrize("kind", [learn.PNNClassifier, learn.AEPSOPNNClassifier])
+@pytest.mark.parametrize("form", [dict, pd.Series])
+def test_priors_go_by_label(kind, form):
+    pnn = on_three_labels(kind, priors=form({"low": 5, "mid": 2, "high": 1}))
+    assert dict(zip(pnn.classes_, pnn.priors_ * 8, strict=True)) == {"low": 5, "mid": 2, "high": 1}
+
+
+@pytest.mark.parametrize("cost", [COSTS, COSTS[ORDER[::-1]], {"low": {"high": 40, "mid": 50}}])
+def test_costs_go_by_label(cost):
+    pnn = on_three_labels(cost=cost, sigma=100)
+    assert pnn.cost_.tolist() == [[0, 1, 1], [40, 0, 50], [1, 1, 0]]
+    assert pnn.predict([[2]]).tolist() == ["low"]
+
+
+def test_widths_go_by_label_and_by_column():
+    assert on_three_labels(sigma=pd.Series([1, 2, 3], ORDER), sigma_per="class").sigma_.tolist() == [3, 1, 2]
+    pnn = learn.PNNClassifier(pd.Series({"b": 2, "a": 1}), sigma_per="feature")
+    assert pnn.fit(pd.DataFrame({"a": [0, 1], "b": [0, 1]}), [0, 1]).sigma_.tolist() == [1, 2]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"priors": {"low": 1, "mid": 1}}, "lacks 'high'"),
+        ({"priors": pd.Series([1, 1, 1])}, "names 0, but the labels are: high, low, mid"),
+        ({"priors": pd.Series(1, [*ORDER, "low"])}, "repeats 'low'"),
+        ({"priors": "uniform"}, "'equal', 'data'"),
+        ({"cost": COSTS.drop(columns="mid")}, "lacks 'mid'"),
+        ({"cost": COSTS.drop(index="mid")}, "lacks 'mid'"),
+        ({"cost": {"full": {"low": 2}}}, "names 'full'"),
+        ({"cost": {"low": 2}}, "true: {answer: cost}"),
+    ],
+)
+def test_labels_that_do_not_fit_are_named(options, message):
+    with pytest.raises(MillwatchError, match=message):
+        on_three_labels(**options)
+
+
+def test_a_weight_counts_as_so_many_rows():
+    rng = np.random.default_rng(0)
+    rows, targets, weights = rng.normal(size=(30, 2)), np.arange(30) % 3, rng.integers(0, 4, 30)
+    weighted = learn.PNNClassifier(0.5).fit(rows, targets, sample_weight=weights / 7)
+    repeated = learn.PNNClassifier(0.5).fit(rows.repeat(weights, axis=0), targets.repeat(weights))
+    np.testing.assert_allclose(weighted.predict_proba(rows), repeated.predict_proba(rows))

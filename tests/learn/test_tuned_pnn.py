@@ -20,8 +20,10 @@ def blobs(n_rows, n_features=2, seed=0):
     return Rows(features, targets, np.arange(n_rows) % 4)
 
 
-def tuned(*data, **options):
-    return learn.AEPSOPNNClassifier(**{"n_iterations": 40, "random_state": 0, **options}).fit(*data)
+def tuned(X, y, groups=None, **options):
+    return learn.AEPSOPNNClassifier(**{"n_iterations": 40, "random_state": 0, **options}).fit(
+        X, y, groups=groups
+    )
 
 
 def direct_loss(rows, widths):
@@ -104,6 +106,8 @@ def test_one_seed_gives_one_model_on_any_number_of_threads(sigma_per):
 
 
 def test_mistakes_are_named():
+    with pytest.raises(TypeError, match="positional"):
+        learn.AEPSOPNNClassifier().fit([[0], [1]], [0, 1], [0.5, 2])
     with pytest.raises(MillwatchError, match="groups"):
         tuned([[0], [1]], [0, 1], [0])
     with pytest.raises(MillwatchError, match="sigma_bounds"):

@@ -4,8 +4,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 from pydantic import ValidationError
+from sklearn.pipeline import make_pipeline
 
-from millwatch import MillwatchError, dsp, simulate
+from millwatch import MillwatchError, dsp, learn, simulate
 from millwatch.cores import parallel_map, use_cores
 from millwatch.methods.ewt_mfe_pnn import EwtMfePnn
 from millwatch.methods.method import Stored, TrainingSet
@@ -73,6 +74,32 @@ def test_the_papers_recipe_is_the_public_functions_in_a_row():
     expected = dsp.multiscale_entropy(dsp.ewt_denoise(samples, rate_hz=1000), scales=5)
     method = fit(data, bands="adaptive", scaling="none")
     np.testing.assert_array_equal(method.network.patterns, expected.reshape(len(samples), -1))
+
+
+@pytest.mark.parametrize(
+    ("denoising", "entropy"),
+    [
+        ({}, {}),
+        ({"selection": "window", "n_modes": 2}, {"scales": 5, "m": 3}),
+        ({"selection": "fixed"}, {"scales": 5, "features": "partial_mean"}),
+        ({"bands": "adaptive"}, {"scales": 5}),
+    ],
+)
+def test_the_method_is_the_public_estimators_in_a_pipeline(denoising, entropy):
+    data, new = recordings(0), recordings(1).windows
+    method = EwtMfePnn.fit(data, MillSettings(n_iterations=20, **denoising, **entropy), seed=0)
+    pipeline = make_pipeline(
+        learn.EWTDenoiser(1000, **denoising),
+        learn.MultiscaleEntropy(**entropy),
+        learn.WithinClassWhitener(),
+        learn.AEPSOPNNClassifier(n_iterations=20, priors="equal", random_state=0),
+    )
+    groups = {f"{step}__groups": data.groups for step in ("ewtdenoiser", "aepsopnnclassifier")}
+    pipeline.fit(next(data.windows.batches()), np.array(CLASSES)[data.targets], **groups)
+    np.testing.assert_equal(pipeline[0].bands_hz_, method.bands_hz)
+    np.testing.assert_allclose(
+        pipeline.predict_proba(next(new.batches())), method.probabilities(new), atol=1e-9
+    )
 
 
 def test_fixed_bands_hold_every_classes_tone():

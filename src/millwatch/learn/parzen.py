@@ -70,6 +70,8 @@ class Network:
     widths: NDArray[np.float64]
     """σ, of shape (n_classes, n_features)."""
     priors: NDArray[np.float64]
+    weights: NDArray[np.float64] | None = None
+    """How many rows each pattern counts for, above 0. By default, one."""
 
     def probabilities(self, rows: NDArray[np.float64]) -> NDArray[np.float64]:
         """The posterior of each class (Eq. 22), of shape (n_rows, n_classes)."""
@@ -87,19 +89,19 @@ class Network:
 
     def __reduce__(self) -> tuple[type, tuple]:
         """Pickle without `_classes`."""
-        return Network, (self.patterns, self.targets, self.widths, self.priors)
+        return Network, (self.patterns, self.targets, self.widths, self.priors, self.weights)
 
     def _log_density(self, rows: NDArray[np.float64], target: int) -> NDArray[np.float64]:
         """The logarithm of Eq. 21, less a constant. The nearest pattern is factored out against underflow."""
         width, patterns = self.widths[target], self._classes[target]
+        own = None if self.weights is None else self.weights[self.targets == target]
 
         def log_mean(block: slice) -> NDArray[np.float64]:
             terms = patterns.squared_distances(rows[block] / width)
             nearest = np.minimum(terms.min(axis=1), _FARTHEST)
             terms = (nearest[:, None] - terms) / 2
-            return (
-                np.log(np.exp(np.maximum(terms, _FAINTEST, out=terms), out=terms).mean(axis=1)) - nearest / 2
-            )
+            np.exp(np.maximum(terms, _FAINTEST, out=terms), out=terms)
+            return np.log(np.average(terms, axis=1, weights=own)) - nearest / 2
 
         log_means = np.concatenate(parallel_map(log_mean, patterns.blocks(len(rows))))
         return log_means - np.log(width).sum()

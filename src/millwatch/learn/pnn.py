@@ -1,6 +1,6 @@
 """The probabilistic neural network as a scikit-learn classifier."""
 
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -8,11 +8,12 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from millwatch.dsp.signals import one_of, unmasked
 from millwatch.errors import MillwatchError
 from millwatch.learn.parzen import Network, least_risk
+from millwatch.learn.weighting import Cost, Priors, class_priors, cost_matrix, in_order, row_weights
 
 SigmaPer = Literal["network", "class", "feature"]
-Priors = Literal["equal"] | ArrayLike | None
 
 
 class BasePNN(ClassifierMixin, BaseEstimator):
@@ -20,41 +21,52 @@ class BasePNN(ClassifierMixin, BaseEstimator):
 
     sigma_per: SigmaPer
     priors: Priors
-    cost: ArrayLike | None
+    cost: Cost
 
     def predict_proba(self, X: ArrayLike) -> NDArray[np.float64]:
         """The posterior of each of `classes_`, of shape (n_rows, n_classes)."""
         check_is_fitted(self, "network_")
-        return self.network_.probabilities(validate_data(self, X, dtype=np.float64, reset=False))
+        return self.network_.probabilities(
+            validate_data(self, unmasked(X, "X"), dtype=np.float64, reset=False)
+        )
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:
         """The label of least expected cost for each row: without a cost matrix, the likeliest."""
         probabilities = self.predict_proba(X)
         return self.classes_[least_risk(probabilities, self.cost_)]
 
-    def _read(self, X: ArrayLike, y: ArrayLike) -> tuple[NDArray[np.float64], NDArray[np.intp]]:
-        """Check the data and the settings, and return the patterns and their class indices."""
-        if self.sigma_per not in ("network", "class", "feature"):
-            raise MillwatchError(
-                f"sigma_per must be 'network', 'class' or 'feature', not {self.sigma_per!r}."
-            )
-        patterns, labels = validate_data(self, X, y, dtype=np.float64, copy=True)
+    def _read(
+        self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None
+    ) -> tuple[NDArray[np.float64], NDArray[np.intp], NDArray[np.float64] | None]:
+        """Check the data and the settings, and return the patterns, their class indices and their weights."""
+        one_of("sigma_per", self.sigma_per, get_args(SigmaPer))
+        patterns, labels = validate_data(self, unmasked(X, "X"), y, dtype=np.float64, copy=True)
         check_classification_targets(labels)
-        self.classes_, targets, counts = np.unique(labels, return_inverse=True, return_counts=True)
-        if self.priors is None:
-            weights = counts.astype(np.float64)
-        elif isinstance(self.priors, str) and self.priors == "equal":
-            weights = np.ones(len(counts))
-        else:
-            weights = _weights("priors", self.priors, counts.shape)
-        self.priors_ = weights / weights.sum()
-        self.cost_ = None if self.cost is None else _weights("cost", self.cost, (len(counts), len(counts)))
-        return patterns, targets
+        weights = None
+        if sample_weight is not None:
+            weights = row_weights(sample_weight, len(labels))
+            patterns, labels, weights = (values[weights > 0] for values in (patterns, labels, weights))
+        self.classes_, targets = np.unique(labels, return_inverse=True)
+        priors = class_priors(self.priors, self.classes_.tolist(), np.bincount(targets, weights))
+        self.priors_ = priors / priors.sum()
+        self.cost_ = None if self.cost is None else cost_matrix(self.cost, self.classes_.tolist())
+        return patterns, targets, weights
 
-    def _build(self, patterns: NDArray[np.float64], targets: NDArray[np.intp], sigma: ArrayLike) -> Self:
+    def _build(
+        self,
+        patterns: NDArray[np.float64],
+        targets: NDArray[np.intp],
+        weights: NDArray[np.float64] | None,
+        sigma: ArrayLike,
+    ) -> Self:
         shape = len(self.classes_), patterns.shape[1]
         expected = {"network": (), "class": shape[:1], "feature": shape[1:]}[self.sigma_per]
-        widths = np.array(sigma, dtype=np.float64)
+        names = {"class": self.classes_, "feature": getattr(self, "feature_names_in_", None)}.get(
+            self.sigma_per
+        )
+        widths = np.array(
+            sigma if names is None else in_order("sigma", sigma, names.tolist()), dtype=np.float64
+        )
         if widths.shape not in ((), expected):
             raise MillwatchError(
                 f"sigma has the shape {widths.shape}, but sigma_per={self.sigma_per!r} takes {expected}. "
@@ -64,7 +76,7 @@ class BasePNN(ClassifierMixin, BaseEstimator):
             raise MillwatchError(f"sigma must be finite and above 0, not {sigma!r}.")
         self.sigma_ = widths[()]
         widths = np.broadcast_to(widths.reshape(-1, 1) if self.sigma_per == "class" else widths, shape)
-        self.network_ = Network(patterns, targets, widths.copy(), self.priors_)
+        self.network_ = Network(patterns, targets, widths.copy(), self.priors_, weights)
         return self
 
 
@@ -78,9 +90,12 @@ class PNNClassifier(BasePNN):
     sigma_per
         "network", "class" or "feature": what an array of widths runs over.
     priors
-        One weight a class in the order of `classes_`, or "equal". By default, their shares of the rows.
+        "data" (the classes' shares of the rows, which is the default), "equal", or one weight a class.
     cost
-        `cost[i][j]` is the cost of answering class j when class i is true. By default every mistake costs 1.
+        `cost[i][j]` is the cost of answering class j when class i is true: a table with the true classes down its
+        rows, or {true: {answer: cost}} for the mistakes that do not cost 1.
+
+    Mappings, series and data frames go by their labels. Lists and arrays go in the order of `classes_`.
 
     Examples
     --------
@@ -94,26 +109,16 @@ class PNNClassifier(BasePNN):
         *,
         sigma_per: SigmaPer = "network",
         priors: Priors = None,
-        cost: ArrayLike | None = None,
+        cost: Cost = None,
     ) -> None:
         self.sigma = sigma
         self.sigma_per = sigma_per
         self.priors = priors
         self.cost = cost
 
-    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        """Keep the rows of `X`, of shape (n_rows, n_features), as the patterns of their labels `y`."""
-        return self._build(*self._read(X, y), self.sigma)
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Keep the rows of `X`, of shape (n_rows, n_features), as the patterns of their labels `y`.
 
-
-def _weights(name: str, value: ArrayLike, shape: tuple[int, ...]) -> NDArray[np.float64]:
-    try:
-        weights = np.array(value, dtype=np.float64)
-    except (TypeError, ValueError):
-        weights = np.empty(0)
-    if not (weights.shape == shape and np.isfinite(weights).all() and weights.min() >= 0 and weights.any()):
-        raise MillwatchError(
-            f"{name} must be {' by '.join(map(str, shape))} numbers, in the order of the sorted classes, "
-            f"none negative and not all 0; it is {value!r}."
-        )
-    return weights
+        A row with a `sample_weight` of 2 counts as two rows, and one with 0 is left out.
+        """
+        return self._build(*self._read(X, y, sample_weight), self.sigma)

@@ -3,13 +3,13 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from millwatch import progress
-from millwatch.dsp.signals import count
+from millwatch.dsp.signals import count, one_of
 from millwatch.errors import MillwatchError
 
 Variant = Literal["aepso", "pso"]
@@ -67,8 +67,7 @@ def aepso(
     low, high = _checked_bounds(bounds)
     shape = count("n_particles", n_particles), len(low)
     n_iterations = count("n_iterations", n_iterations, 0)
-    if variant not in ("aepso", "pso"):
-        raise MillwatchError(f"variant must be 'aepso' or 'pso', not {variant!r}.")
+    one_of("variant", variant, get_args(Variant))
     for name, pair in ("inertia", inertia), ("learning_factors", learning_factors):
         if np.shape(pair) != (2,) or not np.isfinite(pair).all():
             raise MillwatchError(f"{name} must be two finite numbers, not {pair!r}.")

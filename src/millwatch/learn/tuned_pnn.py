@@ -11,14 +11,17 @@ from numpy.typing import ArrayLike, NDArray
 from millwatch.cores import serial_blas
 from millwatch.errors import MillwatchError
 from millwatch.learn.held_out_loss import Rows, along_one_width, class_width_loss, feature_width_loss
-from millwatch.learn.pnn import BasePNN, Priors, SigmaPer
+from millwatch.learn.pnn import BasePNN, SigmaPer
 from millwatch.learn.swarm import Variant, aepso
+from millwatch.learn.weighting import Cost, Priors
 
 # The loss is a mean over at most this many rows, though every row serves as a pattern.
 _SCORED_ROWS = 1500
 # The rows among which the features' widths are compared, and how far one may lie from the common width.
 _FEATURE_ROWS = 240
 _FEATURE_RANGE = math.log(8)
+# Enough to find the best of one σ, when only its loss is wanted.
+_QUICK_ITERATIONS = 30
 
 
 class AEPSOPNNClassifier(BasePNN):
@@ -65,7 +68,7 @@ class AEPSOPNNClassifier(BasePNN):
         inertia: tuple[float, float] = (0.9, 0.4),
         learning_factors: tuple[float, float] = (2.5, 1.5),
         priors: Priors = None,
-        cost: ArrayLike | None = None,
+        cost: Cost = None,
         random_state: int | np.random.Generator | None = None,
     ) -> None:
         self.sigma_per = sigma_per
@@ -79,13 +82,13 @@ class AEPSOPNNClassifier(BasePNN):
         self.cost = cost
         self.random_state = random_state
 
-    def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
+    def fit(self, X: ArrayLike, y: ArrayLike, *, groups: ArrayLike | None = None) -> Self:
         """Choose σ for the rows of `X` and their labels `y`.
 
         `groups` names each row's recording or run. Without it, and for a class found in one group alone,
         only the row itself is left out.
         """
-        patterns, targets = self._read(X, y)
+        patterns, targets, _ = self._read(X, y)
         if (
             np.shape(self.sigma_bounds) != (2,)
             or not 1e-9 <= self.sigma_bounds[0] <= self.sigma_bounds[1] <= 1e9
@@ -93,14 +96,9 @@ class AEPSOPNNClassifier(BasePNN):
             raise MillwatchError(
                 f"sigma_bounds must be a rising pair between 1e-9 and 1e9, not {self.sigma_bounds!r}."
             )
-        groups = np.arange(len(targets)) if groups is None else np.asarray(groups)
-        if groups.shape != targets.shape:
-            raise MillwatchError(
-                f"groups must name one group for each of {len(targets)} rows, not {groups.shape}."
-            )
         spread = math.sqrt(patterns.var(axis=0).mean()) or 1.0
-        rows = Rows(patterns / spread, targets, np.unique(groups, return_inverse=True)[1])
-        return self._build(patterns, targets, spread * np.exp(self._search(rows.separable())))
+        rows = Rows(patterns / spread, targets, group_numbers(groups, len(targets)))
+        return self._build(patterns, targets, None, spread * np.exp(self._search(rows.separable())))
 
     def _search(self, rows: Rows) -> NDArray[np.float64]:
         """ln σ for rows of unit spread."""
@@ -137,3 +135,19 @@ class AEPSOPNNClassifier(BasePNN):
             log_sigma = np.clip(ratios + search(along_one_width(loss, bounds), [bounds]).position, low, high)
         self.history_ = found.history
         return log_sigma.reshape(shape)
+
+
+def least_loss(
+    rows: NDArray[np.float64], targets: NDArray[np.intp], groups: NDArray[np.intp], priors: Priors, seed: int
+) -> float:
+    """The held-out loss of the best single σ, by which two sets of features can be compared."""
+    tuner = AEPSOPNNClassifier(n_iterations=_QUICK_ITERATIONS, priors=priors, random_state=seed)
+    return tuner.fit(rows, targets, groups=groups).history_[-1]
+
+
+def group_numbers(groups: ArrayLike | None, n_rows: int) -> NDArray[np.intp]:
+    """Each row's group, numbered from 0. Without `groups`, each row is its own."""
+    names = np.arange(n_rows) if groups is None else np.asarray(groups)
+    if names.shape != (n_rows,):
+        raise MillwatchError(f"groups must name one group for each of {n_rows} rows, not {names.shape}.")
+    return np.unique(names, return_inverse=True)[1]

@@ -1,25 +1,25 @@
 """The ball-mill paper's method: adaptive-window EWT, multiscale fuzzy entropy and a PNN tuned by AEPSO."""
 
 from dataclasses import asdict, dataclass, replace
+from itertools import chain
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from millwatch import dsp, learn
+from millwatch import learn
 from millwatch.errors import MillwatchError
+from millwatch.learn.denoising import Denoising, frozen, surveyed
+from millwatch.learn.entropy_features import side_by_side
 from millwatch.learn.parzen import Network, least_risk
 from millwatch.learn.scaling import Scaling
+from millwatch.learn.weighting import class_priors, cost_matrix
 from millwatch.methods.method import Method, Stored, TrainingSet
-from millwatch.methods.mill_features import EntropyCurves, frozen, sensitive_bands, training_bands
+from millwatch.methods.mill_features import EntropyCurves
 from millwatch.methods.mill_settings import MillSettings
-from millwatch.methods.spacing import spread
 from millwatch.methods.windows import WindowFormat, Windows
 
-# The windows of each class that settle the bands and the selection.
-_SURVEYED = 200
-# Enough to find the best of one σ, when only its loss is wanted.
-_QUICK_ITERATIONS = 30
+_NETWORK = "patterns", "targets", "widths", "priors"
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,14 +37,20 @@ class EwtMfePnn(Method):
     @classmethod
     def fit(cls, data: TrainingSet, settings: MillSettings, seed: int) -> Self:
         _check_length(data.windows.format, settings)
-        priors, cost = settings.class_priors(data.classes, data.targets), settings.cost_matrix(data.classes)
+        priors = class_priors(settings.priors, data.classes, np.bincount(data.targets))
+        cost = cost_matrix(settings.cost, data.classes)
         curves = _choose_curves(data, settings, priors, seed)
         scaling, rows = _training_rows(data, curves, settings)
         if settings.sigma is not None:
             network = learn.PNNClassifier(settings.sigma, priors=priors).fit(rows, data.targets).network_
         else:
-            network = _tuner(settings, priors, seed).fit(rows, data.targets, data.groups).network_
+            network = _tuner(settings, priors, seed).fit(rows, data.targets, groups=data.groups).network_
         return cls(settings, curves, scaling, network, cost)
+
+    @property
+    def bands_hz(self) -> list[NDArray[np.float64]] | None:
+        """For each channel, its (low, high) pairs in the shape (n_bands, 2). None unless `bands` is "fixed"."""
+        return self.curves.denoising.bands_hz
 
     def probabilities(self, windows: Windows) -> NDArray[np.float64]:
         return self.network.probabilities(self.scaling(_features(windows, self.curves, self.settings)))
@@ -53,10 +59,12 @@ class EwtMfePnn(Method):
         return least_risk(probabilities, self.cost if self.settings.cost else None)
 
     def store(self) -> Stored:
-        bands_hz = None if isinstance(self.curves.bands, str) else self.curves.bands
+        denoising = self.curves.denoising
+        bands_hz = None if isinstance(denoising.bands, str) else denoising.bands
+        network = {name: getattr(self.network, name) for name in _NETWORK}
         return Stored(
-            {"bands_hz": bands_hz, "select_in_each_window": self.curves.select},
-            {**asdict(self.scaling), **asdict(self.network), "cost": self.cost},
+            {"bands_hz": bands_hz, "select_in_each_window": denoising.select},
+            {**asdict(self.scaling), **network, "cost": self.cost},
         )
 
     @classmethod
@@ -79,7 +87,7 @@ class EwtMfePnn(Method):
             settings,
             EntropyCurves.of(settings, window.rate_hz, bands, values["select_in_each_window"]),
             Scaling(arrays["centre"], arrays["matrix"]),
-            Network(arrays["patterns"], arrays["targets"], arrays["widths"], arrays["priors"]),
+            Network(*(arrays[name] for name in _NETWORK)),
             arrays["cost"],
         )
 
@@ -96,40 +104,27 @@ def _check_length(window: WindowFormat, settings: MillSettings) -> None:
 def _choose_curves(
     data: TrainingSet, settings: MillSettings, priors: NDArray[np.float64], seed: int
 ) -> EntropyCurves:
-    """Place the bands, and settle whether Eq. 32 is applied in each window or once."""
-    rate_hz = data.windows.format.rate_hz
-    if settings.bands != "fixed":
-        return EntropyCurves.of(settings, rate_hz, None, select=True)
-    survey = _survey(data)
-    bands = training_bands(survey.windows, settings.n_modes)
-    each_window = EntropyCurves.of(settings, rate_hz, bands, select=True)
-    if settings.selection == "window":
-        return each_window
-    kept = sensitive_bands(survey.windows, survey.targets, bands, settings.transition)
-    once = EntropyCurves.of(settings, rate_hz, kept, select=False)
-    if settings.selection == "fixed":
-        return once
-
-    def held_out_loss(curves: EntropyCurves) -> float:
-        tuner = learn.AEPSOPNNClassifier(n_iterations=_QUICK_ITERATIONS, priors=priors, random_state=seed)
-        _, rows = _training_rows(survey, curves, settings)
-        return tuner.fit(rows, survey.targets, survey.groups).history_[-1]
-
-    return min(once, each_window, key=held_out_loss)
-
-
-def _survey(data: TrainingSet) -> TrainingSet:
-    """Evenly spaced windows of each class."""
-    members = (np.flatnonzero(data.targets == target) for target in range(len(data.classes)))
-    rows = np.sort(np.concatenate([own[spread(len(own), _SURVEYED)] for own in members]))
-    return replace(
+    """Fit the denoising, by the held-out loss of the steps that follow it."""
+    rows = surveyed(data.targets)
+    survey = replace(
         data, windows=data.windows.take(rows), targets=data.targets[rows], groups=data.groups[rows]
     )
+    curves = EntropyCurves.of(settings, data.windows.format.rate_hz, None, select=True)
+
+    def loss(denoising: Denoising) -> float:
+        from millwatch.learn.tuned_pnn import least_loss  # Only training loads scikit-learn.
+
+        _, features = _training_rows(survey, replace(curves, denoising=denoising), settings)
+        return least_loss(features, survey.targets, survey.groups, priors, seed)
+
+    denoising = curves.denoising.fitted(
+        lambda: chain.from_iterable(survey.windows.batches()), survey.targets, settings.selection, loss
+    )
+    return replace(curves, denoising=denoising)
 
 
 def _features(windows: Windows, curves: EntropyCurves, settings: MillSettings) -> NDArray[np.float64]:
-    table = windows.features(curves, "Computing entropy")
-    return dsp.partial_mean(table) if settings.features == "partial_mean" else table.reshape(len(table), -1)
+    return side_by_side(windows.features(curves, "Computing entropy"), settings.features)
 
 
 def _training_rows(

@@ -3,12 +3,11 @@
 import json
 from typing import Annotated, Any, Literal, Self
 
-import numpy as np
-from numpy.typing import NDArray
 from pydantic import Field, field_validator, model_validator
 
 from millwatch.dsp.ewt_filters import TRANSITION
-from millwatch.errors import MillwatchError
+from millwatch.learn.denoising import BandRule, Selection
+from millwatch.learn.entropy_features import Features, Kind
 from millwatch.methods.method import Settings
 
 Weight = Annotated[float, Field(ge=0)]
@@ -17,12 +16,12 @@ Weight = Annotated[float, Field(ge=0)]
 class MillSettings(Settings):
     """The defaults are the paper's wherever it gives a value."""
 
-    bands: Literal["fixed", "adaptive", "classic", "none"] = Field(
+    bands: BandRule = Field(
         "fixed",
         description="Adaptive windows placed once, on the mean training spectrum (fixed) or anew in each "
         "window (adaptive); the classic EWT in each window; or no EWT.",
     )
-    selection: Literal["auto", "window", "fixed"] = Field(
+    selection: Selection = Field(
         "auto",
         description="With fixed bands: apply Eq. 32 in each window, or once in training (fixed), or take "
         "whichever has the lower loss on held-out training groups (auto).",
@@ -30,12 +29,12 @@ class MillSettings(Settings):
     n_modes: int = Field(10, ge=1, le=100, description="The most bands in a channel.")
     transition: float = Field(TRANSITION, gt=0, le=1, description="γ as a share of its bound in Eq. 3.")
 
-    entropy: Literal["fuzzy", "sample"] = Field("fuzzy", description="The kind of entropy.")
+    entropy: Kind = Field("fuzzy", description="The kind of entropy.")
     scales: int = Field(20, ge=1, le=200, description="The number of scales.")
     m: int = Field(2, ge=1, le=10, description="The embedding dimension.")
     r: float = Field(0.15, gt=0, description="The tolerance, in standard deviations at scale 1.")
     n: float = Field(2, gt=0, description="The exponent of the fuzzy membership.")
-    features: Literal["curve", "partial_mean"] = Field(
+    features: Features = Field(
         "curve", description="Give the PNN the entropy at every scale, or only each curve's partial mean."
     )
     scaling: Literal["whiten", "standard", "range", "none"] = Field(
@@ -97,30 +96,6 @@ class MillSettings(Settings):
         if self.selection == "fixed" and self.bands != "fixed":
             raise ValueError("selection=fixed needs bands=fixed")
         return self
-
-    def class_priors(self, classes: tuple[str, ...], targets: NDArray[np.intp]) -> NDArray[np.float64]:
-        """One weight a class."""
-        if isinstance(self.priors, str):
-            return (
-                np.ones(len(classes)) if self.priors == "equal" else np.bincount(targets).astype(np.float64)
-            )
-        if self.priors.keys() != set(classes) or not any(self.priors.values()):
-            raise MillwatchError(
-                f"priors must weigh each of {', '.join(classes)}, and not all by 0, but it is {self.priors}."
-            )
-        return np.array([self.priors[label] for label in classes])
-
-    def cost_matrix(self, classes: tuple[str, ...]) -> NDArray[np.float64]:
-        """The cost of each answer (column) for each true class (row)."""
-        matrix = 1 - np.eye(len(classes))
-        for true, answers in self.cost.items():
-            for answer, amount in answers.items():
-                if unknown := [label for label in (true, answer) if label not in classes]:
-                    raise MillwatchError(
-                        f"cost names {unknown[0]!r}, but the labels are: {', '.join(classes)}."
-                    )
-                matrix[classes.index(true), classes.index(answer)] = amount
-        return matrix
 
 
 def _pairs(text: str, form: str) -> dict[str, float]:
