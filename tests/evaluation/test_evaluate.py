@@ -113,7 +113,7 @@ def test_events_are_cross_validated_on_whole_files(crusher_data):
     runs = pd.read_csv(crusher_data.with_name("continuous.csv"))
     runs["file"] = [crusher_data.parent / file for file in runs["file"]]
     assert millwatch.evaluate(runs, event="iron").events.to_dict()["caught"] >= 0.75
-    with pytest.raises(MillwatchError, match="partly trained on"):
+    with pytest.raises(MillwatchError, match="All the iron comes from one day or group, long01"):
         millwatch.evaluate(runs.query("group == 'long01'"), event="iron")
 
 

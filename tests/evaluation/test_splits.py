@@ -67,5 +67,5 @@ def test_the_idle_noise_of_a_held_out_group_stays_out_unless_there_is_no_other(n
 
 
 def test_too_few_windows_to_split_are_refused():
-    with pytest.raises(MillwatchError, match="one recording of 3 windows"):
+    with pytest.raises(MillwatchError, match="only 3 windows, all from"):
         split(table([("a", 1), ("b", 2)], 3))

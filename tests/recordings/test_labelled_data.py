@@ -270,3 +270,52 @@ def test_real_manifests(shared):
         entries = read_data(path)
         assert len(entries) == len(pd.read_csv(path))
         assert read(entries[0].path, entries[0].rate_hz, entries[0].channels).duration_s > 1
+
+
+def rows_of(data, folder):
+    return [(entry.path.relative_to(folder).as_posix(), entry.label) for entry in read_data(data)]
+
+
+def test_a_flat_folder_is_one_class_only_when_it_is_said_to_be(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    record(tmp_path, "runs/a.wav", "runs/may/b.wav", "Normal/a.wav", "flat/a.wav", "x=y/low/a.wav")
+    assert [entry.label for entry in read_data("coal=runs")] == ["coal", "coal"]
+    assert [entry.label for entry in read_data(["Normal", "iron=flat/a.wav", "x=y"])] == [
+        "normal",
+        "iron",
+        "low",
+    ]
+    for flat in ("flat", "flat/a.wav"):
+        with pytest.raises(MillwatchError, match="give it as normal=flat"):
+            read_data(flat)
+
+
+def test_several_data_keep_files_of_one_name_apart(tmp_path):
+    record(tmp_path, "one/low/a.wav", "two/Low/a.wav")
+    entries = read_data([tmp_path / "one", tmp_path / "two", tmp_path / "one"])
+    assert (
+        len({entry.group for entry in entries}) == len({entry.file for entry in entries}) == len(entries) == 2
+    )
+    assert {entry.label for entry in entries} == {"low"}
+
+
+def test_a_subfolder_goes_by_its_own_manifest(tmp_path, caplog):
+    record(tmp_path, "normal/a.wav", "crusher/1.wav", "crusher/2.wav")
+    (tmp_path / "crusher" / "manifest.csv").write_text("file,label\n1.wav,iron\n")
+    assert rows_of(tmp_path, tmp_path) == [("crusher/1.wav", "iron"), ("normal/a.wav", "normal")]
+    assert "does not list them: 2.wav" in caplog.text
+
+
+def test_a_manifest_does_not_hide_the_normal_running_beside_it(tmp_path):
+    record(tmp_path, "normal/a.wav", "1.wav")
+    (tmp_path / "manifest.csv").write_text("file,label\n1.wav,iron\n")
+    with pytest.raises(MillwatchError, match="lists nothing in normal/"):
+        read_data(tmp_path)
+    assert len(read_data([tmp_path / "manifest.csv", tmp_path / "normal"])) == 2
+
+
+def test_a_label_track_under_another_name_is_refused(tmp_path):
+    record(tmp_path, "normal/shift.wav")
+    (tmp_path / "normal" / "found.txt").write_text("0\t0.05\tiron\n")
+    with pytest.raises(MillwatchError, match=r"found\.txt: this label track belongs to no recording"):
+        read_data(tmp_path)

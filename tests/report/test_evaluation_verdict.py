@@ -24,7 +24,9 @@ def with_events(evaluation, *, caught, missed=0, false=0, hours):
     starts = np.arange(caught + missed + false, dtype=float)
     truth = pd.DataFrame({"file": "run0.wav", "start_s": starts, "end_s": starts + 0.5, "delay_s": 0.75})
     truth.loc[caught:, "delay_s"] = np.nan
-    alarms = truth.assign(false=truth.index >= caught).drop(range(caught, caught + missed))
+    alarms = truth.assign(false=truth.index >= caught, peak=starts, peak_s=starts).drop(
+        range(caught, caught + missed)
+    )
     events = EventScores("b", truth[: caught + missed], alarms, hours)
     return replace(evaluation, scores={n: replace(s, events=events) for n, s in evaluation.scores.items()})
 
@@ -112,7 +114,7 @@ def test_a_gap_in_the_levels_and_a_bias_are_found(evaluation_of):
         ({"caught": 10, "hours": 30}, "warn", "19 more events"),
         ({"caught": 29, "hours": 24}, "good", "no gap"),
         ({"caught": 29, "false": 1, "hours": 30}, "warn", "it takes 38 h"),
-        ({"caught": 29, "false": 9, "hours": 30}, "bad", "raise the threshold"),
+        ({"caught": 29, "false": 9, "hours": 30}, "bad", "Listen first to the 9 alarms"),
         ({"caught": 5, "missed": 5, "hours": 30}, "bad", "5 missed events"),
         ({"caught": 0, "hours": 0}, "warn", "29 more events"),
     ],

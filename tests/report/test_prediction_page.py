@@ -92,3 +92,9 @@ def test_only_recordings_in_a_simulated_folder_are_marked(rows_of, tmp_path):
 def test_other_tables_are_refused():
     with pytest.raises(MillwatchError, match=r"Model\.predict"):
         prediction_report(pd.DataFrame({"file": ["x"]}), None)
+
+
+def test_a_model_of_one_class_claims_no_confidence(rows_of):
+    rows = rows_of("x.wav", list("aaaa"))
+    rows = rows.drop(columns=[name for name in rows if name.startswith("p_") and name != "p_a"])
+    assert "confidence" not in dict(prediction_report(rows, None).points)["How sure"]

@@ -16,6 +16,7 @@ from millwatch.model.intake import ChannelChoice
 from millwatch.model.model import Model
 from millwatch.model.readings import Columns, Readings, join_named
 from millwatch.model.storage import load_model
+from millwatch.model.surroundings import running_around
 from millwatch.report.outputs import check_outputs
 from millwatch.report.tables import check_table_name, write_label_track, write_tables
 
@@ -52,7 +53,7 @@ def predict_files(
     event
         List the events of this label, or of `"unfamiliar"`, in place of the windows.
     report, label_track
-        Also write a page with timelines, or one recording's events for Audacity.
+        Also write a page with timelines, or one recording's events, and the running around them, for Audacity.
     cluster
         The address of a Dask scheduler. Its workers need millwatch, and the recordings under the same paths.
 
@@ -133,7 +134,9 @@ def _write(
         tables = _in_tables(run) if events is None else [events]
         write_tables(tables, table, texts=[*model.labels, *(entry.file for entry in run.entries)])
         if track and events is not None:
-            write_label_track(events, track)
+            found = list(events[["start_s", "end_s", "label"]].itertuples(index=False, name=None))
+            around = [each for _, readings in run for each in running_around(model, readings, found)]
+            write_label_track(found + around, track)
     if page:
         from millwatch.report import prediction_report
 

@@ -8,6 +8,7 @@ import typer
 
 import millwatch
 from millwatch.cli.options import Channels, Jobs, ModelArgument, Rate, cores
+from millwatch.errors import MillwatchError
 from millwatch.report.outputs import check_outputs
 
 
@@ -22,6 +23,12 @@ def calibrate(
     ],
     false_alarms: Annotated[float, typer.Option(metavar="N", help="The most false alarms a shift.")] = 1.0,
     shift_hours: Annotated[float, typer.Option(metavar="H", help="The length of a shift.")] = 8.0,
+    silence: Annotated[
+        int,
+        typer.Option(
+            metavar="N", min=0, help="How many alarms it may silence, once you know them to be false."
+        ),
+    ] = 0,
     output: Annotated[
         Path | None, typer.Option("-o", "--output", metavar="MODEL", help="Write here, not over MODEL.")
     ] = None,
@@ -41,6 +48,11 @@ def calibrate(
             rate_hz=rate,
             channels=channels,
         )
+    print(calibration, flush=True)
+    if (n_silenced := len(calibration.silenced)) > silence:
+        raise MillwatchError(
+            f"Nothing is written, since a true event among those alarms would deafen the model. `predict --event "
+            f"{calibration.rule.target}` lists them all. If every one is false, add --silence {n_silenced}."
+        )
     calibration.model.save(output or model)
-    print(calibration)
     print(f"Wrote {output or model}.", file=sys.stderr)

@@ -11,23 +11,24 @@ import millwatch.report
 from millwatch.cli.options import (
     Bounds,
     Channels,
-    DataArgument,
     Idle,
     Jobs,
     Labels,
     Rate,
     Seed,
     SettingPairs,
+    SeveralData,
     States,
     cores,
     parse_settings,
+    paths_in,
 )
 from millwatch.errors import MillwatchError
 from millwatch.report.outputs import check_outputs
 
 
 def evaluate(
-    data: DataArgument,
+    data: SeveralData,
     method: Annotated[
         list[str] | None,
         typer.Option(metavar="M", help="A method to score; repeat it to compare.  [default: auto]"),
@@ -66,7 +67,7 @@ def evaluate(
         )
     if report:
         millwatch.report.check_report_name(report)
-        check_outputs([report], [data, model, idle])
+        check_outputs([report], [*paths_in(data), model, idle])
     with cores(jobs):
         trained = millwatch.load_model(model) if model else None
     if trained and window is not None and abs(window - trained.window_s) * trained.rate_hz > 1:
@@ -92,4 +93,4 @@ def evaluate(
         )
     print(json.dumps(evaluation.to_dict(), ensure_ascii=False, indent=2) if as_json else evaluation)
     if report:
-        millwatch.report.evaluation_report(evaluation, data).write(report)
+        millwatch.report.evaluation_report(evaluation, data if len(data) > 1 else data[0]).write(report)

@@ -24,6 +24,14 @@ Jobs = Annotated[
     int | None,
     typer.Option("--jobs", "-j", metavar="N", min=1, max=MAX_JOBS, help="The cores to use.  [default: all]"),
 ]
+SeveralData = Annotated[
+    list[str],
+    typer.Argument(
+        metavar="DATA...",
+        help="Folders with one subfolder a label, manifests, or LABEL=PATH, as normal=recordings.",
+        show_default=False,
+    ),
+]
 DataArgument = Annotated[
     Path,
     typer.Argument(
@@ -62,6 +70,12 @@ def cores(jobs: int | None) -> AbstractContextManager[None]:
     if jobs:
         os.environ["POLARS_MAX_THREADS"] = str(jobs)
     return use_cores(jobs)
+
+
+def paths_in(data: list[str]) -> list[Path]:
+    from millwatch.recordings.folders import label_and_path
+
+    return [label_and_path(each)[1] for each in data]
 
 
 def parse_settings(pairs: list[str] | None) -> dict[str, str]:

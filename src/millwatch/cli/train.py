@@ -10,23 +10,24 @@ import millwatch
 from millwatch.cli.options import (
     Bounds,
     Channels,
-    DataArgument,
     Idle,
     Jobs,
     Labels,
     Rate,
     Seed,
     SettingPairs,
+    SeveralData,
     States,
     Window,
     cores,
     parse_settings,
+    paths_in,
 )
 from millwatch.report.outputs import check_outputs
 
 
 def train(
-    data: DataArgument,
+    data: SeveralData,
     output: Annotated[Path, typer.Option("-o", "--output", metavar="MODEL", help="The model file to write.")],
     method: Annotated[str, typer.Option(metavar="M", help="auto, ewt-mfe-pnn or cwt-resnet.")] = "auto",
     window: Window = 1.0,
@@ -41,7 +42,7 @@ def train(
     jobs: Jobs = None,
 ) -> None:
     """Train on labelled recordings, and write one model file."""
-    check_outputs([output], [data, idle])
+    check_outputs([output], [*paths_in(data), idle])
     with cores(jobs):
         model = millwatch.train(
             data,

@@ -58,9 +58,13 @@ def split(table: pd.DataFrame, n_folds: int | None = None) -> Split:
     names = table["label" if by_label else "file"][lone]
     for name, n_windows in names.value_counts().items():
         if n_windows < _FEWEST_TO_SPLIT:
+            group = table["group"][names.index[names == name]].iloc[0]
+            remedy = (
+                "leave it out with --labels" if by_label and kinds.max() > 1 else "choose a shorter --window"
+            )
             raise MillwatchError(
-                f"{name} has one recording of {n_windows} window{'s' * (n_windows > 1)}, too little both to train "
-                "and to test on. Record it again, or choose a shorter --window."
+                f"{name} has only {n_windows} window{'s' * (n_windows > 1)}, all from {group}: too little both to "
+                f"train and to test on. Record it again on another day, or {remedy}."
             )
     folds = []
     for test in (fold == index for index in range(n_folds)):
@@ -76,6 +80,19 @@ def split(table: pd.DataFrame, n_folds: int | None = None) -> Split:
             "each, which was split in time with a gap. Record each state again on another day for an honest score."
         )
     return Split(folds, f"{n_folds} folds, {description}", caveat)
+
+
+def check_whole_files(table: pd.DataFrame, event: str) -> None:
+    """Events are scored on whole files that were held out, so each class must be known from another group."""
+    groups = table.groupby("label")["group"].unique()
+    lone = {str(label): own[0] for label, own in groups.items() if len(own) == 1}
+    for label in sorted(lone, key=lambda label: label.casefold() != event.strip().casefold()):
+        can_go = label.casefold() != event.strip().casefold() and len(lone) < len(groups)
+        remedy = "leave it out with --labels" if can_go else "train, and score that --model on new recordings"
+        raise MillwatchError(
+            f"All the {label} comes from one day or group, {lone[label]}, so none is left to learn from when that "
+            f"is held out. Add {label} from another, or {remedy}."
+        )
 
 
 def usable_noise(noise: pd.Series, trained: pd.Series, tested: pd.Series) -> NDArray[np.bool_]:

@@ -16,14 +16,16 @@ from millwatch.cores import parallel_map, serial_blas
 from millwatch.errors import MillwatchError
 from millwatch.evaluation.events import EventScores
 from millwatch.evaluation.results import Evaluation, Scores
-from millwatch.evaluation.splits import Split, split, usable_noise
+from millwatch.evaluation.splits import Split, check_whole_files, split, usable_noise
 from millwatch.evaluation.trained import check_labels, seen_caveat
 from millwatch.methods import find_method
 from millwatch.methods.method import Settings
 from millwatch.model.dataset import Data, Dataset, cut_dataset, list_stretches, load_dataset
 from millwatch.model.estimator import BASELINE, Estimator, resolve_settings
+from millwatch.model.foreign import Foreign
 from millwatch.model.intake import ChannelChoice, Source
 from millwatch.model.listening import listen
+from millwatch.model.meanings import with_foreign_unknown
 from millwatch.model.model import Model
 from millwatch.model.readings import UNFAMILIAR, Readings
 from millwatch.model.states import Bounds, LoadStates, Names
@@ -80,6 +82,8 @@ def evaluate(
         )
         if event is None:
             dataset.require_contrast()
+        else:
+            check_whole_files(dataset.table[dataset.wanted], event)
         plan = split(dataset.table[dataset.wanted], folds)
         trials: Iterable[Trial] = fold_trials(dataset, plan, methods, seed, load_states)
     else:
@@ -121,11 +125,12 @@ def _score_with_events(
         if shared := set(wanted[test].unique()) & set(wanted[~test].unique()):
             raise MillwatchError(
                 f"{min(shared)}: events are scored on whole files, but this one would be partly trained on. "
-                "Give each file one group, with the event in two groups or more, or score a trained --model."
+                "Give each file one group, or score a trained --model."
             )
 
     def hear(held_out: list[Entry], model: Model) -> list[EventScores]:
-        runs = listen(model, model.event_rule(event), held_out, rate_hz, channels)
+        rule = model.event_rule(event)
+        runs = listen(model, rule, with_foreign_unknown(model, rule.target, held_out), rate_hz, channels)
         return [EventScores.of(model, event, run.file, run.readings, run.spans) for run in runs]
 
     def listening() -> Iterator[Trial]:
@@ -176,7 +181,9 @@ def _fit_models(
     """All but the classifier is fitted once: every method but loudness takes its level from the same views."""
     health, data = screen(data)
     first, *others = [method for method in methods if method != BASELINE] or [BASELINE]
-    model = fit_model(data, health, first, methods[first], seed, states)
+    foreign = Foreign.find(data, seed)
+    model = fit_model(data, health, first, methods[first], seed, states, foreign)
+    data = foreign.to_learn(data)
     estimators = {BASELINE: model.baseline, first: model.estimator}
     for method in others:
         labelled = replace(data, table=data.table.assign(level=np.nan)) if data.labels else data

@@ -12,6 +12,7 @@ from millwatch.errors import MillwatchError
 from millwatch.model.events import SHIFT_H, Event, EventRule, find_events
 from millwatch.model.intake import ChannelChoice, Source
 from millwatch.model.listening import listen, read_if_new
+from millwatch.model.meanings import with_foreign_unknown
 from millwatch.model.model import Model
 from millwatch.model.readings import UNFAMILIAR, Readings
 from millwatch.recordings import Recording, read_data
@@ -34,13 +35,14 @@ class Calibration:
     model: Model
     """The model with the new threshold."""
     rule: EventRule
+    old_rule: EventRule
     hours: float
     false_alarms: int
     """On the recordings given, at the new threshold."""
     wanted_per_shift: float
     shift_h: float
     silenced: tuple[tuple[str, Event], ...]
-    """With their files, the strongest alarms that the default threshold raises and this one does not."""
+    """With their files, the alarms that the old threshold raises and this one does not, the strongest first."""
 
     @property
     def most_per_shift(self) -> float:
@@ -55,13 +57,17 @@ class Calibration:
         rule = self.rule
         measure = "novelty" if rule.target == UNFAMILIAR else "probability"
         text = (
-            f"An event of {rule.target} opens at a smoothed {measure} of {rule.shown(rule.on):.6g}. That gave "
+            f"An event of {rule.target} opens at a smoothed {measure} of {rule.shown(rule.on):.6g}, where "
+            f"it was {rule.shown(self.old_rule.on):.6g}. That gave "
             f"{self.false_alarms} false alarms in {self.hours:.3g} h of normal running: at most "
             f"{self.most_per_shift:,.1f} in a shift of {self.shift_h:g} h, with 95 % confidence."
         )
         if self.silenced:
-            places = ", ".join(f"{file} at {event.peak_s:.1f} s" for file, event in self.silenced)
-            text += f"\nListen to {places}. If that is no normal running, label it and calibrate again."
+            places = ", ".join(f"{file} at {event.peak_s:.1f} s" for file, event in self.silenced[:3])
+            text += (
+                f"\nIt silences {len(self.silenced)} of the alarms in these recordings, and all like them from now "
+                f"on. Listen to {places}. If that is no normal running, label it and calibrate again."
+            )
         if self.promised:
             return text
         needed_h = most_events(0) / self.wanted_per_shift * self.shift_h
@@ -97,9 +103,8 @@ def calibrate(
             if readings := read_if_new(model, source, default.hop_s, starts_s=[0]):
                 runs.append((source.name, readings))
         else:
-            new = listen(
-                model, default, read_data(given, need_labels=False), rate_hz, channels, new_only=True
-            )
+            entries = with_foreign_unknown(model, default.target, read_data(given, need_labels=False))
+            new = listen(model, default, entries, rate_hz, channels, new_only=True)
             runs += [(heard.file, heard.without_events()) for heard in new]
     return choose_threshold(model, default, runs, false_alarms_per_shift, shift_h)
 
@@ -134,8 +139,9 @@ def choose_threshold(
             low, high = (low, middle) if bearable(middle) else (middle, high)
     rule = replace(default, on=float(high))
     tuned = replace(model, event_rules={**model.event_rules, rule.target: rule})
-    raised = [(file, event) for file, readings in named_runs for event in find_events(default, readings)]
+    old = model.event_rules.get(rule.target, default)
+    raised = [(file, event) for file, readings in named_runs for event in find_events(old, readings)]
     silenced = sorted(
         (pair for pair in raised if pair[1].peak <= rule.shown(rule.on)), key=lambda pair: -pair[1].peak
     )
-    return Calibration(tuned, rule, hours, count(high), false_alarms_per_shift, shift_h, tuple(silenced[:3]))
+    return Calibration(tuned, rule, old, hours, count(high), false_alarms_per_shift, shift_h, tuple(silenced))

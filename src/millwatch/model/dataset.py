@@ -26,7 +26,7 @@ from millwatch.recordings.windowing import SAME_RATE
 
 log = logging.getLogger("millwatch")
 
-Data: TypeAlias = str | os.PathLike[str] | pd.DataFrame
+Data: TypeAlias = str | os.PathLike[str] | pd.DataFrame | Sequence[str | os.PathLike[str] | pd.DataFrame]
 
 
 @dataclass(frozen=True)
@@ -41,9 +41,9 @@ class Dataset:
     tells its stretch of recording under any name. `idle` marks the noise to subtract, and `wanted` the windows
     to learn from; a window may be both."""
 
-    def take(self, mask: NDArray[np.bool_]) -> Self:
-        table = self.table[mask].reset_index(drop=True)
-        return replace(self, windows=self.windows.take(mask), vitals=self.vitals[mask], table=table)
+    def take(self, rows: NDArray[np.bool_] | NDArray[np.intp]) -> Self:
+        table = self.table.iloc[np.asarray(rows)].reset_index(drop=True)
+        return replace(self, windows=self.windows.take(rows), vitals=self.vitals[rows], table=table)
 
     @property
     def wanted(self) -> NDArray[np.bool_]:

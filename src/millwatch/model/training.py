@@ -16,8 +16,10 @@ from millwatch.methods.method import Settings
 from millwatch.model.dataset import Data, Dataset, Stretch, list_stretches, load_dataset
 from millwatch.model.estimator import BASELINE, Estimator, resolve_settings
 from millwatch.model.familiarity import Familiarity
+from millwatch.model.foreign import Foreign
 from millwatch.model.health import HealthLimits
 from millwatch.model.intake import ChannelChoice
+from millwatch.model.meanings import means
 from millwatch.model.model import Model
 from millwatch.model.odd_blows import blow_features, strays
 from millwatch.model.readings import UNFAMILIAR
@@ -40,7 +42,7 @@ def train(
     rate_hz: float | None = None,
     channels: ChannelChoice = None,
 ) -> Model:
-    """Train a model on a folder with one subfolder a label, or on a manifest.
+    """Train a model on a folder with one subfolder a label, a manifest, `"LABEL=PATH"`, or a list of these.
 
     Parameters
     ----------
@@ -65,7 +67,9 @@ def train(
     health, healthy = screen(dataset)
     if n_faulty := len(dataset.table) - len(healthy.table):
         log.warning("%d windows are left out, as clipped or stuck far more than the others.", n_faulty)
-    model = fit_model(healthy, health, method, resolved, seed, load_states)
+    foreign = Foreign.find(healthy, count("seed", seed, 0))
+    model = fit_model(healthy, health, method, resolved, seed, load_states, foreign)
+    foreign.report(healthy)
     if len(model.labels) == 1 and not model.has_levels:
         log.warning(
             "There is only one class, %s: the model can only say whether a window is unfamiliar.",
@@ -104,30 +108,29 @@ def _kinds(table: pd.DataFrame) -> tuple[NDArray[np.intp], tuple[str | None, ...
     return kinds, tuple(None if pd.isna(name) else name for name in names)
 
 
-def _fit_familiarity(data: Dataset) -> Familiarity:
-    """Each class's strays are named, since a little iron in normal running would make iron familiar."""
-    data = data.take(data.wanted)
+def _fit_familiarity(data: Dataset, foreign: Foreign) -> Familiarity:
+    """Each class's strays stay odd, since a little iron in normal running would make iron familiar."""
+    kept = data.wanted & ~foreign.lookalikes & ~data.table["label"].isin(foreign.labels).to_numpy()
+    data = data.take(kept)
     (kinds, labels), groups = _kinds(data.table), pd.factorize(data.table["group"])[0]
-    window, odd = data.windows.format, np.zeros(len(kinds), bool)
+    window, odd = data.windows.format, foreign.strays[kept]
     blows = blow_features(view_features(data.windows), window)
     for kind, label in enumerate(labels):
         # Among windows with a level, the odd ones are rather those of a level that was seldom recorded.
-        if label is not None:
+        if label not in (None, foreign.normal):
             rows = kinds == kind
             odd[rows] = strays(blows[rows], groups[rows], window)
-    if odd.any() and len(labels) == 1:
-        first = data.table[odd][:3].itertuples()
-        places = ", ".join(f"{row.file} at {row.start_s:g} s" for row in first)
-        log.warning(
-            "Not learnt as normal, with blows unlike the rest: %d of the windows, such as %s.",
-            odd.sum(),
-            places,
-        )
     return Familiarity.fit(data.windows, kinds, labels, groups, odd)
 
 
 def fit_model(
-    data: Dataset, health: HealthLimits, method: str, settings: Settings, seed: int, states: LoadStates | None
+    data: Dataset,
+    health: HealthLimits,
+    method: str,
+    settings: Settings,
+    seed: int,
+    states: LoadStates | None,
+    foreign: Foreign | None = None,
 ) -> Model:
     """Train on windows that `screen` has passed."""
     seed = count("seed", seed, 0)
@@ -135,6 +138,13 @@ def fit_model(
         raise MillwatchError(
             f"{UNFAMILIAR} is a status, and cannot be a label. Give those stretches their true label."
         )
+    for label in data.labels:
+        if means(label, "false alarm"):
+            raise MillwatchError(
+                f"{label!r} would become a class of its own. Give those stretches the label of normal running."
+            )
+    foreign = foreign or Foreign.find(data, seed)
+    learnt = foreign.to_learn(data)
     about = ["file", "label", "level", "group", "fingerprint"]
     stretches = (
         data.table[data.wanted].groupby(about, dropna=False, sort=False).size().reset_index(name="n_windows")
@@ -142,10 +152,10 @@ def fit_model(
     return Model(
         window=data.windows.format,
         channels=data.channels,
-        estimator=Estimator.fit(data, method, settings, seed),
-        baseline=Estimator.fit(data, BASELINE, Settings(), seed),
+        estimator=Estimator.fit(learnt, method, settings, seed),
+        baseline=Estimator.fit(learnt, BASELINE, Settings(), seed),
         health=health,
-        familiarity=_fit_familiarity(data),
+        familiarity=_fit_familiarity(data, foreign),
         states=states,
         seed=seed,
         trained_on=stretches.astype(object).where(stretches.notna(), None).to_dict("records"),

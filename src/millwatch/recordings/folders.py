@@ -4,7 +4,8 @@ import logging
 import os
 import re
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,11 +15,13 @@ from millwatch.recordings.blame import blaming
 from millwatch.recordings.entry import Entry
 from millwatch.recordings.label_tracks import looks_like_track, stretches
 from millwatch.recordings.labels import settled, some, tidied
-from millwatch.recordings.manifest import FRAME, Need, read_frame, read_manifest
+from millwatch.recordings.manifest import FRAME, Need, read_frame, read_manifest, read_mapping
 from millwatch.recordings.manifest_sheet import is_manifest
 
 _HIDDEN = re.compile(r"\.|~\$|__MACOSX$|__pycache__$|\$RECYCLE|@eaDir$|System Volume Information$")
 _TRACK_SUFFIX = re.compile(r"[._ -]*labels?(?:[._ -]?track)?$", re.I)
+EXPORT_MARK = ".millwatch-export"
+"""In a folder that the monitor exported, whose own tables are no recordings."""
 _log = logging.getLogger("millwatch")
 
 
@@ -26,28 +29,56 @@ def read_data(data: Any, *, need_labels: bool = True) -> list[Entry]:
     """The labelled recordings in `data`.
 
     That is a manifest, a pandas data frame with a manifest's columns, a folder that holds `manifest.csv`, a
-    folder with one subfolder a label, or recordings with Audacity label tracks beside them. Without
+    folder with one subfolder a label, or recordings with Audacity label tracks beside them. The text
+    `LABEL=PATH` gives that label to the recordings at a path, and a list joins any of these. Without
     `need_labels`, recordings that have none are listed too.
     """
     need: Need = "labels" if need_labels else "files"
+    if isinstance(data, list | tuple) and data and all(map(_is_listable, data)):
+        return _joined(data, need_labels)
     if hasattr(data, "itertuples"):
         return settled(read_frame(data, need), FRAME)
+    if isinstance(data, Mapping):
+        return settled(read_mapping(data, need), FRAME)
     if not isinstance(data, str | os.PathLike):
-        raise MillwatchError(f"data must be a folder, a manifest or a data frame, not {type(data).__name__}.")
-    path = Path(data)
+        raise MillwatchError(
+            f"data must be a folder, a manifest or a data frame, not {type(data).__name__}. "
+            "Give samples in memory as {label: [millwatch.Recording(samples, rate_hz), ...]}."
+        )
+    label, path = label_and_path(data)
     if not path.exists():
         raise MillwatchError(f"{path}: there is no such file or folder.")
     if not path.is_dir():
-        return settled(_in_file(path, need), str(path))
-    with blaming(path):
-        manifests = [p for p in path.iterdir() if p.stem.lower() == "manifest" and _has_table_suffix(p)]
-        if len(manifests) > 1:
-            raise MillwatchError(
-                f"it holds {' and '.join(sorted(p.name for p in manifests))}. Name the one to use."
-            )
-    if manifests:
-        return settled(read_manifest(manifests[0], need), str(manifests[0]))
-    return settled(_in_folder(path, need_labels), str(path))
+        entries = _in_file(path, "files" if label else need)
+    else:
+        entries = _in_folder(path, "files" if label else need, label)
+    if label:
+        entries = [replace(entry, label=entry.label or label) for entry in entries]
+    return settled(entries, str(path))
+
+
+def label_and_path(data: str | os.PathLike[str]) -> tuple[str | None, Path]:
+    """The parts of `LABEL=PATH`. A file or folder of that very name comes first."""
+    label, _, path = os.fspath(data).partition("=")
+    if tidied(label) and path and not re.search(r"[/\\]", label) and not Path(data).exists():
+        return tidied(label), Path(path)
+    return None, Path(data)
+
+
+def _is_listable(data: object) -> bool:
+    return isinstance(data, str | os.PathLike | Mapping) or hasattr(data, "itertuples")
+
+
+def _joined(several: Sequence[Any], need_labels: bool) -> list[Entry]:
+    """Two folders may hold files of one name, so each file is named by its path."""
+    parts = [read_data(data, need_labels=need_labels) for data in several]
+    if len(parts) == 1:
+        return parts[0]
+    return settled([_renamed(entry, entry.path.as_posix()) for part in parts for entry in part], "DATA")
+
+
+def _renamed(entry: Entry, file: str) -> Entry:
+    return replace(entry, file=file, group="" if entry.group == entry.file else entry.group)
 
 
 def find_inputs(path: str | os.PathLike[str]) -> list[Entry]:
@@ -57,7 +88,7 @@ def find_inputs(path: str | os.PathLike[str]) -> list[Entry]:
     """
     place = Path(path)
     if place.is_dir():
-        files = _recordings_under(place)[0]
+        files = _recordings_among(_files_under(place), place)[0]
         if not files:
             raise MillwatchError(f"{path}: the folder holds no recordings.")
         return [Entry(name, file) for name, file in files.items()]
@@ -87,6 +118,11 @@ def _in_file(path: Path, need: Need) -> list[Entry]:
             raise MillwatchError(f"{path}: this label track needs a recording of the same name beside it.")
         if need != "labels":
             return [Entry(os.fspath(path), path)]
+        if path.suffix.lower() in formats.BY_SUFFIX and not _has_table_suffix(path):
+            raise MillwatchError(
+                f"{path}: it has no label. Save its label track as {path.stem}.txt beside it, or, if it is all "
+                f"normal running, give it as normal={path}."
+            )
     return read_manifest(path, need)
 
 
@@ -94,8 +130,72 @@ def _stretches(file: str, recording: Path, track: Path) -> list[Entry]:
     return [Entry(file, recording, label, start_s=a, end_s=b) for a, b, label in stretches(track)]
 
 
-def _in_folder(folder: Path, need_labels: bool) -> list[Entry]:
-    files, tracks = _recordings_under(folder)
+def _in_folder(folder: Path, need: Need, given: str | None) -> list[Entry]:
+    """A manifest stands for the folder that it lies in, at any depth."""
+    files, entries = _files_under(folder), []
+    manifests = [
+        n for n, path in files.items() if path.stem.lower() == "manifest" and _has_table_suffix(path)
+    ]
+    for name in sorted(manifests, key=lambda name: name.count("/")):
+        if manifest := files.get(name):
+            prefix = name.removesuffix(manifest.name)
+            own = {n.removeprefix(prefix): files.pop(n) for n in list(files) if n.startswith(prefix)}
+            entries += [_renamed(entry, prefix + entry.file) for entry in _listed(manifest, own, need)]
+    exports = {path.parent for path in files.values() if path.suffix == ".csv"}
+    exports = {place for place in exports if (place / EXPORT_MARK).exists()}
+    files = {name: path for name, path in files.items() if path.parent not in exports}
+    recordings, tracks = _recordings_among(files, folder)
+    in_use = set(tracks.values())
+    for name, path in files.items():
+        if name not in recordings and path not in in_use and looks_like_track(path):
+            raise MillwatchError(
+                f"{path}: this label track belongs to no recording. Give it its recording's name, as shift.txt "
+                "for shift.wav, or move it away."
+            )
+    if not given and need == "labels" and folder.resolve().name.casefold() == "normal":
+        given = None if any("/" in name for name in recordings) else "normal"
+    found, unlabelled = _by_subfolder(recordings, tracks, need == "labels", given)
+    if not (entries := entries + found):
+        if exports:
+            raise MillwatchError(f"{folder}: this export holds no clips. Relabel events on the page first.")
+        remedy = f"If it is all normal running, give it as normal={folder}. Otherwise make"
+        raise MillwatchError(
+            f"{folder}: it holds no labelled recordings. {remedy if unlabelled else 'Make'} one subfolder a "
+            "label, or give a manifest."
+        )
+    if unlabelled:
+        _log.warning(f"{folder}: left out for want of a label: {some(unlabelled)}.")
+    return entries
+
+
+def _listed(manifest: Path, files: dict[str, Path], need: Need) -> list[Entry]:
+    """The rows of a folder's manifest. The recordings among the folder's `files` that it lacks are named."""
+    folder = manifest.parent
+    rivals = [n for n, path in files.items() if Path(n).with_suffix("").as_posix().lower() == "manifest"]
+    if len(rivals := [name for name in rivals if _has_table_suffix(files[name])]) > 1:
+        raise MillwatchError(f"{folder}: it holds {' and '.join(rivals)}. Name the one to use.")
+    entries = read_manifest(manifest, need)
+    paths = {entry.path for entry in entries}
+    if rest := {name: path for name, path in files.items() if path not in paths and path != manifest}:
+        paths = {path.resolve() for path in paths}
+        rest = {name: path for name, path in rest.items() if path.resolve() not in paths}
+    unlisted = [name for name, path in rest.items() if _has_known_suffix(path) and not _is_stray(path)]
+    labels = {"normal", *(entry.label.casefold() for entry in entries if entry.label)}
+    for name in {name.partition("/")[0] for name in unlisted if "/" in name}:
+        if name.casefold() in labels and not any(p.is_relative_to((folder / name).resolve()) for p in paths):
+            raise MillwatchError(
+                f"{manifest} lists nothing in {name}/. To use both, give them as two DATA: {manifest} "
+                f"{name}={folder / name}. To leave that folder out, give the manifest alone."
+            )
+    if unlisted:
+        _log.warning(f"{folder}: left out, as {manifest.name} does not list them: {some(unlisted)}.")
+    return entries
+
+
+def _by_subfolder(
+    files: dict[str, Path], tracks: dict[Path, Path], need_labels: bool, given: str | None
+) -> tuple[list[Entry], list[str]]:
+    """Recordings labelled by their track, else by `given`, else by their subfolder; and those with no label."""
     marked = {name: _stretches(name, path, tracks[path]) for name, path in files.items() if path in tracks}
     labels_in: dict[str, set[str]] = defaultdict(set)
     for name, found in marked.items():
@@ -109,17 +209,11 @@ def _in_folder(folder: Path, need_labels: bool) -> list[Entry]:
             label = ""
         if name in marked:
             entries += marked[name]
-        elif label or not need_labels:
-            entries.append(Entry(name, path, label or None))
+        elif given or label or not need_labels:
+            entries.append(Entry(name, path, given or label or None))
         else:
             unlabelled.append(name)
-    if not entries:
-        raise MillwatchError(
-            f"{folder}: it holds no labelled recordings. Make one subfolder a label, or give a manifest."
-        )
-    if unlabelled:
-        _log.warning(f"{folder}: left out for want of a label: {some(unlabelled)}.")
-    return entries
+    return entries, unlabelled
 
 
 def _files_under(folder: Path) -> dict[str, Path]:
@@ -141,9 +235,8 @@ def _files_under(folder: Path) -> dict[str, Path]:
     return {name: files[name] for name in sorted(files, key=lambda name: name.split("/"))}
 
 
-def _recordings_under(folder: Path) -> tuple[dict[str, Path], dict[Path, Path]]:
-    """The recordings under a folder as `_files_under` gives them, and the label track of each that has one."""
-    files = _files_under(folder)
+def _recordings_among(files: dict[str, Path], folder: Path) -> tuple[dict[str, Path], dict[Path, Path]]:
+    """The recordings among a folder's files, and the label track of each that has one."""
     known = {name: path for name, path in files.items() if _has_known_suffix(path)}
     tracks = _tracks(list(known.values()))
     in_use = set(tracks.values())

@@ -12,7 +12,7 @@ from millwatch.model.calibration import most_events
 from millwatch.model.estimator import BASELINE
 from millwatch.model.readings import UNFAMILIAR
 from millwatch.report.findings import by_recording, unknown_labels
-from millwatch.report.wording import counted, duration, listed, number, quoted, share
+from millwatch.report.wording import clock, counted, duration, listed, number, quoted, share
 
 SHIFT_H = 8
 _ENOUGH_GROUPS = 5
@@ -46,9 +46,12 @@ def _on_events(events: EventScores) -> Iterator[str]:
             "and add the like to the training data."
         )
     if n_false > hours / SHIFT_H:
+        loudest = events.alarms[events.alarms["false"]].nlargest(1, "peak").iloc[0]
         yield (
-            "Add running like that at the false alarms to the training data, "
-            "or raise the threshold with millwatch calibrate."
+            f"Listen first to the {counted(n_false, 'alarm')} counted as false, such as {loudest['file']} at "
+            f"{clock(loudest['peak_s'])}: a true event that nobody labelled counts as one. Label any that is "
+            "true. Only for the rest, add such running to the training data, or raise the threshold with "
+            "millwatch calibrate."
         )
     if hours < (needed_h := most_events(0) * SHIFT_H):
         yield (

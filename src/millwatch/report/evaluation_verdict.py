@@ -106,16 +106,20 @@ def _grade_events(events: EventScores) -> Grade:
     caught, n_events, n_false = events.counts
     alarms = counted(n_false, "false alarm") if n_false else "no false alarm"
     alarms += f" in {duration(3600 * events.normal_hours)} of normal running"
+    listen = " Listen first: an alarm counts as false even on a true event that has no label." * bool(n_false)
     if not n_events:
-        return "warn", f"No event of {quoted(events.target)} was there to catch. The test had {alarms}."
+        return (
+            "warn",
+            f"No event of {quoted(events.target)} was there to catch. The test had {alarms}.{listen}",
+        )
     text = f"Caught {caught:,} of {counted(n_events, 'event')} of {quoted(events.target)}, with {alarms}."
     shifts = events.normal_hours / SHIFT_H
     if caught < _GOOD * n_events:
         return "bad", f"{text} Too many are missed."
     if n_false > max(shifts, 1):
-        return "bad", f"{text} That is more than one false alarm a shift."
+        return "bad", f"{text} That is more than one false alarm a shift.{listen}"
     if least_caught(caught, n_events) < _GOOD or most_events(n_false) > shifts:
-        return "warn", f"{text} The test is too short to rely on yet."
+        return "warn", f"{text} The test is too short to rely on yet.{listen}"
     return "good", text
 
 

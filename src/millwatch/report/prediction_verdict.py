@@ -83,7 +83,9 @@ def _headline(tally: Tally, events: pd.DataFrame | None) -> Iterator[str]:
 
 def _how_sure(tally: Tally) -> Iterator[str]:
     ok = tally.rows[tally.rows["status"] == OK]
-    if ok["confidence"].count():
+    if sum(column.startswith("p_") for column in ok) == 1:
+        yield "The model knows one class, so it can only say whether a window is familiar."
+    elif ok["confidence"].count():
         hesitant = (ok["confidence"] < HESITANT).mean()
         yield (
             f"The model’s median confidence in a familiar window was {share(ok['confidence'].median())}, "
