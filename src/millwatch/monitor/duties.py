@@ -1,7 +1,5 @@
 """What a machine's settings and model ask of the monitor: which alarms, driven by which labels."""
 
-import re
-from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import Self
@@ -12,7 +10,9 @@ from millwatch import progress
 from millwatch.errors import MillwatchError, about
 from millwatch.model.events import EventRule
 from millwatch.model.intake import Source
+from millwatch.model.meanings import AT_REST, foreign_labels, label_for, means, normal_label
 from millwatch.model.model import Model
+from millwatch.model.readings import UNFAMILIAR
 from millwatch.monitor.alarms import AlarmRule
 from millwatch.monitor.settings import MachineSettings
 
@@ -27,19 +27,20 @@ STANDARD = {
 """Every machine has these, in this order, so that its registers and nodes do not change with its model."""
 MAX_ALARMS = 16
 
-_SPELLINGS = {
-    "iron": r"(tramp)?(iron|metal|steel)|tramp|铁.?",
-    "overload": r"over(load(ed)?|full|fill(ed)?)?|过负荷",
-    "underload": r"under(load(ed)?|fill(ed)?)?|欠负荷",
-    "stopped": r"stop(ped)?|off|standstill|停机",
-}
+_GUARD = AlarmRule("event", "medium", "Check the machine, then listen to the clip and label it.", latch=True)
 
 
-def alarm_rules(settings: MachineSettings) -> dict[str, AlarmRule]:
-    """The standard alarms as the settings change them, and then the machine's own."""
+def is_guard(model: Model) -> bool:
+    """Whether it knows only normal running, or that and a few examples of a foreign body."""
+    running = [label for label in model.labels if not means(label, *AT_REST)]
+    return not model.has_levels and (len(running) < 2 or bool(foreign_labels(model)))
+
+
+def alarm_rules(settings: MachineSettings, *, guards: bool) -> dict[str, AlarmRule]:
+    """The standard alarms as the settings change them, the machine's own, and last a guard's `unfamiliar`."""
     rules = dict(STANDARD)
     for name, given in settings.alarms.items():
-        usual = rules.get(name) or (
+        usual = ({UNFAMILIAR: _GUARD} | rules).get(name) or (
             AlarmRule("state", "medium", "", 10, 10)
             if given.kind == "state"
             else AlarmRule("event", "medium", "", latch=True)
@@ -49,6 +50,9 @@ def alarm_rules(settings: MachineSettings) -> dict[str, AlarmRule]:
         rules[name] = replace(usual, **given.model_dump(exclude={"enabled", "label"}, exclude_none=True))
     if len(rules) > MAX_ALARMS:
         raise MillwatchError(f"a machine has {MAX_ALARMS - len(STANDARD)} alarms of its own at most.")
+    watched = {(given.label or name).strip().casefold() for name, given in settings.alarms.items()}
+    if guards and UNFAMILIAR not in watched and len(rules) < MAX_ALARMS:
+        rules.setdefault(UNFAMILIAR, _GUARD)
     return rules
 
 
@@ -66,6 +70,9 @@ class Scale:
 @dataclass(frozen=True)
 class Duties:
     model: Model = field(repr=False)
+    guards: bool
+    """Unfamiliar events raise an alarm unasked. The first model decides, so no later one can take that away."""
+    normal_label: str | None
     events: dict[str, EventRule]
     """By alarm."""
     states: dict[str, str]
@@ -75,17 +82,18 @@ class Duties:
     scale: Scale
 
     @classmethod
-    def of(cls, settings: MachineSettings, model: Model) -> Self:
+    def of(cls, settings: MachineSettings, model: Model, guards: bool | None = None) -> Self:
         model = model.with_states(settings.bounds, settings.states) if settings.bounds else model
         events, states, armed = {}, {}, []
-        for name, rule in alarm_rules(settings).items():
+        guards = is_guard(model) if guards is None else guards
+        for name, rule in alarm_rules(settings, guards=guards).items():
             given = settings.alarms.get(name)
             if given and not given.enabled:
                 continue
             if rule.kind != "own":
                 wanted = given and given.label
                 label = wanted or _label_for(name, model.labels)
-                if label is None and not given:
+                if label is None and not given and name != UNFAMILIAR:
                     continue
                 with about(f"alarms.{name}"):
                     if rule.kind == "event":
@@ -94,7 +102,12 @@ class Duties:
                         states[name] = _state(label or name, model)
             armed.append(name)
         stopped = _label_for("stopped", model.estimator.labels)
-        return cls(model, events, states, tuple(armed), stopped, _scale(model, events, states))
+        scale = _scale(model, events, states)
+        return cls(model, guards, normal_label(model), events, states, tuple(armed), stopped, scale)
+
+    @property
+    def armed_text(self) -> str:
+        return f"alarms: {', '.join(self.armed) or 'none'}"
 
     def warm_up(self) -> None:
         """Compile and load what the model needs, which would otherwise delay the first alarm."""
@@ -106,14 +119,9 @@ class Duties:
                 model.stream(Source("", model.rate_hz, model.channels)).push(noise.astype(dtype))
 
 
-def _label_for(name: str, labels: Iterable[str]) -> str | None:
-    """The label that means `name`, however it is usually spelt."""
-    plain = {re.sub(r"[\W_]", "", label.casefold()): label for label in labels}
-    found = plain.get(re.sub(r"[\W_]", "", name)) or next(
-        (label for key, label in plain.items() if name in _SPELLINGS and re.fullmatch(_SPELLINGS[name], key)),
-        None,
-    )
-    return found if len(plain) > 1 else None
+def _label_for(name: str, labels: tuple[str, ...]) -> str | None:
+    """A model's only label tells nothing."""
+    return label_for(name, labels) if len(labels) > 1 else None
 
 
 def _state(wanted: str, model: Model) -> str:

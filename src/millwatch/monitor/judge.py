@@ -1,12 +1,14 @@
 """From one machine's windows to its answer, its alarms and its events."""
 
 import math
+from collections import deque
 from collections.abc import Callable
 from functools import partial
 
 from millwatch.methods.windows import Windows
-from millwatch.model.events import Event, EventDetector
+from millwatch.model.events import OVERLAP, Event, EventDetector
 from millwatch.model.readings import OK, SENSOR_FAULT, UNFAMILIAR
+from millwatch.model.surroundings import GUARD_WINDOWS
 from millwatch.monitor.clips import Recorder
 from millwatch.monitor.duties import Duties
 from millwatch.monitor.inbox import Run
@@ -43,6 +45,10 @@ class Judge:
         self._smoothers = Smoothers(model, settings.smoothing_s, settings.deadband)
         self._last_time: float | None = None
         self._is_after_gap = False
+        self._upsets: deque[tuple[float, float]] = deque(maxlen=4 * OVERLAP)
+        """The start and the end of the latest windows that were no normal running."""
+        self._named_s = -math.inf
+        """When the latest event of a label ended."""
         self.drift = Drift(settings.drift_span_s, settings.drift_share, in_alarm=is_drifting)
         for name in panel.alarms.keys() - set(duties.armed):
             panel.clear(name)
@@ -56,6 +62,8 @@ class Judge:
             return None
         for name in seen.alarms:
             self._look_for_event(name, seen, run, time)
+        if seen.alarms and not self._is_calm(seen):
+            self._upsets.append((float(seen.readings.start_s[0]), seen.end_s))
         if not seen.is_reported:
             return None
         if self._is_after_gap and self._last_time is not None:
@@ -84,9 +92,24 @@ class Judge:
         for clip in self._recorder.finish():
             self._emit(clip)
         self._recorder, self._is_after_gap = self._new_recorder(), True
+        self._upsets.clear()
+        self._named_s = -math.inf
 
     def _new_recorder(self) -> Recorder:
         return Recorder(self._model.rate_hz, self._model.window_s, self._settings.clip_before_s)
+
+    def _is_calm(self, seen: Observation) -> bool:
+        choice = seen.readings.choice[0]
+        is_normal = choice >= 0 and self._model.labels[choice] == self._duties.normal_label
+        return is_normal and not any(d.open for d in self._detectors.values()) and not self._is_quiet(seen)
+
+    def _calm_before(self, seen: Observation) -> tuple[float, str] | None:
+        """Since when there was only normal running, up to the guard interval of an event in this window."""
+        if not (label := self._duties.normal_label):
+            return None
+        guard_s = GUARD_WINDOWS * self._model.window_s
+        ends_s = [end_s for start_s, end_s in self._upsets if start_s < seen.readings.start_s[0] - guard_s]
+        return max(ends_s, default=-math.inf) + guard_s, label
 
     def _is_stopped(self, seen: Observation) -> bool:
         estimator, choice = self._model.estimator, seen.readings.choice[0]
@@ -114,11 +137,22 @@ class Judge:
         if detector.open and self._is_stopped(seen) and not self._panel.alarms[name].held.active:
             detector.finish()
         event_now = detector.open
+        if event_now and event_now.label != UNFAMILIAR:
+            self._named_s = event_now.end_s
+        elif event_now and not self._panel.alarms[name].held.active and self._is_named(event_now, seen):
+            event_now = None
         message = partial(_event_message, event_now, run, time)
         if self._panel.judge(name, event_now is not None, detector.rule.hop_s, message, seen.end_s):
             self._keep_clip(name, detector.rule.target, seen, run, time, is_open=True)
         if event_now:
             self._recorder.extend(name, event_now.end_s, event_now.peak, is_open=True)
+
+    def _is_named(self, unfamiliar: Event, seen: Observation) -> bool:
+        """What a label's alarm reports needs no second one. That alarm is given half a window to come."""
+        may_be = any(rule.target != UNFAMILIAR for rule in self._duties.events.values())
+        is_early = seen.end_s - unfamiliar.raised_s < 0.49 * self._model.window_s
+        outlasts = unfamiliar.end_s > self._named_s + 3 * self._model.window_s
+        return (unfamiliar.start_s < self._named_s and not outlasts) or (may_be and is_early)
 
     def _answer(self, seen: Observation) -> Answer:
         model, readings = self._model, seen.readings
@@ -186,7 +220,9 @@ class Judge:
             rate_hz=self._model.rate_hz,
             samples=seen.samples,
         )
-        for clip in self._recorder.begin(event, is_open=is_open):
+        for clip in self._recorder.begin(
+            event, is_open=is_open, calm=self._calm_before(seen) if is_open else None
+        ):
             self._emit(clip)
 
 

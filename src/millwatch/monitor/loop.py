@@ -153,4 +153,4 @@ def _adopt(machine: Machine, offer: Duties | str) -> None:
             machine.status = replace(machine.status, model_problem=problem)
             _log.warning(f"{name}: {problem}")
     else:
-        _log.info(f"{name}: now using the new model in {path}.")
+        _log.info(f"{name}: now using the new model in {path}; {offer.armed_text}.")

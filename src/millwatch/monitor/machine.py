@@ -15,7 +15,7 @@ from millwatch.monitor.journal.past import Past
 from millwatch.monitor.judge import Judge
 from millwatch.monitor.observer import Observation, Observer
 from millwatch.monitor.panel import Panel
-from millwatch.monitor.records import FileProgress, Record, Serial, StateNumbers, plain
+from millwatch.monitor.records import FileProgress, Record, Serial, StateNumbers, TrendQuantity, plain
 from millwatch.monitor.settings import MachineSettings
 from millwatch.monitor.sources.feed import Feed
 from millwatch.monitor.status import Answer, Status
@@ -41,7 +41,8 @@ class Machine:
         self.inbox = Inbox(max(_QUEUE_S, 2 * duties.model.window_s), wake)
         self._records: list[Record] = []
         restored, states = past.alarms.get(settings.name, {}), past.states.get(settings.name, ())
-        self.panel = Panel(settings.name, alarm_rules(settings), restored, serial, self._records.append)
+        rules = alarm_rules(settings, guards=duties.guards)
+        self.panel = Panel(settings.name, rules, restored, serial, self._records.append)
         self.status = Status(
             settings.name, plain(feed.name), feed.is_simulated, duties, {}, Answer("starting"), states
         )
@@ -54,6 +55,7 @@ class Machine:
         """Why the model refused the latest signal."""
         self._too_old: str | None = None
         self._number_states()
+        self._name_trend()
 
     def expect_first_reading(self) -> None:
         self._ticked = time.monotonic()
@@ -97,6 +99,7 @@ class Machine:
         self._update(duties=duties, model_problem=None, answer=Answer("starting"))
         self._judge = self._new_judge(is_drifting=False)
         self._number_states()
+        self._name_trend()
 
     def end(self) -> None:
         self._break_off()
@@ -115,6 +118,9 @@ class Machine:
         if states != self.status.states:
             self._records.append(StateNumbers(self.settings.name, states))
         self._update(states=states)
+
+    def _name_trend(self) -> None:
+        self._records.append(TrendQuantity(self.settings.name, self.status.duties.scale.quantity))
 
     def _new_judge(self, *, is_drifting: bool) -> Judge:
         emit = self._records.append

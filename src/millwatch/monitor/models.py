@@ -58,12 +58,17 @@ class Models:
                     # On Windows a copier's or a virus scanner's lock ends without any change to the file.
                     retry_at[path] = time.monotonic() + _RETRY_S if isinstance(model, str) else math.inf
                     for machine in users:
-                        duties = model if isinstance(model, str) else _attempt(_warm_duties, machine, model)
+                        guards = self.duties[machine.name].guards
+                        duties = (
+                            model
+                            if isinstance(model, str)
+                            else _attempt(_warm_duties, machine, model, guards)
+                        )
                         offer(machine.name, duties)
 
 
-def _warm_duties(machine: MachineSettings, model: Model) -> Duties:
-    duties = Duties.of(machine, model)
+def _warm_duties(machine: MachineSettings, model: Model, guards: bool) -> Duties:
+    duties = Duties.of(machine, model, guards)
     duties.warm_up()
     return duties
 

@@ -112,6 +112,8 @@ class EventRecord:
     peak: float | None
     rate_hz: float
     samples: NDArray[np.float32] = field(repr=False)
+    running: tuple[float, float, str] | None = None
+    """The start, the end and the label of the normal running before it, in the seconds of its clip."""
 
 
 @dataclass(frozen=True)
@@ -126,4 +128,12 @@ class StateNumbers:
     states: tuple[str, ...]
 
 
-Record = Reading | AlarmRecord | EventRecord | FileProgress | StateNumbers
+@dataclass(frozen=True)
+class TrendQuantity:
+    """What the `trend` of the readings is from here on."""
+
+    machine: str
+    quantity: str
+
+
+Record = Reading | AlarmRecord | EventRecord | FileProgress | StateNumbers | TrendQuantity

@@ -45,7 +45,7 @@ def prepare(plant: Plant, *, must_exist: bool = True) -> tuple[Models, dict[str,
         duties = models.duties[machine.name]
         with about(machine.name):
             feeds[machine.name] = feed = open_feed(machine, duties.model, plant.folder, must_exist=must_exist)
-        _log.info(f"{machine.name}: reading {feed.name}; alarms: {', '.join(duties.armed) or 'none'}.")
+        _log.info(f"{machine.name}: reading {feed.name}; {duties.armed_text}.")
     return models, feeds
 
 

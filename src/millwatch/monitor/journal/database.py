@@ -42,8 +42,14 @@ PRAGMA application_id = {APPLICATION_ID};
 PRAGMA user_version = {FORMAT_VERSION};
 COMMIT;
 """
-# A journal of format 1 may lack this table.
-_STATES = "CREATE TABLE IF NOT EXISTS states (machine TEXT, number INTEGER, state TEXT, PRIMARY KEY (machine, number))"
+# A journal of format 1 may lack these tables.
+_LATER_TABLES = """
+CREATE TABLE IF NOT EXISTS states (machine TEXT, number INTEGER, state TEXT, PRIMARY KEY (machine, number));
+CREATE TABLE IF NOT EXISTS running (event INTEGER PRIMARY KEY, start_s REAL, end_s REAL, label TEXT);
+CREATE TABLE IF NOT EXISTS trends (machine TEXT PRIMARY KEY, quantity TEXT, after_id INTEGER);
+CREATE TRIGGER IF NOT EXISTS forget_running AFTER DELETE ON events
+BEGIN DELETE FROM running WHERE event = old.id; END;
+"""
 RELABELLED = "(new_label IS NOT NULL OR new_level IS NOT NULL)"
 
 
@@ -66,7 +72,7 @@ def open_for_writing(folder: Path) -> sqlite3.Connection:
         )
         if is_new:
             connection.executescript(_TABLES)
-        connection.execute(_STATES)
+        connection.executescript(_LATER_TABLES)
     except BaseException:
         connection.close()
         raise

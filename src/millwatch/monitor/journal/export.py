@@ -14,10 +14,10 @@ from millwatch.atomic import replacing
 from millwatch.errors import MillwatchError
 from millwatch.monitor.journal.database import RELABELLED, clip_path, reading
 from millwatch.monitor.records import stamp
+from millwatch.recordings.folders import EXPORT_MARK
 from millwatch.report.tables import FORMULA
 
 TABLES = ("readings", "alarms", "events")
-_MARK = ".millwatch-export"
 _ROWS = 2000
 
 
@@ -36,17 +36,30 @@ def table_csv(folder: Path, table: str, machine: str | None = None, since: float
 
 
 def training_files(folder: Path, machine: str | None = None) -> Iterator[tuple[str, bytes]]:
-    """The name and content of each file: for each machine a folder of relabelled clips, with its manifest."""
+    """The name and content of each file: for each machine a folder of relabelled clips, with its manifest.
+
+    The manifest also lists the normal running before each event. Without it, a model would learn the day.
+    """
     query = f"SELECT * FROM events WHERE {RELABELLED} AND clip_bytes AND machine = coalesce(?, machine)"
     with reading(folder) as connection:
         events = connection.execute(query, (machine,)).fetchall()
-    manifests = defaultdict(list)
+        has_running = connection.execute("PRAGMA table_info(running)").fetchall()
+        before = "SELECT running.* FROM running JOIN events ON event = id WHERE " + RELABELLED
+        running = {row["event"]: row for row in connection.execute(before)} if has_running else {}
+    manifests: dict[str, list[tuple[Any, ...]]] = defaultdict(list)
     for event in events:
         path, day = clip_path(folder, event["id"]), str(stamp(event["time"]))[:10]
         if path.is_file():
             yield f"{_as_folder(event['machine'])}/{path.name}", path.read_bytes()
             stretch = (event[f"new_{name}"] for name in ("label", "level", "start_s", "end_s"))
-            manifests[event["machine"]].append((path.name, *stretch, f"{event['machine']} {day}"))
+            rows, group = manifests[event["machine"]], f"{event['machine']} {day}"
+            rows.append((path.name, *stretch, group))
+            if calm := running.get(event["id"]):
+                # Where the operator has the event start sooner, the guard interval moves with it.
+                guard_s = event["start_s"] - calm["end_s"]
+                end_s = min(calm["end_s"], round(event["new_start_s"] - guard_s, 6))
+                if end_s - calm["start_s"] >= guard_s:
+                    rows.append((path.name, calm["label"], None, calm["start_s"], end_s, group))
     for name, rows in manifests.items():
         header = ("file", "label", "level", "start_s", "end_s", "group")
         yield f"{_as_folder(name)}/manifest.csv", b"\xef\xbb\xbf" + _csv([header, *rows])
@@ -57,9 +70,11 @@ def export(state: str | os.PathLike[str], out: str | os.PathLike[str]) -> list[P
     state, out = Path(state), Path(out)
     training = training_files(state)
     with reading(state):
-        if out.is_dir() and any(out.iterdir()) and not (out / _MARK).exists():
+        if out.is_dir() and any(out.iterdir()) and not (out / EXPORT_MARK).exists():
             raise MillwatchError(f"{out}: already holds other files. Export to a new or empty folder.")
-    parts: list[tuple[str, Iterable[bytes]]] = [(_MARK, [b"A later export may overwrite this folder.\n"])]
+    parts: list[tuple[str, Iterable[bytes]]] = [
+        (EXPORT_MARK, [b"A later export may overwrite this folder.\n"])
+    ]
     parts += [(f"{table}.csv", table_csv(state, table)) for table in TABLES]
     written = []
     for group in (parts, ((name, [content]) for name, content in training)):

@@ -14,17 +14,23 @@ _PAGE = "WHERE id < ? AND machine = coalesce(?, machine) ORDER BY id DESC LIMIT 
 def trends(
     folder: Path, machines: list[str], span_s: float, n_points: int
 ) -> dict[str, list[dict[str, Any]]]:
-    """By machine, the last `span_s` in up to `n_points` equal steps. A step without readings is left out."""
+    """By machine, the last `span_s` in up to `n_points` equal steps. A step without readings is left out.
+
+    So are the readings of an earlier model whose trend was another quantity.
+    """
     step_s, now = span_s / n_points, time.time()
     query = (
         "SELECT avg(time) AS time, avg(trend) AS mean, min(trend) AS low, max(trend) AS high, "
         "avg(status = 'unfamiliar' AND trend IS NOT NULL) AS unfamiliar, "
         "avg(status = 'sensor_fault') AS faulty "
-        "FROM readings WHERE machine = ? AND time >= ? GROUP BY CAST(time / ? AS INTEGER) ORDER BY 1"
+        "FROM readings WHERE machine = :machine AND time >= :since "
+        "AND +id > coalesce((SELECT after_id FROM trends WHERE machine = :machine), 0) "
+        "GROUP BY CAST(time / :step_s AS INTEGER) ORDER BY 1"
     )
+    span = {"since": now - span_s, "step_s": step_s}
     with reading(folder) as connection:
         return {
-            machine: [_json(row) for row in connection.execute(query, (machine, now - span_s, step_s))]
+            machine: [_json(row) for row in connection.execute(query, span | {"machine": machine})]
             for machine in machines
         }
 
@@ -46,6 +52,25 @@ def events(folder: Path, machine: str | None, before: int, limit: int) -> list[d
 def event(folder: Path, event_id: int) -> dict[str, Any] | None:
     found = events(folder, None, event_id + 1, 1)
     return found[0] if found and found[0]["id"] == event_id else None
+
+
+def event_of_alarm(folder: Path, change_id: int) -> dict[str, Any] | None:
+    """The event that an alarm change raised. It has the next id, with the same place in the signal."""
+    query = (
+        "SELECT events.* FROM alarms JOIN events USING (machine, alarm) WHERE alarms.id = ? AND change = 'raised' "
+        "AND events.id = (SELECT min(id) FROM events WHERE id > alarms.id) "
+        "AND abs(events.signal_s - alarms.signal_s) < 1e-5"
+    )
+    with reading(folder) as connection:
+        return next(map(_json, connection.execute(query, (change_id,))), None)
+
+
+def labels_for(folder: Path, machine: str, known: tuple[str, ...]) -> list[str]:
+    """The `known` labels, and then those that operators have given the machine's events, the commonest first."""
+    query = "SELECT new_label FROM events WHERE machine = ? AND new_label NOT NULL GROUP BY 1 ORDER BY count(*) DESC"
+    with reading(folder) as connection:
+        used = [label for (label,) in connection.execute(query, (machine,))]
+    return list(dict.fromkeys([*known, *used]))
 
 
 def _json(row: sqlite3.Row) -> dict[str, Any]:

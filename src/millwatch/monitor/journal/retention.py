@@ -26,6 +26,8 @@ def prune(connection: sqlite3.Connection, folder: Path, limits: JournalSettings)
             oldest = f"SELECT id FROM {table} ORDER BY id LIMIT {_ROWS}"
             query = f"DELETE FROM {table} WHERE id IN ({oldest}) AND time < ?"
             deleted += connection.execute(query, (before,)).rowcount
+        if not one("SELECT max(id) FROM readings"):  # The ids then start again.
+            connection.execute("UPDATE trends SET after_id = 0 WHERE after_id")
         query = f"SELECT id, time, clip_bytes FROM events WHERE NOT {RELABELLED} AND (time < ? OR clip_bytes)"
         for event_id, when, size in connection.execute(
             f"{query} ORDER BY id LIMIT {_CLIPS}", (cutoff,)

@@ -11,6 +11,7 @@ from millwatch.monitor.records import (
     Reading,
     Record,
     StateNumbers,
+    TrendQuantity,
     plain,
 )
 
@@ -22,6 +23,11 @@ FILE_PROGRESS = "INSERT OR REPLACE INTO files VALUES (?, ?, ?, ?, ?, ?, ?)"
 _EVENT = (
     "INSERT INTO events (id, time, machine, alarm, label, file, signal_s, start_s, end_s, peak) "
     f"VALUES (?{', ?' * 9}) ON CONFLICT (id) DO UPDATE SET end_s = excluded.end_s, peak = excluded.peak"
+)
+# Readings from before the first quantity was noted are taken to have it.
+_TREND = (
+    "INSERT INTO trends VALUES (?, ?, 0) ON CONFLICT (machine) DO UPDATE SET quantity = excluded.quantity, "
+    "after_id = (SELECT coalesce(max(id), 0) FROM readings) WHERE quantity != excluded.quantity"
 )
 
 
@@ -39,7 +45,13 @@ def statements(record: Record) -> list[Statement]:
         case EventRecord():
             what = (record.id, record.time, record.machine, record.alarm, record.label, record.file)
             when = (record.signal_s, record.start_s, record.end_s, record.peak)
-            return [(_EVENT, tuple(map(plain, (*what, *when))))]
+            work = [(_EVENT, tuple(map(plain, (*what, *when))))]
+            if record.running:
+                sql = "INSERT OR REPLACE INTO running VALUES (?, ?, ?, ?)"
+                work.append((sql, (record.id, *map(plain, record.running))))
+            return work
+        case TrendQuantity(machine, quantity):
+            return [(_TREND, (machine, plain(quantity)))]
         case FileProgress(machine, mark):
             return [(FILE_PROGRESS, (machine, os.fsencode(mark.name), *astuple(mark)[1:]))]
         case StateNumbers(machine, states):

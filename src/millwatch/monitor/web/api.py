@@ -20,6 +20,8 @@ from starlette.responses import JSONResponse, Response, StreamingResponse
 from starlette.routing import Route
 
 from millwatch.errors import MillwatchError
+from millwatch.model.meanings import means
+from millwatch.model.readings import UNFAMILIAR
 from millwatch.monitor.journal import export, queries
 from millwatch.monitor.journal.database import clip_path
 from millwatch.monitor.loop import Monitor
@@ -45,7 +47,9 @@ def application(monitor: Monitor) -> Starlette:
         Route("/api/status", api.status),
         Route("/api/trends", api.trends),
         Route("/api/alarms/history", api.history),
+        Route("/api/alarms/{id:int}/event", api.event_of_alarm),
         Route("/api/machines/{machine}", api.machine),
+        Route("/api/machines/{machine}/labels", api.labels),
         Route("/api/machines/{machine}/scalogram", api.live_scalogram),
         Route("/api/machines/{machine}/alarms/{alarm}/{action}", api.act, methods=["POST"]),
         Route("/api/events", api.events),
@@ -117,6 +121,7 @@ class _Api:
                 "file": self._monitor.machines[status.machine].settings.model.name,
                 "method": model.method,
                 "labels": model.labels,
+                "normal_label": status.duties.normal_label,
                 "has_levels": model.has_levels,
                 "channels": [model.channels.name(index) for index in range(model.channels.count)],
                 "rate_hz": model.rate_hz,
@@ -167,6 +172,16 @@ class _Api:
     def event(self, request: Request) -> Response:
         return JSONResponse(self._event(request))
 
+    def event_of_alarm(self, request: Request) -> Response:
+        event = queries.event_of_alarm(self._folder, min(request.path_params["id"], LARGEST_ID))
+        if event is None:
+            raise HTTPException(404, "This alarm has no event.")
+        return JSONResponse(event)
+
+    def labels(self, request: Request) -> Response:
+        status = self._status(request.path_params["machine"])
+        return JSONResponse(queries.labels_for(self._folder, status.machine, status.duties.model.labels))
+
     def clip(self, request: Request) -> Response:
         part, path = request.path_params["part"], clip_path(self._folder, self._event(request)["id"])
         if part not in ("clip.wav", "sound.wav", "scalogram"):
@@ -199,10 +214,20 @@ class _Api:
         if status and end_s - start_s < (window_s := status.duties.model.window_s) - 1e-5:
             raise MillwatchError(f"The stretch must last at least one window, {window_s:.3g} s.")
         sql = "UPDATE events SET new_label = ?, new_level = ?, new_start_s = ?, new_end_s = ?, operator = ?"
-        values = (asked.label, asked.level, start_s, min(end_s, event["clip_s"]), asked.operator, event["id"])
+        label = asked.label and self._spelt(asked.label, event["machine"], status)
+        values = (label, asked.level, start_s, min(end_s, event["clip_s"]), asked.operator, event["id"])
         if not self._monitor.journal.execute([(f"{sql} WHERE id = ?", values)], wait=True):
             raise HTTPException(503, "The journal cannot be written just now. The label waits until it can.")
         return self._event(request)
+
+    def _spelt(self, label: str, machine: str, status: Status | None) -> str:
+        """As the model or an earlier event has it. A false alarm is normal running."""
+        if means(label, "false alarm") and status and status.duties.normal_label:
+            return status.duties.normal_label
+        if means(label, "false alarm") or label.casefold() == UNFAMILIAR:
+            raise MillwatchError(f"{label!r} is nothing to learn. Say what the machine was really doing.")
+        known = queries.labels_for(self._folder, machine, status.duties.model.labels if status else ())
+        return next((each for each in known if each.casefold() == label.casefold()), label)
 
     def table(self, request: Request) -> Response:
         table, query = request.path_params["table"], query_of(request)

@@ -67,10 +67,11 @@ export function alarmsView() {
   const [present, shelved, history] = [h("div", { id: "present" }), h("div", { id: "shelved" }), h("div", { id: "history" })];
   const refresh = paced(() => 2, async () =>
     show(history, await get("alarms/history?limit=100"), (changes) =>
-      table(["Time", "Machine", "Alarm", "Change", "Operator", "Note"], changes.map((change) =>
+      table(["Logged", "Machine", "Alarm", "Change", "Operator", "Note", ""], changes.map((change) =>
         h("tr", {}, cells(when(change.time), change.machine,
           change.change === "raised" ? change.message : words(change.alarm),
-          words(change.change), change.operator, change.note))), "No alarm has been raised yet.")));
+          words(change.change), change.operator, change.note,
+          change.change === "raised" && change.signal_s !== null && h("a", { href: `#/events/${change.id}` }, "Event")))), "No alarm has been raised yet.")));
   return {
     elements: [
       panel("Alarms", null, present),

@@ -49,7 +49,7 @@ function draw(force) {
   drawNotices();
   if (!status) return;
   const [, route = "", name = ""] = location.hash.split("/");
-  const key = JSON.stringify([route, name, status.machines.map(({ machine }) => machine)]);
+  const key = JSON.stringify([route, name, status.machines.map(({ machine, scale }) => [machine, route !== "events" && scale.quantity])]);
   if (key !== viewKey) {
     [viewKey, view] = [key, (Object.hasOwn(VIEWS, route) ? VIEWS[route] : overviewView)(status, decodeURIComponent(name))];
     byId("view").replaceChildren(...view.elements);
