@@ -1,9 +1,10 @@
 """Progress of long work on standard error: bars on a terminal, a line now and then in a log."""
 
+import io
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Sized
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from datetime import timedelta
@@ -63,7 +64,7 @@ class _Display:
             if self._is_live:
                 self._draw(lasting)
             else:
-                print("; ".join(map(str, lasting)), file=sys.stderr)
+                _say("; ".join(map(str, lasting)))
 
     def _draw(self, tasks: list[_Task]) -> None:
         if self._bars is None:
@@ -123,7 +124,13 @@ def say_once(text: str) -> None:
     """Explain a wait that has no measure."""
     if text not in _said and not _hidden.get():
         _said.add(text)
-        print(text, file=sys.stderr, flush=True)
+        _say(text)
+
+
+def _say(text: str) -> None:
+    """A log on a full disk, or a program with no console, must not stop the work."""
+    with suppress(OSError):
+        print(text, file=sys.stderr or io.StringIO(), flush=True)
 
 
 @contextmanager

@@ -82,7 +82,8 @@ def test_any_kind_of_array_takes_the_same_compiled_code():
     x, views = noise(3, 2, 1000), Views(1000, 2, 1000)
     for other in np.asfortranarray(x), x.astype(float), np.broadcast_to(x, x.shape):
         np.testing.assert_array_equal(views(other), views(x))
-    assert max(len(getattr(kernel, "signatures", ())) for kernel in vars(view_kernels).values()) == 1
+    own = [k for k in vars(view_kernels).values() if getattr(k, "__module__", "") == view_kernels.__name__]
+    assert max(len(kernel.signatures) for kernel in own) == 1
 
 
 def test_windows_of_another_shape_are_refused():

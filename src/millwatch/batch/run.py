@@ -55,7 +55,7 @@ class Run:
                 self._unlisted.append(str(error))
         # A name within one folder or manifest may stand in another too.
         if len({entry.file for entry in entries}) < len({entry.path for entry in entries}):
-            return [replace(entry, file=str(entry.path)) for entry in entries]
+            return [replace(entry, file=entry.path.as_posix()) for entry in entries]
         return entries
 
     @property

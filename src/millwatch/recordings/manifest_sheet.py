@@ -59,7 +59,10 @@ def sheet_in(path: Path) -> Sheet:
     )
     at = _header_at(rows)
     if at is None:
-        raise MillwatchError("this is no manifest: it has no 'file' column. Give a manifest or a folder.")
+        raise MillwatchError(
+            "this is no manifest: it has no 'file' column. Give a folder, or head the columns file, then label "
+            "or level, and group for the day."
+        )
     return Sheet(rows[at], list(enumerate(rows, 1))[at + 1 :])
 
 

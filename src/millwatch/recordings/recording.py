@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from millwatch.dsp.signals import positive
+from millwatch.dsp.signals import positive, unmasked
 from millwatch.errors import MillwatchError
 
 MAX_CHANNELS = 1024
@@ -74,6 +74,7 @@ class Recording:
 
 
 def _as_samples(samples: ArrayLike) -> NDArray[np.float64]:
+    unmasked(samples, "samples")
     try:
         array = np.atleast_2d(np.asarray(samples))
     except ValueError as error:

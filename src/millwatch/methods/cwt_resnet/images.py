@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from millwatch import dsp, progress
+from millwatch.learn.spacing import spread
 from millwatch.methods.cwt_resnet.settings import CwtResnetSettings
-from millwatch.methods.spacing import spread
 from millwatch.methods.windows import WindowFormat, Windows
 
 Images = NDArray[np.float32]

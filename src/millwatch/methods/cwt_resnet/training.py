@@ -9,6 +9,7 @@ from scipy.special import softmax
 from torch import nn
 
 from millwatch import progress
+from millwatch.learn.spacing import spread
 from millwatch.methods.cwt_resnet import export, network, recipes, scores
 from millwatch.methods.cwt_resnet.checkpoint import Checkpoint
 from millwatch.methods.cwt_resnet.curves import LearningCurves
@@ -19,7 +20,6 @@ from millwatch.methods.cwt_resnet.learner import Learner
 from millwatch.methods.cwt_resnet.runtime import Runtime
 from millwatch.methods.cwt_resnet.settings import CwtResnetSettings
 from millwatch.methods.method import TrainingSet
-from millwatch.methods.spacing import spread
 
 _RANGE_WINDOWS, _CHECK_WINDOWS = 32, 200
 # What 8 bits may cost: in balanced accuracy, and in the mean share of probability that changes class.

@@ -5,9 +5,9 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from millwatch import dsp, report, simulate
+from millwatch.learn.spacing import spread
 from millwatch.methods.cwt_resnet.images import Scalograms, idle_spectrum
 from millwatch.methods.cwt_resnet.settings import CwtResnetSettings
-from millwatch.methods.spacing import spread
 from millwatch.papers.claims import Lead, Verdict, holds, worst
 from millwatch.papers.crusher import printed
 from millwatch.papers.findings import NO_CLEAN_REFERENCE, Findings

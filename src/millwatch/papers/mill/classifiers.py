@@ -31,7 +31,7 @@ def fit(
 ) -> Any:
     """A fitted scikit-learn classifier. Tuning holds each of `groups` out whole."""
     if name == PROPOSED:
-        return learn.AEPSOPNNClassifier(priors="equal", random_state=seed).fit(rows, targets, groups)
+        return learn.AEPSOPNNClassifier(priors="equal", random_state=seed).fit(rows, targets, groups=groups)
     estimator, grid = _candidates(name, rows, seed)
     folds = StratifiedGroupKFold(min(_INNER_FOLDS, len(np.unique(groups))))
     with warnings.catch_warnings(), serial_blas():

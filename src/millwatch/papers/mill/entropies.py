@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 
 from millwatch import dsp, report
 from millwatch.cores import parallel_map
+from millwatch.learn.spacing import spread
 from millwatch.methods.mill_features import EntropyCurves
 from millwatch.methods.mill_settings import MillSettings
-from millwatch.methods.spacing import spread
 from millwatch.papers.claims import Verdict, holds
 from millwatch.papers.findings import Findings
 from millwatch.papers.mill import printed
