@@ -30,7 +30,7 @@ from millwatch.model.model import Model
 from millwatch.model.readings import UNFAMILIAR, Readings
 from millwatch.model.states import Bounds, LoadStates, Names
 from millwatch.model.storage import load_model
-from millwatch.model.training import choose_states, fit_model, screen
+from millwatch.model.training import check_learnable, choose_states, fit_model, screen
 from millwatch.recordings import Entry
 
 # Folds are trained side by side while they hold this many windows in all. Larger ones fill the cores alone,
@@ -84,6 +84,7 @@ def evaluate(
             dataset.require_contrast()
         else:
             check_whole_files(dataset.table[dataset.wanted], event)
+        check_learnable(dataset.labels)
         plan = split(dataset.table[dataset.wanted], folds)
         trials: Iterable[Trial] = fold_trials(dataset, plan, methods, seed, load_states)
     else:

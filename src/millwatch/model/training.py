@@ -123,6 +123,18 @@ def _fit_familiarity(data: Dataset, foreign: Foreign) -> Familiarity:
     return Familiarity.fit(data.windows, kinds, labels, groups, odd)
 
 
+def check_learnable(labels: Sequence[str]) -> None:
+    if UNFAMILIAR in map(str.casefold, labels):
+        raise MillwatchError(
+            f"{UNFAMILIAR} is a status, and cannot be a label. Give those stretches their true label."
+        )
+    for label in labels:
+        if means(label, "false alarm"):
+            raise MillwatchError(
+                f"{label!r} would become a class of its own. Give those stretches the label of normal running."
+            )
+
+
 def fit_model(
     data: Dataset,
     health: HealthLimits,
@@ -134,15 +146,7 @@ def fit_model(
 ) -> Model:
     """Train on windows that `screen` has passed."""
     seed = count("seed", seed, 0)
-    if UNFAMILIAR in map(str.casefold, data.labels):
-        raise MillwatchError(
-            f"{UNFAMILIAR} is a status, and cannot be a label. Give those stretches their true label."
-        )
-    for label in data.labels:
-        if means(label, "false alarm"):
-            raise MillwatchError(
-                f"{label!r} would become a class of its own. Give those stretches the label of normal running."
-            )
+    check_learnable(data.labels)
     foreign = foreign or Foreign.find(data, seed)
     learnt = foreign.to_learn(data)
     about = ["file", "label", "level", "group", "fingerprint"]

@@ -3,7 +3,7 @@
 import logging
 import os
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -12,14 +12,20 @@ from typing import Any
 from millwatch.errors import MillwatchError
 from millwatch.recordings import formats
 from millwatch.recordings.blame import blaming
+from millwatch.recordings.contents import (
+    files_under,
+    has_known_suffix,
+    has_table_suffix,
+    is_stray,
+    recordings_among,
+    tracks_among,
+)
 from millwatch.recordings.entry import Entry
 from millwatch.recordings.label_tracks import looks_like_track, stretches
 from millwatch.recordings.labels import settled, some, tidied
 from millwatch.recordings.manifest import FRAME, Need, read_frame, read_manifest, read_mapping
 from millwatch.recordings.manifest_sheet import is_manifest
 
-_HIDDEN = re.compile(r"\.|~\$|__MACOSX$|__pycache__$|\$RECYCLE|@eaDir$|System Volume Information$")
-_TRACK_SUFFIX = re.compile(r"[._ -]*labels?(?:[._ -]?track)?$", re.I)
 EXPORT_MARK = ".millwatch-export"
 """In a folder that the monitor exported, whose own tables are no recordings."""
 _log = logging.getLogger("millwatch")
@@ -88,7 +94,7 @@ def find_inputs(path: str | os.PathLike[str]) -> list[Entry]:
     """
     place = Path(path)
     if place.is_dir():
-        files = _recordings_among(_files_under(place), place)[0]
+        files = recordings_among(files_under(place), place)[0]
         if not files:
             raise MillwatchError(f"{path}: the folder holds no recordings.")
         return [Entry(name, file) for name, file in files.items()]
@@ -97,28 +103,19 @@ def find_inputs(path: str | os.PathLike[str]) -> list[Entry]:
     return [Entry(os.fspath(path), place)]
 
 
-def _has_known_suffix(path: Path) -> bool:
-    """Some programs number their files, or name them by the time, as in `2003.10.22.12.06.24`."""
-    return path.suffix.lower() in formats.BY_SUFFIX or path.suffix[1:].isdecimal()
-
-
-def _has_table_suffix(path: Path) -> bool:
-    return formats.BY_SUFFIX.get(path.suffix.lower()) in (formats.TEXT, formats.WORKBOOK)
-
-
 def _in_file(path: Path, need: Need) -> list[Entry]:
     """The rows of a manifest, or the stretches of a recording with its label track; either may be named."""
     if not is_manifest(path):
         with blaming(path.parent):
             beside = [p for p in sorted(path.parent.iterdir()) if p.suffix.lower() in formats.BY_SUFFIX]
-        for recording, track in _tracks(beside).items():
+        for recording, track in tracks_among(beside).items():
             if path.name in (recording.name, track.name):
                 return _stretches(recording.name, recording, track)
         if looks_like_track(path):
             raise MillwatchError(f"{path}: this label track needs a recording of the same name beside it.")
         if need != "labels":
             return [Entry(os.fspath(path), path)]
-        if path.suffix.lower() in formats.BY_SUFFIX and not _has_table_suffix(path):
+        if path.suffix.lower() in formats.BY_SUFFIX and not has_table_suffix(path):
             raise MillwatchError(
                 f"{path}: it has no label. Save its label track as {path.stem}.txt beside it, or, if it is all "
                 f"normal running, give it as normal={path}."
@@ -132,10 +129,8 @@ def _stretches(file: str, recording: Path, track: Path) -> list[Entry]:
 
 def _in_folder(folder: Path, need: Need, given: str | None) -> list[Entry]:
     """A manifest stands for the folder that it lies in, at any depth."""
-    files, entries = _files_under(folder), []
-    manifests = [
-        n for n, path in files.items() if path.stem.lower() == "manifest" and _has_table_suffix(path)
-    ]
+    files, entries = files_under(folder), []
+    manifests = [n for n, path in files.items() if path.stem.lower() == "manifest" and has_table_suffix(path)]
     for name in sorted(manifests, key=lambda name: name.count("/")):
         if manifest := files.get(name):
             prefix = name.removesuffix(manifest.name)
@@ -144,7 +139,7 @@ def _in_folder(folder: Path, need: Need, given: str | None) -> list[Entry]:
     exports = {path.parent for path in files.values() if path.suffix == ".csv"}
     exports = {place for place in exports if (place / EXPORT_MARK).exists()}
     files = {name: path for name, path in files.items() if path.parent not in exports}
-    recordings, tracks = _recordings_among(files, folder)
+    recordings, tracks = recordings_among(files, folder)
     in_use = set(tracks.values())
     for name, path in files.items():
         if name not in recordings and path not in in_use and looks_like_track(path):
@@ -172,14 +167,14 @@ def _listed(manifest: Path, files: dict[str, Path], need: Need) -> list[Entry]:
     """The rows of a folder's manifest. The recordings among the folder's `files` that it lacks are named."""
     folder = manifest.parent
     rivals = [n for n, path in files.items() if Path(n).with_suffix("").as_posix().lower() == "manifest"]
-    if len(rivals := [name for name in rivals if _has_table_suffix(files[name])]) > 1:
+    if len(rivals := [name for name in rivals if has_table_suffix(files[name])]) > 1:
         raise MillwatchError(f"{folder}: it holds {' and '.join(rivals)}. Name the one to use.")
     entries = read_manifest(manifest, need)
     paths = {entry.path for entry in entries}
     if rest := {name: path for name, path in files.items() if path not in paths and path != manifest}:
         paths = {path.resolve() for path in paths}
         rest = {name: path for name, path in rest.items() if path.resolve() not in paths}
-    unlisted = [name for name, path in rest.items() if _has_known_suffix(path) and not _is_stray(path)]
+    unlisted = [name for name, path in rest.items() if has_known_suffix(path) and not is_stray(path)]
     labels = {"normal", *(entry.label.casefold() for entry in entries if entry.label)}
     for name in {name.partition("/")[0] for name in unlisted if "/" in name}:
         if name.casefold() in labels and not any(p.is_relative_to((folder / name).resolve()) for p in paths):
@@ -214,91 +209,3 @@ def _by_subfolder(
         else:
             unlabelled.append(name)
     return entries, unlabelled
-
-
-def _files_under(folder: Path) -> dict[str, Path]:
-    """The files that are not hidden, in order, by their names from `folder` on."""
-
-    def fail(error: OSError) -> None:
-        raise MillwatchError(f"{error.filename}: cannot be opened ({error.strerror}).")
-
-    files: dict[str, Path] = {}
-    seen = set()
-    for parent, subfolders, names in os.walk(folder, onerror=fail, followlinks=True):
-        here = Path(parent)
-        seen.add(here.resolve())
-        subfolders[:] = sorted(
-            n for n in subfolders if not _HIDDEN.match(n) and (here / n).resolve() not in seen
-        )
-        prefix = "".join(f"{part}/" for part in here.relative_to(folder).parts)
-        files |= {prefix + name: here / name for name in names if not _HIDDEN.match(name)}
-    return {name: files[name] for name in sorted(files, key=lambda name: name.split("/"))}
-
-
-def _recordings_among(files: dict[str, Path], folder: Path) -> tuple[dict[str, Path], dict[Path, Path]]:
-    """The recordings among a folder's files, and the label track of each that has one."""
-    known = {name: path for name, path in files.items() if _has_known_suffix(path)}
-    tracks = _tracks(list(known.values()))
-    in_use = set(tracks.values())
-    recordings, notes = {}, []
-    for name, path in known.items():
-        if path in in_use:
-            continue
-        if not _is_stray(path):
-            recordings[name] = path
-        elif path.suffix.lower() == ".txt":
-            notes.append(path.name)
-    if notes and any(path.suffix.lower() == ".txt" for path in recordings.values()):
-        _log.warning(f"{folder}: passed over as notes, for want of a table of numbers: {some(notes)}.")
-    for suffix, n_files in Counter(
-        p.suffix.lower() for name, p in files.items() if name not in known
-    ).items():
-        if n_files > 2 and suffix not in (".tdms_index", ".png", ".jpg", ".db", ".ini"):
-            _log.info(f"{folder}: passed over {n_files} files named *{suffix}, an unknown kind.")
-    return recordings, tracks
-
-
-def _tracks(files: Sequence[Path]) -> dict[Path, Path]:
-    """For `run.wav`, the track `run.txt`, `run.wav.txt` or `run labels.txt`."""
-    texts = [path for path in files if path.suffix.lower() == ".txt"]
-    by_name = defaultdict(list)
-    for path in files if texts else ():
-        for name in (path.stem, path.name):
-            by_name[path.parent, name.casefold()].append(path)
-    tracks: dict[Path, Path] = {}
-    for track in texts:
-        name = _TRACK_SUFFIX.sub("", track.stem).casefold()
-        owners = [path for path in by_name.get((track.parent, name), ()) if path != track]
-        if owners and looks_like_track(track):
-            tracks |= dict.fromkeys(owners, track)
-    return tracks
-
-
-def _is_stray(path: Path) -> bool:
-    """Whether a file with a recording's suffix is a manifest, a table of results or a note."""
-    if not _has_table_suffix(path):
-        return False
-    if is_manifest(path):
-        return True
-    if path.suffix.lower() != ".txt" and not re.match(r"notes?\b|readme", path.stem, re.I):
-        return False
-    try:
-        with blaming(path):
-            format_ = formats.identify(path)
-            if format_ is formats.TEXT and path.stat().st_size > 1 << 16:
-                return False
-            tables = format_.tables(path)
-    except MillwatchError:
-        return _is_prose(path)
-    return all((table.n_rows or 0) < 16 for table in tables) or looks_like_track(path)
-
-
-def _is_prose(path: Path) -> bool:
-    """Whether a file that cannot be read as a table is mostly words, rather than a damaged recording."""
-    try:
-        with path.open("rb") as file:
-            start = file.read(1 << 16)
-    except OSError:
-        return False
-    is_binary = re.search(rb"[\x01-\x08]", start) and not start.startswith((b"\xff\xfe", b"\xfe\xff"))
-    return not is_binary and 3 * len(re.findall(rb"\d", start)) <= len(start.replace(b"\0", b""))
