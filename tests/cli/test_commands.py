@@ -174,7 +174,8 @@ def test_it_runs_where_numbas_cache_cannot_grow(tmp_path):
         "print(dsp.sample_entropy([0, 1] * 50))"
     )
     environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path), "PYTHONDONTWRITEBYTECODE": "1"}
-    assert float(subprocess.check_output([sys.executable, "-c", code], env=environment)) == 0
+    result = subprocess.run([sys.executable, "-c", code], env=environment, capture_output=True, check=True)
+    assert float(result.stdout) == 0
 
 
 def test_help_imports_no_numerical_library():
