@@ -74,7 +74,8 @@ def long_recordings(folder: Path, models: dict[str, Path], minute: np.ndarray, s
             )
         )
         whole_s = process_seconds(*command, budget_s=4, warm=False)
-        work = f"{method}, {hours} h: {whole_s:.2f} s, {3600 * hours / whole_s:,.0f}x real time; arithmetic {alone_s:.2f} s"
+        pace = f"{3600 * hours / whole_s:,.0f}x real time"
+        work = f"{method}, {hours} h: {whole_s:.2f} s, {pace}; arithmetic {alone_s:.2f} s"
         table.at_most(work, whole_s / alone_s, 1.3, "x")
         if method == "auto":
             table.note(
@@ -90,7 +91,8 @@ def training(folder: Path) -> None:
         data = recordings.write(folder / str(n_windows), 30, n_windows // 30 * RATE_HZ)
         seconds = best_seconds(lambda: millwatch.train(data), warm=before_s is None)  # noqa: B023
         memory_mb = peak_memory_mb("-m", "millwatch", "train", data, "-o", folder / "grown.mw")
-        work = f"{n_windows:,}: {seconds:.2f} s and {memory_mb:,.0f} MB, of {n_windows * 12 * RATE_HZ / 1e6:,.0f} MB raw"
+        raw_mb = n_windows * 12 * RATE_HZ / 1e6
+        work = f"{n_windows:,}: {seconds:.2f} s and {memory_mb:,.0f} MB, of {raw_mb:,.0f} MB raw"
         table.at_most(work, seconds / before_s, 15, "x the time") if before_s else table.note(work, "")
         before_s = seconds
 

@@ -117,7 +117,17 @@ def run(sweep: Sweep) -> None:
             "predict": ["predict", model, "DATA", *out],
             "predict --event": ["predict", model, "DATA", "--event", "high", *out],
             "predict into Parquet": ["predict", model, "DATA", "-o", folder / "out.parquet"],
-            "calibrate": ["calibrate", model, "FILE", "--event", "high", "-o", folder / "m.mw"],
+            "calibrate": [
+                "calibrate",
+                model,
+                "FILE",
+                "--event",
+                "high",
+                "--silence",
+                10**6,
+                "-o",
+                folder / "m.mw",
+            ],
         }.items():
             cases = by_size(folder, lengths, lambda _, s: A_RUN if s <= 100 else "", *words)
             sweep.series(f"{title}, by seconds", cases, budget_s=0.2)

@@ -219,3 +219,11 @@ def test_workers_end_when_their_parent_is_killed(crusher_model, archive, tmp_pat
     assert children
     _, left = psutil.wait_procs(children, timeout=30)
     assert [child for child in left if child.status() != psutil.STATUS_ZOMBIE] == []
+
+
+def test_numbered_files_come_in_the_order_of_their_numbers(crusher_model, archive, tmp_path):
+    names = ["day 2/run 9.wav", "day 2/run 10.wav", "day 10/run 1.wav"]
+    for name in names:
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        shutil.copy(archive / "short00.wav", tmp_path / name)
+    assert crusher_model.predict(tmp_path)["file"].unique().tolist() == names

@@ -29,7 +29,7 @@ def test_the_vitals_and_the_centring_equal_plain_numpy(dtype, n_times):
         assert stuck == 40 / n_times if (window, channel) == (1, 0) else stuck < 17 / n_times
 
 
-def test_a_dead_sensor_is_a_fault_though_a_quiet_stop_was_trained_on(tmp_path):
+def test_a_dead_sensor_is_a_fault_though_a_quiet_stop_was_trained_on(tmp_path, caplog):
     rows = [(write(tmp_path / "stop.wav", 0.02 * tone(50, 8, channels=2)), "stopped")]
     rows += [
         (write(tmp_path / f"{seed}.wav", tone(100, 8, channels=2, seed=seed)), "running")
@@ -40,6 +40,7 @@ def test_a_dead_sensor_is_a_fault_though_a_quiet_stop_was_trained_on(tmp_path):
     rows.append((write(tmp_path / "dead.wav", dead), "running"))
     model = millwatch.train(pd.DataFrame(rows, columns=["file", "label"]))
     assert not any(row["file"].endswith("dead.wav") for row in model.trained_on)
+    assert "dead.wav. In the first, channel 2 is too quiet" in caplog.text
     statuses = model.predict(tmp_path).groupby("file")["status"].unique().map("".join)
     assert statuses.to_dict() == {
         "1.wav": "ok",

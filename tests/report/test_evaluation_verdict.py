@@ -58,7 +58,7 @@ def test_an_optimistic_split_leads_the_verdict(evaluation_of):
     caveat = "The score is optimistic: a came from one recording. Record each state again."
     page, points = said(evaluation_of(perfect(20), caveat=caveat))
     assert page.tone == "warn"
-    assert page.verdict.startswith("These scores are optimistic")
+    assert page.verdict.startswith("The score is optimistic")
     assert "reliably" not in page.verdict
     assert points["How sure"].startswith("The score is optimistic: a came from one recording.")
     assert points["What to record next"] == "Record each state again."

@@ -13,6 +13,7 @@ from millwatch.model.groups import level_kinds, lone_stretches
 MAX_SINGLE_GROUPS = 10
 DEFAULT_FOLDS = 5
 _FEWEST_TO_SPLIT = 4
+_SMALL_PART = 0.25
 
 
 @dataclass(frozen=True)
@@ -76,7 +77,8 @@ def split(table: pd.DataFrame, n_folds: int | None = None) -> Split:
     caveat = None
     if lone.any():
         caveat = (
-            f"The score is optimistic: {', '.join(map(str, names.unique()))} came from one recording or group "
+            f"{'The' if lone.mean() > _SMALL_PART else 'A part of the'} score is optimistic: "
+            f"{', '.join(map(str, names.unique()))} came from one recording or group "
             "each, which was split in time with a gap. Record each state again on another day for an honest score."
         )
     return Split(folds, f"{n_folds} folds, {description}", caveat)

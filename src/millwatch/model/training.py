@@ -24,6 +24,7 @@ from millwatch.model.model import Model
 from millwatch.model.odd_blows import blow_features, strays
 from millwatch.model.readings import UNFAMILIAR
 from millwatch.model.states import Bounds, LoadStates, Names
+from millwatch.recordings.labels import some
 
 log = logging.getLogger("millwatch")
 
@@ -65,8 +66,7 @@ def train(
     load_states = choose_states(bounds, states, stretches)
     dataset = load_dataset(stretches, window_s=window_s, rate_hz=rate_hz, channels=channels, methods=[method])
     health, healthy = screen(dataset)
-    if n_faulty := len(dataset.table) - len(healthy.table):
-        log.warning("%d windows are left out, as clipped or stuck far more than the others.", n_faulty)
+    _report_faults(dataset, health)
     foreign = Foreign.find(healthy, count("seed", seed, 0))
     model = fit_model(healthy, health, method, resolved, seed, load_states, foreign)
     foreign.report(healthy)
@@ -97,6 +97,16 @@ def screen(data: Dataset) -> tuple[HealthLimits, Dataset]:
     """The limits of a healthy sensor, and the windows within them."""
     health = HealthLimits.fit(data.vitals, _kinds(data.table)[0])
     return health, data.take(health.healthy(data.vitals))
+
+
+def _report_faults(data: Dataset, health: HealthLimits) -> None:
+    if len(rows := np.flatnonzero(~health.healthy(data.vitals))):
+        faults = enumerate(health.faults(data.vitals[rows[0]]))
+        first = next(f"{data.channels.name(channel)} is {fault}" for channel, fault in faults if fault)
+        files = list(data.table["file"].iloc[rows].unique())
+        log.warning(
+            f"{len(rows)} windows are left out for a sensor fault, in {some(files)}. In the first, {first}."
+        )
 
 
 def _kinds(table: pd.DataFrame) -> tuple[NDArray[np.intp], tuple[str | None, ...]]:

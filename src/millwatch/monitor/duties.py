@@ -107,7 +107,9 @@ class Duties:
 
     @property
     def armed_text(self) -> str:
-        return f"alarms: {', '.join(self.armed) or 'none'}"
+        is_unwatched = self.model.has_levels and not self.states and not self.model.states
+        hint = "; none on the load, which needs bounds, such as --bounds 20,40" if is_unwatched else ""
+        return f"alarms: {', '.join(self.armed) or 'none'}{hint}"
 
     def warm_up(self) -> None:
         """Compile and load what the model needs, which would otherwise delay the first alarm."""

@@ -44,7 +44,7 @@ def files_under(folder: Path) -> dict[str, Path]:
         )
         prefix = "".join(f"{part}/" for part in here.relative_to(folder).parts)
         files |= {prefix + name: here / name for name in names if not _HIDDEN.match(name)}
-    return {name: files[name] for name in sorted(files, key=lambda name: name.split("/"))}
+    return {name: files[name] for name in sorted(files, key=_in_order)}
 
 
 def recordings_among(files: dict[str, Path], folder: Path) -> tuple[dict[str, Path], dict[Path, Path]]:
@@ -114,3 +114,8 @@ def _is_prose(path: Path) -> bool:
         return False
     is_binary = re.search(rb"[\x01-\x08]", start) and not start.startswith((b"\xff\xfe", b"\xfe\xff"))
     return not is_binary and 3 * len(re.findall(rb"\d", start)) <= len(start.replace(b"\0", b""))
+
+
+def _in_order(name: str) -> tuple[list[str], str]:
+    """Folder by folder, with `run 2` before `run 10`."""
+    return re.sub(r"[0-9]+", lambda digits: digits[0].zfill(20), name).split("/"), name

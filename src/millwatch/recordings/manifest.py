@@ -149,7 +149,10 @@ def _row_entries(cells: dict[str, str], locate: Locate, need: Need) -> list[Entr
             for a, b, text in stretches(locate(cells["label_track"])[0])
         ]
     if need == "labels" and label is None and level is None:
-        raise MillwatchError(f"'{file}' has neither a label nor a level. Give one, or remove the row.")
+        raise MillwatchError(
+            f"'{file}' has neither a label nor a level. "
+            "Give it a level or, as for a stopped machine, a label such as stopped in a label column."
+        )
     return [entry]
 
 

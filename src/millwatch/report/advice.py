@@ -76,7 +76,10 @@ def _on_sensors(evaluation: Evaluation, table: pd.DataFrame) -> Iterator[str]:
         yield f"Check the sensor, its cable and its range, and record {listed(faulty.index)} again."
     strange = table[table["unfamiliar"] > table["windows"] / 2]
     if len(strange) and not _watches_for_the_unfamiliar(evaluation):
-        yield f"Record more in the conditions of {listed(strange.index)}, which the model found unfamiliar."
+        yield (
+            f"The model found {listed(strange.index)} unfamiliar. If the sensors were sound, "
+            "record more in those conditions."
+        )
 
 
 def _on_groups(evaluation: Evaluation) -> Iterator[str]:

@@ -28,7 +28,11 @@ def evaluation_report(evaluation: Evaluation, data: Data | None) -> Page:
     """
     page = verdict_page(evaluation)
     rows = evaluation.predictions
-    page.title = f"Evaluation of {name}" if (name := name_of([data])) else "Evaluation"
+    page.title = (
+        f"Evaluation of {name}"
+        if (name := name_of(data if isinstance(data, list | tuple) else [data]))
+        else "Evaluation"
+    )
     page.simulated = is_simulated([data], read_data)
     page.subtitle = (
         f"{shown_name(evaluation.method)} · {counted(rows['file'].nunique(), 'recording')} · "

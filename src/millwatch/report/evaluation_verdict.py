@@ -35,7 +35,15 @@ def verdict_page(evaluation: Evaluation) -> Page:
     """A page that holds only the verdict, which is on the first method."""
     grades = list(_grades(evaluation)) or [("bad", "No window could be scored.")]
     if evaluation.caveat:
-        grades.insert(0, ("warn", "These scores are optimistic, since training saw the same recordings."))
+        # A stop that was recorded once must not discredit levels that were held out by day.
+        place = 0 if evaluation.caveat.startswith("The score") else len(grades)
+        grades.insert(
+            place,
+            (
+                "warn",
+                f"{evaluation.caveat.partition(':')[0]}, since training saw some of the same recordings.",
+            ),
+        )
     points = {
         "How good": _how_good(evaluation),
         "How sure": _how_sure(evaluation),

@@ -53,6 +53,7 @@ class Folder(Feed):
 
     def resume(self, journal: Journal) -> None:
         self._journal, self._marks = journal, journal.past.files.pop(self.settings.name, {})
+        self._ends.extend(sorted(mark.modified_ns / 1e9 for mark in self._marks.values()))
 
     def deliver(self, inbox: Inbox) -> None:
         found = listing(self._path, but=self._journal.folder)
@@ -151,10 +152,9 @@ class Folder(Feed):
             mark = replace(mark, done_s=before.done_s)
         run = Run(source, mark=mark, is_backlog=time.time() - ended > self.oldest_s)
         length_s = source.duration_s or self._counted(name) / source.rate_hz
+        self._ends.append(ended)
         if not run.is_backlog:
-            run.wait_s = (
-                self._period_s(ended, length_s - mark.done_s) + self.settings.settle_s + 2 * self._pause_s
-            )
+            run.wait_s = self._period_s(length_s - mark.done_s) + self.settings.settle_s + 2 * self._pause_s
         self._runs[name], step = run, max(1, round(4 * self._window_s * source.rate_hz))
         for block in blocks:
             for start in range(0, block.shape[1], step):
@@ -174,9 +174,8 @@ class Folder(Feed):
                 n_times += block.shape[1]
         return n_times
 
-    def _period_s(self, ended: float, length_s: float) -> float:
+    def _period_s(self, length_s: float) -> float:
         """The next file takes as long to record as this one did, or comes after the usual pause."""
-        self._ends.append(ended)
         intervals = [later - earlier for earlier, later in pairwise(self._ends)]
         period_s = max(length_s, min(intervals) if len(intervals) > 1 else 0)
         if period_s > OLDEST_S + self.lead_s and not (self.settings.stale_after_s or self._has_warned):
