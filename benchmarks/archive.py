@@ -1,6 +1,7 @@
 """`predict` on ten hours in long and in short files: on one core, on all, and on a Dask cluster on loopback."""
 
 import os
+import shutil
 import tempfile
 from pathlib import Path
 
@@ -40,7 +41,11 @@ def run() -> None:
             warm=False,
         )
         for file_s in (3600, 10):
-            archive = recordings.write(folder / str(file_s), HOURS * 3600 // file_s, file_s * RATE_HZ)
+            # Links to one hour stay in the system's cache, so the disk is not what is timed.
+            archive = folder / str(file_s)
+            hour = recordings.write(archive / "0", 3600 // file_s, file_s * RATE_HZ)
+            for copy in range(1, HOURS):
+                shutil.copytree(hour, archive / str(copy), copy_function=os.link)
             command = ["-m", "millwatch", "predict", folder / "m.mw", archive, "-o", rows]
             for way, options in ways.items():
                 times = HOURS * 3600 / process_seconds(*command, *options, budget_s=0, warm=False)

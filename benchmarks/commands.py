@@ -20,11 +20,15 @@ from millwatch.methods.windows import Windows
 RATE_HZ = 10_240
 
 
-def write_minutes(path: Path, minute: np.ndarray, n_minutes: int) -> Path:
-    with soundfile.SoundFile(path, "w", RATE_HZ, len(minute), "PCM_16") as file:
-        for _ in range(n_minutes):
+def write_hours(folder: Path, minute: np.ndarray, n_hours: int) -> Path:
+    """Links to one file, which stays in the system's cache: so the disk is not what is timed."""
+    folder.mkdir()
+    with soundfile.SoundFile(folder / "0.wav", "w", RATE_HZ, len(minute), "PCM_16") as file:
+        for _ in range(60):
             file.write(minute.T)
-    return path
+    for hour in range(1, n_hours):
+        (folder / f"{hour}.wav").hardlink_to(folder / "0.wav")
+    return folder
 
 
 def starting(folder: Path, model: Path, minute: np.ndarray) -> float:
@@ -63,8 +67,9 @@ def arithmetic_seconds(model: millwatch.Model, minute: np.ndarray, n_minutes: in
 
 def long_recordings(folder: Path, models: dict[str, Path], minute: np.ndarray, start_s: float) -> None:
     table = Table("`predict` on a simulated WAV of 3 channels at 10,240 Hz, against the method's arithmetic")
-    hour, day = write_minutes(folder / "hour.wav", minute, 60), write_minutes(folder / "15.wav", minute, 900)
-    for method, path, hours in [*((method, hour, 1) for method in models), ("auto", day, 15)]:
+    day = write_hours(folder / "day", minute, 24)
+    hour = day / "0.wav"
+    for method, path, hours in [*((method, hour, 1) for method in models), ("auto", day, 24)]:
         command = ["-m", "millwatch", "predict", models[method], path, "-o", folder / "rows.csv"]
         alone_s = (
             3600
@@ -73,7 +78,7 @@ def long_recordings(folder: Path, models: dict[str, Path], minute: np.ndarray, s
                 millwatch.load_model(models[method]), minute, 2 if "resnet" in method else 10
             )
         )
-        whole_s = process_seconds(*command, budget_s=4, warm=False)
+        whole_s = process_seconds(*command, budget_s=10, warm=False)
         pace = f"{3600 * hours / whole_s:,.0f}x real time"
         work = f"{method}, {hours} h: {whole_s:.2f} s, {pace}; arithmetic {alone_s:.2f} s"
         table.at_most(work, whole_s / alone_s, 1.3, "x")

@@ -32,7 +32,9 @@ def process_seconds(*arguments: object, budget_s: float = 2.0, warm: bool = True
 
 def peak_memory_mb(*arguments: object) -> float:
     """The peak resident memory of `python *arguments`, run as a process of its own and sampled every 5 ms."""
-    process = psutil.Popen([sys.executable, *map(str, arguments)], stdout=subprocess.DEVNULL)
+    process = psutil.Popen(
+        [sys.executable, *map(str, arguments)], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+    )
     peak = 0
     while process.poll() is None:
         try:

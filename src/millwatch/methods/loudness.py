@@ -5,7 +5,6 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import softmax
 
 from millwatch.methods.method import Method, Settings, Stored, TrainingSet
 from millwatch.methods.windows import WindowFormat, Windows
@@ -40,6 +39,8 @@ class Loudness(Method):
 
     def probabilities(self, windows: Windows) -> NDArray[np.float64]:
         # Unlike a BLAS product, this rounds a window the same way whatever others come with it.
+        from scipy.special import softmax
+
         scores = np.einsum("wc,kc->wk", windows.features(log_rms), self.weights)
         return softmax(scores + self.offsets, axis=1)
 

@@ -7,7 +7,6 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy.special import ndtr, ndtri
 
 from millwatch.errors import MillwatchError
 from millwatch.methods.levels import COVERAGE
@@ -58,5 +57,7 @@ class LoadStates:
 
     def probabilities(self, intervals: NDArray[np.float64]) -> NDArray[np.float64]:
         """Of each state, from rows (level, low, high), taking the error as normal."""
+        from scipy.special import ndtr, ndtri
+
         sd = (intervals[:, 2:] - intervals[:, :1]) / ndtri(0.5 + COVERAGE / 2) + 1e-300
         return np.diff(ndtr((np.array(self.bounds) - intervals[:, :1]) / sd), prepend=0, append=1, axis=1)
