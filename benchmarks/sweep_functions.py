@@ -101,6 +101,12 @@ REASONS = [
         "1638[35]",
         "Once padded, the spectrum is not the signal's own, so Eq. 31 must form every mode.",
     ),
+    (
+        "ewt by signal",
+        "gear|tones|8 bits",
+        "It has more peaks, so it gets more modes, and each is an inverse FFT.",
+    ),
+    ("AEPSO.* feature, fit by rows", "300", "The search compares every pair of rows, up to a sample of 240."),
     ("cwt by voices", "48", "A result over 32 MB comes as fresh pages, which the system must clear."),
     (".* by length", "500", "Most of this is the fixed cost of a call."),
     ("PNNClassifier, fit by rows", ".*", "A fit only checks and keeps the rows, at a nearly fixed cost."),

@@ -127,9 +127,9 @@ def run(sweep: Sweep) -> None:
             sweep.series(f"reading 10 s of 200 s of {format_}", by_start(folder, format_))
         made = list(archives(folder))
         folders = (Case(f"{n:,}", partial(find_inputs, archive), n) for n, archive, _ in made)
-        sweep.series("listing a folder, with a file for a sample", folders, warm=False)
+        sweep.series("listing a folder, with a file for a sample", folders)
         manifests = (Case(f"{n:,}", partial(read_data, manifest), n) for n, _, manifest in made)
-        sweep.series("checking a manifest, with a row for a sample", manifests, warm=False)
+        sweep.series("checking a manifest, with a row for a sample", manifests)
 
 
 if __name__ == "__main__":

@@ -1,9 +1,13 @@
 """The work on one piece of a recording. It is the same in a thread, in a process and on a cluster."""
 
+import ctypes
 import logging
+import os
+import platform
 from collections.abc import Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from functools import cache
 
 from millwatch import progress
 from millwatch.cores import use_cores
@@ -89,5 +93,15 @@ class Job:
 
     def read_as_worker(self, pieces: Sequence[Piece]) -> list[Outcome]:
         """Each of a pool's workers has one core."""
+        _keep_freed_memory()
         with use_cores(1), progress.hidden():
             return [self.read(piece) for piece in pieces]
+
+
+@cache
+def _keep_freed_memory() -> None:
+    """Dask has glibc hand every freed array back to the system, and faulting it in again doubles the time."""
+    if "MALLOC_TRIM_THRESHOLD_" in os.environ and platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold, libc = -1, -3, ctypes.CDLL(None)
+        libc.mallopt(trim_threshold, 64 << 20)
+        libc.mallopt(mmap_threshold, 32 << 20)
