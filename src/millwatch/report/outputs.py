@@ -13,7 +13,7 @@ def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None])
     paths = [path for path in outputs if path]
     for index, path in enumerate(paths):
         folder = next((parent for parent in path.resolve().parents if parent.exists()), path)
-        if path.is_dir() or not folder.is_dir() or not os.access(folder, os.W_OK):
+        if (path.exists() and not path.is_file()) or not folder.is_dir() or not os.access(folder, os.W_OK):
             raise MillwatchError(f"{path}: cannot be written. Name a file in a folder that you may write to.")
         if path.resolve() in [other.resolve() for other in paths[:index]]:
             raise MillwatchError(f"{path}: is named for two outputs. Give each a name of its own.")
