@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from pathlib import Path
 from typing import Self
 
 import numpy as np
@@ -88,18 +88,18 @@ def _numbers(choice: ChannelChoice, n_channels: int) -> tuple[int, ...] | None:
     return tuple(map(int, parts)) if len(parts) == n_channels and all(map(str.isdecimal, parts)) else None
 
 
-def sources_in(
+def entries_in(
     recording: Recording | str | os.PathLike[str], rate_hz: float | None, channels: ChannelChoice
-) -> list[Callable[[], Source]]:
-    """What opens a recording in memory, or each of those at the path of a file, a folder or a manifest."""
+) -> list[Entry]:
+    """A recording in memory, or those at the path of a file, a folder or a manifest."""
     if isinstance(recording, Recording):
         if rate_hz is not None or channels is not None:
             raise MillwatchError(
                 "rate_hz and channels are for paths. For a Recording, give them to millwatch.read."
             )
-        return [partial(Source.of, recording)]
+        return [Entry(name := str(recording.path or "recording"), Path(name), recording=recording)]
     if isinstance(recording, str | os.PathLike):
-        return [partial(Source.open, entry, rate_hz, channels) for entry in find_inputs(recording)]
+        return find_inputs(recording)
     raise MillwatchError(
         f"Expected a Recording or a path, not {type(recording).__name__}. "
         "Wrap an array as millwatch.Recording(samples, rate_hz)."

@@ -17,11 +17,11 @@ from millwatch.model.estimator import Estimator
 from millwatch.model.events import EventRule, list_events
 from millwatch.model.familiarity import Familiarity
 from millwatch.model.health import HealthLimits
-from millwatch.model.intake import ChannelChoice, Intake, Source, sources_in
+from millwatch.model.intake import ChannelChoice, Intake, Source, entries_in
 from millwatch.model.readings import UNFAMILIAR, Readings, join_named
 from millwatch.model.states import Bounds, LoadStates, Names
 from millwatch.model.stream import Stream
-from millwatch.recordings import Recording
+from millwatch.recordings import Entry, Recording
 from millwatch.recordings.channels import Channels
 
 if TYPE_CHECKING:
@@ -99,7 +99,7 @@ class Model:
         Windows start every `hop_s` seconds, or back to back. Files are read in blocks; `rate_hz` and `channels`
         are as in `millwatch.read`.
         """
-        readings, files = join_named(self._read_each(sources_in(recording, rate_hz, channels), hop_s))
+        readings, files = join_named(self._read_each(recording, hop_s, rate_hz, channels))
         return readings.to_frame(files)
 
     def events(
@@ -112,18 +112,23 @@ class Model:
     ) -> "pd.DataFrame":
         """One row an event of `target`, which is a label or `"unfamiliar"`. The input is as in `predict`."""
         rule = self.event_rule(target)
-        return list_events(rule, self._read_each(sources_in(recording, rate_hz, channels), rule.hop_s))
+        return list_events(rule, self._read_each(recording, rule.hop_s, rate_hz, channels))
 
     def _read_each(
-        self, openers: list[Callable[[], Source]], hop_s: float | None
+        self,
+        recording: Recording | str | os.PathLike[str],
+        hop_s: float | None,
+        rate_hz: float | None,
+        channels: ChannelChoice,
     ) -> list[tuple[str, Readings]]:
-        def read(open_source: Callable[[], Source]) -> tuple[str, Readings]:
-            readings = self.read(source := open_source(), hop_s)
+        def read(entry: Entry) -> tuple[str, Readings]:
+            readings = self.read(Source.open(entry, rate_hz, channels), hop_s)
             advance(1)
-            return source.name, readings
+            return entry.file, readings
 
-        with progress.task("Predicting", len(openers)) as advance:
-            return parallel_map(read, openers)
+        entries = entries_in(recording, rate_hz, channels)
+        with progress.task("Predicting", len(entries)) as advance:
+            return parallel_map(read, entries)
 
     def event_rule(self, target: str) -> EventRule:
         """The calibrated rule for `target`, or else the default one."""

@@ -36,8 +36,8 @@ def check_table_name(path: Path) -> None:
 
 def write_table(table: Table, path: Path | None) -> None:
     """To a file, atomically and in the format of its suffix, or as CSV to standard output."""
-    columns = [column for column in _arrays(table).values() if column.dtype == object]
-    write_tables([table], path, texts=chain(table, *columns))
+    columns = _arrays(table)
+    write_tables([columns], path, texts=chain(columns, *(x for x in columns.values() if x.dtype == object)))
 
 
 def write_tables(tables: Iterable[Table], path: Path | None, texts: Iterable[object]) -> None:
