@@ -111,7 +111,7 @@ def test_the_same_name_in_two_folders_stays_apart(run, trained, tmp_path):
         ("predict m.mw data -o m.mw", "is one of the inputs"),
         ("predict m.mw data/manifest.csv -o data/manifest.csv", "is one of the inputs"),
         ("predict m.mw plain.csv -o old.csv", "--rate"),
-        ("predict old.csv data", "is damaged, or is no millwatch model"),
+        ("predict old.csv data", "is damaged, or is not a millwatch model"),
         ("predict absent.mw data", "no such model file"),
         ("predict m.mw data --hop 0", "The hop must be"),
         ("predict m.mw data --bounds 20,40", "without a level column"),

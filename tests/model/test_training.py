@@ -66,7 +66,7 @@ def test_dead_and_short_stretches_are_left_out_with_a_message(tmp_path, caplog):
     model = millwatch.train(data)
     assert [row["n_windows"] for row in model.trained_on] == [2, 4, 4, 4, 4]
     assert "0_0.wav: 2 of 4 windows" in caplog.text
-    assert "shorter than one window: 1 of the rows, in 1_0.wav" in caplog.text
+    assert "shorter than one window are left out: 1 in 1_0.wav" in caplog.text
 
 
 @pytest.mark.parametrize(

@@ -15,14 +15,17 @@ from millwatch.recordings.read_errors import as_damage
 
 MAX_BYTES = 16 << 30
 MAX_FILES = 100_000
-# Text packs to a tenth, and a sheet to a twentieth. Only silence packs further, which a small archive may hold.
+# Text compresses about 10:1 and a workbook about 20:1. Only silence compresses further, so archives that unpack to less
+# than `_SMALL_BYTES` are exempt from the ratio.
 MAX_RATIO = 200
 _SMALL_BYTES = 256 << 20
 
 
 @contextmanager
 def opened(path: Path) -> Iterator[zipfile.ZipFile]:
-    """An archive that is within the limits. No member unpacks to more than the size that it states."""
+    """Open an archive, and refuse it if it exceeds the limits. `zipfile` never unpacks a member beyond its stated
+    size.
+    """
     with as_damage(), zipfile.ZipFile(path) as archive:
         members = archive.infolist()
         size = sum(member.file_size for member in members)
@@ -38,7 +41,7 @@ def opened(path: Path) -> Iterator[zipfile.ZipFile]:
 
 
 def check(path: Path) -> None:
-    """Refuse a file of another format if it is an archive inside, and beyond the limits."""
+    """Apply the limits to formats that are zip archives inside, such as `.npz`. Other files pass."""
     with path.open("rb") as file:
         if file.read(2) == b"PK":
             with opened(path):
@@ -46,7 +49,7 @@ def check(path: Path) -> None:
 
 
 def files_in(archive: zipfile.ZipFile) -> dict[str, zipfile.ZipInfo]:
-    """The members that are files, by names that have forward slashes and cannot lead out of a folder."""
+    """Return the files in the archive, by names that use forward slashes and cannot lead out of a folder."""
     files = {}
     for member in archive.infolist():
         parts = [part.replace(":", "_") for part in re.split(r"[/\\]", member.filename)]
@@ -61,7 +64,7 @@ def files_in(archive: zipfile.ZipFile) -> dict[str, zipfile.ZipInfo]:
 
 
 class Unpacked:
-    """The files of an archive, or those of `names`, in a `folder` that lasts as long as this object."""
+    """Unpacks an archive, or only the files in `names`, into a temporary `folder` that is deleted with this object."""
 
     def __init__(self, path: Path, names: Sequence[str] | None = None) -> None:
         parent = tempfile.mkdtemp(prefix=UNPACKED_PREFIX)
@@ -73,8 +76,8 @@ class Unpacked:
             wanted = {name: files[name] for name in (files if names is None else names)}
             if (size := sum(member.file_size for member in wanted.values())) > shutil.disk_usage(parent).free:
                 raise MillwatchError(
-                    f"it unpacks to {size >> 20:,} MB, for which {Path(parent).parent} has no room. "
-                    "Unpack it yourself, and give the folder."
+                    f"it unpacks to {size >> 20:,} MB, and the temporary folder {Path(parent).parent} has too "
+                    "little free space. Unpack it yourself, and give the folder."
                 )
             for name, member in wanted.items():
                 (self.folder / name).parent.mkdir(parents=True, exist_ok=True)

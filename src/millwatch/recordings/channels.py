@@ -1,4 +1,4 @@
-"""A user's choice of channels, and which of a recording's channels answer to a model's."""
+"""A user's choice of channels, and how a recording's channels are matched to those of a model."""
 
 import logging
 import os
@@ -17,9 +17,10 @@ ChannelChoice = str | int | Sequence[str | int] | None
 
 
 def parse_channels(choice: ChannelChoice) -> list[str | int]:
-    """The items of a choice. Digits in text stay text, since a column may have them for its name.
+    """Split a choice into its names and numbers. Digits in a text stay text, since a column may be named with
+    digits.
 
-    Numbers may also be separated by semicolons or spaces, which a cell of a CSV manifest holds without quotes.
+    Numbers may also be separated by semicolons or spaces, so that a cell of a CSV manifest needs no quotes.
 
     >>> parse_channels("shell, 2,"), parse_channels("1; 3"), parse_channels(2), parse_channels(None)
     (['shell', '2'], ['1', '3'], [2], [])
@@ -38,7 +39,7 @@ def parse_channels(choice: ChannelChoice) -> list[str | int]:
 
 
 def channel_numbers(choice: ChannelChoice) -> tuple[int, ...] | None:
-    """The chosen channels' numbers, or None if any item is no number from 1.
+    """Return the numbers of the chosen channels, or None if any of them is chosen by name or is not a valid number.
 
     >>> channel_numbers("3, 1"), channel_numbers("3, shell"), channel_numbers([0]), channel_numbers(None)
     ((3, 1), None, None, ())
@@ -49,7 +50,7 @@ def channel_numbers(choice: ChannelChoice) -> tuple[int, ...] | None:
 
 @dataclass(frozen=True)
 class Tacho:
-    """The channel with a pulse once a turn. It is no sensor."""
+    """The channel that carries one pulse for each turn. It does not count as a sensor."""
 
     place: int
     """How many sensors come before it."""
@@ -67,7 +68,7 @@ class Channels:
     numbers: tuple[int, ...] | None = None
     """Their places in the file, from 1, where the user picked them by number."""
     tacho: Tacho | None = None
-    """It is not among those above."""
+    """The tacho is not included in the count, the names, the units or the numbers."""
 
     def __str__(self) -> str:
         names = f" ({', '.join(self.names)})" if self.names else ""
@@ -78,7 +79,7 @@ class Channels:
         return self.names[index] if self.names else f"channel {index + 1 + is_after_tacho}"
 
     def with_tacho(self, channel: str | int) -> "Channels":
-        """These channels, of which one is the tacho."""
+        """Return these channels with one of them set apart as the tacho."""
         place = self.index_of(channel)
         if self.count == 1:
             raise MillwatchError("it has one channel, and a model needs a sensor beside the tacho.")
@@ -91,7 +92,7 @@ class Channels:
 
     @property
     def inputs(self) -> "Channels":
-        """All that a recording must have: these channels, with the tacho in its place among them."""
+        """The channels that a recording must have: the sensors, with the tacho in its place among them."""
         if not (tacho := self.tacho):
             return self
         pairs = (self.names, tacho.name), (self.units, ""), (self.numbers, tacho.number)
@@ -103,14 +104,14 @@ class Channels:
         return self.inputs.name(self.tacho.place) if self.tacho else None
 
     def tacho_last(self, of_inputs: Sequence[Any]) -> list[Any]:
-        """A value for each of `inputs`, reordered so that the sensors come first."""
+        """Reorder a list that has one value for each of `inputs`, so that the tacho's value comes last."""
         values = list(of_inputs)
         if self.tacho:
             values.append(values.pop(self.tacho.place))
         return values
 
     def index_of(self, channel: str | int) -> int:
-        """Of one channel, given by its name in any letter case, or by its number from 1."""
+        """Return the index of a channel, given its name in any letter case or its number from 1."""
         keys, [key] = _keys(self.names or ()), _keys([str(channel)])
         if isinstance(channel, str) and key in keys:
             return keys.index(key)
@@ -119,9 +120,11 @@ class Channels:
         raise MillwatchError(f"there is no channel {channel!r}: it has {self}.")
 
     def find_in(self, offered: "Channels", *, owner: str, chosen: bool = False) -> list[int]:
-        """The index in `offered` of each of these channels: by name where both have names, else by position.
+        """Return the index in `offered` of each of these channels. They match by name if both have names, else by
+        position.
 
-        Names that differ are refused, unless there is nothing to confuse or the user has `chosen` the channels.
+        Different names are refused, unless there is only one channel or the user has `chosen` the channels. `owner`
+        names the model or recording that these channels belong to, for the message.
         """
         by_position = True
         if self.names and offered.names:
@@ -137,12 +140,14 @@ class Channels:
         remedy = (
             "Record with the same sensors."
             if offered.count < self.count
-            else "Say which to use, in that order, with --channels."
+            else "Say which channels to use, in that order, with --channels."
         )
         raise MillwatchError(f"it has {offered}, but {owner} has {self}. {remedy}")
 
     def scales_from(self, offered: "Channels", picks: Sequence[int], *, owner: str) -> list[float]:
-        """The factors that bring the picked channels to these units. A channel without a unit is taken as it is."""
+        """Return the factors that convert the picked channels to these units. A channel without a unit is not
+        scaled.
+        """
         if not (self.units and offered.units):
             return [1.0] * self.count
         pairs = zip(self.units, picks, strict=True)
@@ -162,8 +167,8 @@ def _factor(channel: str, unit: str, wanted: str, owner: str) -> float:
         return given.size / own.size
     if _keys([unit]) != _keys([wanted]):
         logging.getLogger("millwatch").warning(
-            f"{channel} is in '{unit}' where {owner} has '{wanted}'. millwatch cannot convert these, and takes the "
-            "numbers as they are."
+            f"{channel} is in '{unit}', but {owner} has '{wanted}'. millwatch cannot convert between these units, "
+            f"so it uses the numbers unchanged. If the units really differ, export the recording in '{wanted}'."
         )
     return 1.0
 
@@ -173,7 +178,9 @@ def _keys(names: Sequence[str]) -> list[str]:
 
 
 def _keys_without_serial(names: Sequence[str]) -> list[str]:
-    """Some programs open every name with the number of the run or the device: `X097_DE`, `Dev2/ai0`."""
+    """Ignore the digits in a prefix that all names share. It numbers the run or the device, as in `X097_DE` or
+    `Dev2/ai0`.
+    """
     keys = _keys(names)
     shared = re.match(r"(.*[_/.:-])?", os.path.commonprefix(keys) if len(keys) > 1 else "")[0]  # type: ignore[index]  # noqa: RUF071
     return [re.sub(r"\d", "", shared) + key[len(shared) :] for key in keys]

@@ -12,10 +12,11 @@ _UNDECODED = re.compile("[\udc80-\udcff]")
 
 
 def encoding_of(content: bytes) -> str:
-    """The encoding that a byte-order mark names, else the first of `_ENCODINGS` in which `content` is valid.
+    """Return the encoding that a byte-order mark names, or else the first of `_ENCODINGS` in which `content` is
+    valid.
 
-    A few words among numbers are too little for the library's statistics of language, so those get one character
-    to judge by. It always finds a match, since any bytes are valid Latin-1.
+    A table has too few words for the library's language statistics, so the arguments turn those off. There is always
+    a match, since any bytes are valid Latin-1.
     """
     from charset_normalizer import from_bytes
 
@@ -29,18 +30,18 @@ def open_text(path: Path, judged_bytes: int = 1 << 16) -> TextIO:
     """Open a text file in the encoding that its first whole lines show, with any line ending."""
     with path.open("rb") as file:
         start = file.read(judged_bytes) + file.readline(1 << 12)
-    # In UTF-16 a line feed is half a character.
+    # In UTF-16, `readline` stops after the first of a line feed's two bytes. That half character is dropped.
     whole = start[:-1] if len(start) % 2 and start.endswith(b"\n") else start
     return path.open(encoding=encoding_of(whole), errors="replace")
 
 
 def shown(path: object) -> str:
-    """A path as its user knows it, without the temporary folder that an archive was unpacked into."""
+    """Return a path as the user knows it, without the temporary folder that an archive was unpacked into."""
     return _UNPACKED.sub("", readable(str(path)))
 
 
 def readable(name: str) -> str:
-    """A file's name as text that can be written anywhere, though its bytes are not UTF-8.
+    """Return a file's name as text that can be printed and stored, even if its bytes are not UTF-8.
 
     >>> readable("M\\udcfchle.wav")
     'Mühle.wav'

@@ -1,4 +1,4 @@
-"""The files that lie among recordings everywhere, and that nobody expects to be read."""
+"""Files that often lie beside recordings, such as pictures and notes, and are left out without a message."""
 
 import re
 from pathlib import PurePath
@@ -6,7 +6,7 @@ from pathlib import PurePath
 HIDDEN = re.compile(r"\.|~\$|__MACOSX$|__pycache__$|\$RECYCLE|@eaDir$|System Volume Information$")
 """Matches the name of a hidden file or folder."""
 WORKBENCH_MARK = ".millwatch-workbench"
-"""In the subfolder that the workbench saves to. Its clips of alarms must not pass for normal running."""
+"""This file marks the subfolder that the workbench saves to, so that its alarm clips are not read as normal running."""
 
 _SUFFIXES = {
     "systems": ".db .ini .lnk .url .lock",

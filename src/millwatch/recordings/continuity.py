@@ -24,7 +24,7 @@ Samples = NDArray[np.floating]
 EDGE_TIMES = 256
 """How many samples at a file's end are compared with the next file."""
 SHORTEST_STEP_S = 0.1
-"""Files that were changed closer together than this were copied or cut, and not recorded, at those times."""
+"""If two modification times are closer than this, the files were copied or cut then, and not recorded."""
 
 # A program takes its time stamps from the system's clock, which on Windows ticks every 16 ms.
 _START_JITTER_S = 0.02
@@ -38,7 +38,7 @@ _NUMBERS = re.compile(r"(?P<which>(?<=[^\W\d_]{2})[-_ ]?\d\d?(?!\d|[-_.:h]\d\d(?
 
 
 def series_of(name: str) -> str:
-    """A file's name or path, without the numbers that count or date it.
+    """Return a file's name or path without its counters and dates. The files of one series give the same result.
 
     >>> series_of("2026-10-24/mill1_235900.wav") == series_of("2026-10-25/mill1_000000.wav")
     True
@@ -55,7 +55,8 @@ def series_of(name: str) -> str:
 
 
 def are_in_series(name: str, other: str) -> bool:
-    """Among the files of one machine, which may be moved to any subfolder at any time.
+    """Whether two files of one machine belong to one series. Folders are ignored, since files may be moved at any
+    time.
 
     A recorder may also write `current.wav`, and give it its number when the next begins.
 
@@ -87,20 +88,22 @@ class Part:
 
 @dataclass(frozen=True)
 class End:
-    """Where a signal has got to."""
+    """The end of the signal that has been read so far."""
 
     part: Part
     """Its latest file."""
     samples: Samples
     """The last `EDGE_TIMES` or more, of shape (n_channels, k)."""
     late_s: float = 0
-    """How long after its start time that file must have begun, where start times are in whole seconds."""
+    """How much later than its stated start that file really began. Start times in whole seconds are cut short by
+    this much.
+    """
     is_ambiguous: bool = False
     """Another file of the series has the same start time, so the series mixes signals."""
 
     @classmethod
     def after(cls, before: "End | None", overlap: int | None, part: Part, samples: Samples) -> Self:
-        """The end of `part`, for which `before.overlap_with` gave `overlap`."""
+        """Return the new end after `part` has been read. `overlap` is what `before.overlap_with(part)` returned."""
         if before is None or None in (part.start_s, before.part.start_s):
             return cls(part, samples)
         if overlap is None:
@@ -109,7 +112,8 @@ class End:
         return cls(part, samples, min(max(early_s - overlap / part.rate_hz, 0), step_s))
 
     def overlap_with(self, part: Part, read: Callable[[int, int], Samples]) -> int | None:
-        """If `part` continues this signal, how many of its first samples are already in it. Else None.
+        """If `part` continues this signal, return how many of its first samples the signal already has. Else return
+        None.
 
         `read(first, stop)` gives samples of `part`. It is called only where names and times agree.
         """
@@ -145,10 +149,12 @@ class End:
         return part.duration_s - between_s - jitter_s, part.duration_s - between_s + jitter_s
 
     def _by_start_times(self, part: Part) -> tuple[float, float]:
-        """How long before this end the start time of `part` lies, and the step to which start times are cut.
+        """Return how long before this end `part` starts, and the resolution of the start times: 1 s if both are
+        whole, else 0.
 
-        Files of 6.4 s that are named to the second start at 0, 6, 12 and 19 s: each at or just before the end of the
-        signal so far. Files of 59.5 s that start every minute do not, and so their pauses are seen.
+        For example, gapless files of 6.4 s that are named to the second start at 0, 6, 12 and 19 s, each at or just
+        before the end of the signal so far. Files of 59.5 s that start every minute start after that end, which
+        reveals their pauses.
         """
         last = self.part
         assert last.start_s is not None and part.start_s is not None
@@ -157,7 +163,9 @@ class End:
 
 
 def _end_of(tail: Samples, head: Samples, least: int, most: int) -> int | None:
-    """Where in `head`, from `least` to `most` samples in, `tail` ends. A signal that repeats itself tells nothing."""
+    """Find where `tail` ends inside `head`, between `least` and `most` samples in. Return None unless exactly one
+    place fits.
+    """
     ends = np.arange(least, min(most, head.shape[1]) + 1)
     for back in range(1, tail.shape[1] + 1):
         if len(ends) < 2:
@@ -171,7 +179,9 @@ def _end_of(tail: Samples, head: Samples, least: int, most: int) -> int | None:
 
 
 def _jumps(tail: Samples, head: Samples) -> bool:
-    """Whether any channel bends at the seam over twice as sharply as anywhere near it. That would sound like a blow."""
+    """Whether any channel's second difference at the join is over twice the largest near it. That would sound like
+    an impact.
+    """
     with np.errstate(all="ignore"):
         bends = np.abs(np.diff(np.hstack([tail, head]), 2))
     seam = slice(max(tail.shape[1] - 2, 0), tail.shape[1])

@@ -28,13 +28,13 @@ from millwatch.recordings.read_errors import errors_naming, tell
 from millwatch.recordings.recording import MAX_CHANNELS, Recording
 from millwatch.recordings.table import AT_ONCE, BLOCK_VALUES, Start, Table, spans
 
-# Opening a file this large takes long enough to remember the last one, for the next segment of it.
+# Opening a file of this size is slow, so the last one is remembered for the next segment that is read from it.
 _WORTH_KEEPING_BYTES = 16 << 20
 
 
 @dataclass(frozen=True, eq=False)
 class ChannelSet:
-    """The chosen channels of a file, whatever their rate.
+    """The chosen channels of a file, before their sample rate is known.
 
     `start_time` is that of the first sample, with its zone where that is known. `start_time_source` says in words
     where it comes from. Both are None where nothing gives the time.
@@ -70,21 +70,24 @@ class ChannelSet:
         return tuple(column.unit or split_unit(column.name or "")[1] for column in columns)
 
     def with_timing(self, timing: Timing, duration_s: float = 0) -> Self:
-        """With the start that a manifest, the format or the name gives, in that order, on the user's clock."""
+        """Return a copy with its start time in the user's time zone. A manifest has priority, then the header, then
+        the name.
+        """
         stated = self.stated_start
         meant = (stated.time or timing.meaning_of(stated.meanings)) if stated else None
         time, source = timing.written(meant, stated.source if stated else None)
         if stated and not time:
             tell(
                 self.path,
-                f"in {stated.source}, {which_date(stated.meanings)} Until you say, it has no start time.",
+                f"in {stated.source}, {which_date(stated.meanings)} Without that option, the file has no start time.",
             )
         return replace(self, start_time=timing.in_zone(time, self.path, duration_s), start_time_source=source)
 
     def blocks(self, start: int = 0, stop: int | None = None) -> Iterator[NDArray]:
-        """The samples from `start` to `stop`, as consecutive arrays of shape (n_channels, k).
+        """Yield the samples from index `start` up to `stop`, as consecutive arrays of shape (n_channels, k).
 
-        They are float32 where that loses nothing, else float64, with NaN where a value is missing.
+        The arrays are float32 if that holds the file's values exactly, and float64 otherwise. A missing value is
+        NaN.
         """
         start, stop = count("start", start, 0), None if stop is None else count("stop", stop, 0)
         runs = [list(run) for _, run in groupby(self.choices, key=lambda choice: id(choice[0]))]
@@ -99,22 +102,26 @@ class ChannelSet:
 
 @dataclass(frozen=True, eq=False)
 class RecordingFile(ChannelSet):
-    """A recording on disk, to be read in blocks. `rate_source` says where `rate_hz` comes from."""
+    """A recording on disk, which `blocks` reads piece by piece. `open_recording` returns it.
+
+    It has the attributes `path`, `format`, `rate_hz`, `n_channels`, `n_times`, `channel_names`, `units` and
+    `start_time`. `rate_source` and `start_time_source` say in words where the rate and the time were found.
+    """
 
     rate_hz: float
     rate_source: str
 
     @property
     def is_seekable(self) -> bool:
-        """Whether opening the file and reading a segment of it cost in step with that segment.
+        """Whether the time to open the file and read a segment depends only on the length of that segment.
 
-        They do not where the format has no way to skip rows, nor where opening checks a column from end to end.
+        It does not if the format cannot skip rows, or if opening has to check a column from end to end.
         """
         return all(part.table.is_seekable and not part.is_scanned for part, _ in self.choices)
 
 
 def open_channels(path: Path, channels: ChannelChoice, *, whole: bool = False) -> ChannelSet:
-    """Find the chosen channels. With `whole`, a text table is parsed once and kept."""
+    """Open a file and find the chosen channels in it. With `whole`, a text table is parsed once and kept in memory."""
     with errors_naming(path):
         format_ = formats.identify(path)
         tables = format_.tables(path)
@@ -135,7 +142,7 @@ def open_channels(path: Path, channels: ChannelChoice, *, whole: bool = False) -
 def _survey(table: Table) -> Survey:
     if len(table.columns) > MAX_CHANNELS:
         table = Table.refused(
-            table.name, f"it has {len(table.columns)} channels; the limit is {MAX_CHANNELS}."
+            table.name, f"it has {len(table.columns)} channels; the limit is {MAX_CHANNELS}. Export fewer."
         )
     return survey(table)
 
@@ -172,9 +179,34 @@ def open_recording(
     date_order: str | None = None,
     timing: Timing | None = None,
 ) -> RecordingFile:
-    """Open a recording without loading it. The arguments are those of `read`, or an entry's `timing` for the last two.
+    """Open a recording without loading its samples, so that a file of any length can be read in blocks.
 
     Any number of threads may open one file, or read blocks from one `RecordingFile`, at the same time.
+
+    Parameters
+    ----------
+    path, rate_hz, channels, timezone, date_order
+        As in `millwatch.read`.
+    timing
+        The `timing` of an `Entry`. It replaces `timezone` and `date_order`.
+
+    Returns
+    -------
+    RecordingFile
+        It has the rate, the channels and the start time. Its `blocks(start, stop)` yields arrays (n_channels, k).
+
+    See Also
+    --------
+    millwatch.read : Reads a whole file into memory.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     np.save(path := Path(folder, "run.npy"), np.sin(np.arange(5000)))
+    ...     shapes = [block.shape for block in open_recording(path, rate_hz=1000).blocks(1000, 3000)]
+    >>> shapes
+    [(1, 2000)]
     """
     timing = timing or Clock.of(timezone, date_order).timing(Path(path))
     return _timed(_open_once(Path(path), rate_hz, channels), timing)
@@ -204,16 +236,50 @@ def read(
     timezone: Zone = None,
     date_order: str | None = None,
 ) -> Recording:
-    """Read a whole recording. Integer PCM is scaled to ±1; everything else keeps its physical units.
+    """Read a whole recording into memory, from any format that millwatch supports.
 
-    `rate_hz` is for a file that states no rate: one that the file states wins, unless it is only a guess
-    from a name such as `FS`. `channels` picks and orders
-    channels by name or by number from 1, as a sequence or separated by commas. Where a file has several
-    sheets, groups or arrays, it also takes their names, and `sheet/channel`.
+    The format, the layout of a table and the sample rate are found from the file. Integer PCM is scaled to ±1, and
+    all other samples keep the file's physical units.
 
-    The start time is what the format states, or else what the names of the file and its folders say. `timezone`,
-    such as `"Europe/Berlin"`, is the zone of a time that states none. `date_order` is `"dmy"`, `"mdy"` or `"ymd"`,
-    for a name whose day and month could be swapped.
+    Parameters
+    ----------
+    path
+        The file, such as a WAV, CSV, TDMS, MATLAB, HDF5 or universal file.
+    rate_hz
+        The sample rate in Hz, for a file that states none. A rate that the file states has priority, unless it is only
+        a guess from a name such as `FS`.
+    channels
+        The channels to read, in order: names, or numbers from 1, as a sequence or as text with commas. If the file has
+        several sheets, groups or arrays, their names work too, and so does `"sheet/channel"`. The default is all.
+    timezone
+        The zone of a start time that states none, such as `"Europe/Berlin"`. The start time comes from the file's
+        header, or else from the names of the file and its folders.
+    date_order
+        `"dmy"`, `"mdy"` or `"ymd"`, for a date whose day and month could be swapped.
+
+    Returns
+    -------
+    Recording
+        The samples, of shape (n_channels, n_times), with their rate, names, units and start time.
+
+    Raises
+    ------
+    MillwatchError
+        If the file is damaged or ambiguous, or its samples are not evenly spaced. The message gives the remedy.
+
+    See Also
+    --------
+    millwatch.recordings.open_recording : Reads a long file in blocks.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     path = Path(folder, "run.csv")
+    ...     _ = path.write_text("time [ms],shell [g]\\n0.0,0.1\\n0.5,-0.2\\n1.0,0.3\\n1.5,-0.1\\n")
+    ...     recording = read(path)
+    >>> recording.rate_hz, recording.units, recording.samples.tolist()
+    (2000.0, ('g',), [[0.1, -0.2, 0.3, -0.1]])
     """
     timing = Clock.of(timezone, date_order).timing(Path(path))
     file = _timed(_open(Path(path), rate_hz, channels, whole=True), timing)

@@ -14,9 +14,10 @@ _SEGMENT = 4096
 
 @dataclass(frozen=True, eq=False)
 class Outline:
-    """The lowest and highest sample of each span from `times` on, and the power spectral density.
+    """The lowest and the highest sample in each span that begins at one of `times`, and the power spectral density.
 
-    Arrays have a row a channel. Without `rate_hz`, times count samples and frequencies are cycles a sample.
+    The arrays have one row for each channel. If `rate_hz` is None, times are in samples, and frequencies in cycles
+    per sample.
     """
 
     rate_hz: float | None

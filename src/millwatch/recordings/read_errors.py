@@ -9,11 +9,11 @@ from millwatch.recordings.characters import shown
 
 
 class UnforeseenError(MillwatchError):
-    """A fault in millwatch itself. As a `MillwatchError`, it stops one file and not the batch."""
+    """A fault in millwatch itself. It is a `MillwatchError`, so that it stops one file and not a whole batch."""
 
 
 def tell(subject: object, note: str) -> None:
-    """Warn of what was repaired in a file, or left out of it."""
+    """Log a warning about something in a file that was repaired or left out."""
     logging.getLogger("millwatch").warning(f"{shown(subject)}: {note}")
 
 
@@ -27,23 +27,26 @@ def errors_naming(subject: object) -> Iterator[None]:
     except FileNotFoundError:
         raise MillwatchError(f"{shown(subject)}: there is no such file.") from None
     except OSError as error:
-        raise MillwatchError(f"{shown(subject)}: cannot be opened ({error.strerror or error}).") from None
+        raise MillwatchError(f"{shown(subject)}: it cannot be opened ({error.strerror or error}).") from None
     except MemoryError:
         raise MillwatchError(
-            f"{shown(subject)}: it holds, or claims to hold, more than fits in memory."
+            f"{shown(subject)}: it holds more than fits in memory, or its header is damaged and claims so. Split "
+            "the recording, or copy it again."
         ) from None
     except ImportError:
         raise
     except Exception as error:
         raise UnforeseenError(
-            f"{shown(subject)}: millwatch failed on it, through a fault of its own "
-            f"({type(error).__name__}: {_detail(error)}). Please report it, and try another format meanwhile."
+            f"{shown(subject)}: millwatch failed on this file through a fault of its own ({type(error).__name__}: "
+            f"{_detail(error)}). Please report it. Meanwhile, try another format."
         ) from error
 
 
 @contextmanager
 def as_damage() -> Iterator[None]:
-    """Take a failure inside for damage to the file: each format's library fails on that in its own ways."""
+    """Report any failure in this block as a damaged file. Each format's library raises its own exceptions for
+    damage.
+    """
     try:
         yield
     except (MillwatchError, FileNotFoundError, PermissionError, MemoryError, ImportError):
@@ -53,14 +56,16 @@ def as_damage() -> Iterator[None]:
             f"it uses a feature of its format that cannot be read ({_detail(error)}). Save it in another way."
         ) from error
     except BaseException as error:
-        # A library written in Rust panics with a class that is no Exception, and that cannot be imported.
+        # A panic in a Rust library raises a class that does not derive from Exception and cannot be imported.
         if not isinstance(error, Exception) and type(error).__name__ != "PanicException":
             raise
-        raise MillwatchError(f"the file is damaged or cut off ({_detail(error)}).") from error
+        raise MillwatchError(
+            f"the file is damaged or cut off ({_detail(error)}). Copy or export it again."
+        ) from error
 
 
 def as_one(errors: Sequence[MillwatchError]) -> MillwatchError:
-    """One error that names every bad file, so that all can be mended before the next try."""
+    """Combine errors into one that names every bad file, so that the user can correct them all before trying again."""
     messages = list(dict.fromkeys(map(str, errors)))
     if len(messages) == 1:
         return errors[0]

@@ -20,17 +20,39 @@ MAX_CHANNELS = 1024
 
 @dataclass(frozen=True, init=False, eq=False, repr=False)
 class Recording:
-    """Channels that were sampled together at one even rate.
+    """One or more channels in memory that were sampled together at a constant rate.
 
-    `samples` is float64 of shape (n_channels, n_times), with NaN where a value is missing; a
-    one-dimensional array is one channel. `channel_names` is None where the file names no channel.
-    `units` has one string a channel, empty where the unit is unknown. `start_time` is the clock time of the first
-    sample, with its zone where that is known, and `start_time_source` says in words where it comes from.
+    `millwatch.read` returns one for a file. Make your own to train or predict on samples from another source. Each
+    parameter is also an attribute, and so are `n_channels`, `n_times` and `duration_s`.
 
+    Parameters
+    ----------
+    samples
+        An array of shape (n_channels, n_times), with NaN where a value is missing. A one-dimensional array is one
+        channel. It is kept as float64.
+    rate_hz
+        The sample rate in Hz.
+    channel_names
+        One name for each channel, or None. A model finds its channels by name if both have names.
+    units
+        One unit for each channel, such as `"g"` or `"m/s²"`. An empty text means that the unit is unknown.
+    path
+        The file that the samples came from. It names the recording in results.
+    is_chosen
+        Whether the channels were already picked for a model, which then takes them in this order.
+    start_time, start_time_source
+        The clock time of the first sample, with its zone if that is known, and where it came from, in words.
+
+    See Also
+    --------
+    millwatch.read : Reads a recording from a file.
+
+    Examples
+    --------
     >>> Recording(np.zeros((2, 500)), 1000, ["shell", "mic"])
     Recording(2 channels (shell, mic), 500 samples at 1000 Hz)
 
-    A slice is in seconds, or by the clock.
+    A slice takes seconds from the start, or `datetime` values.
 
     >>> Recording(np.zeros(5000), 1000)[1.5:3]
     Recording(1 channel, 1500 samples at 1000 Hz)
@@ -64,8 +86,8 @@ class Recording:
         fields = {
             "samples": array,
             "rate_hz": positive("rate_hz", rate_hz),
-            "channel_names": _one_a_channel("channel_names", channel_names, len(array)),
-            "units": _one_a_channel("units", units, len(array)) or ("",) * len(array),
+            "channel_names": _per_channel("channel_names", channel_names, len(array)),
+            "units": _per_channel("units", units, len(array)) or ("",) * len(array),
             "path": None if path is None else Path(path),
             "is_chosen": is_chosen,
             "start_time": start_time,
@@ -87,7 +109,7 @@ class Recording:
         return self.n_times / self.rate_hz
 
     def __getitem__(self, span: slice) -> "Recording":
-        """The part from one time up to another, each to the nearest sample.
+        """Return the part from one time up to another, each rounded to the nearest sample.
 
         A time is a `datetime`, or seconds from the start. Negative seconds count from the end.
         """
@@ -103,7 +125,9 @@ class Recording:
                 f"to {'its end' if span.stop is None else span.stop}."
             )
         start_time, later = self.start_time, timedelta(seconds=first / self.rate_hz)
-        if start_time and start_time.tzinfo:  # The clocks may change in between.
+        if (
+            start_time and start_time.tzinfo
+        ):  # Add the time in UTC, since summer time may begin or end within it.
             start_time = (start_time.astimezone(UTC) + later).astimezone(start_time.tzinfo)
         elif start_time:
             start_time += later
@@ -118,7 +142,10 @@ class Recording:
             if self.start_time is None:
                 raise MillwatchError("The recording has no start time. Slice it by seconds from its start.")
             if time.tzinfo and not self.start_time.tzinfo:
-                raise MillwatchError("The recording's time zone is unknown. Read it with a timezone.")
+                raise MillwatchError(
+                    "The recording's time zone is unknown. Pass timezone= to millwatch.read, or slice with a time "
+                    "that has no zone."
+                )
             time = time.replace(tzinfo=time.tzinfo or self.start_time.tzinfo)
             seconds = seconds_of(time)[0] - seconds_of(self.start_time)[0]
         elif isinstance(time, Real) and not np.isnan(seconds := float(time)):
@@ -151,7 +178,7 @@ def _as_samples(samples: ArrayLike) -> NDArray[np.float64]:
     return np.ascontiguousarray(array, dtype=np.float64)
 
 
-def _one_a_channel(name: str, texts: Sequence[str] | None, n_channels: int) -> tuple[str, ...] | None:
+def _per_channel(name: str, texts: Sequence[str] | None, n_channels: int) -> tuple[str, ...] | None:
     if texts is None:
         return None
     listed = (texts,) if isinstance(texts, str) else tuple(map(str, texts))

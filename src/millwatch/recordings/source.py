@@ -39,21 +39,24 @@ class Source:
     chosen: bool = False
     """Whether the user picked the channels."""
     seek: Callable[[int, int | None], Iterable[NDArray[np.floating]]] | None = None
-    """The blocks between two samples, counted from `start_s`, where that costs no more than their length."""
+    """Returns the blocks between two sample indices, counted from `start_s`. It is None if the format cannot seek."""
     start_time: datetime | None = None
     """The clock time at 0 s of the recording, wherever the segment starts. Its offset from UTC, if known, is fixed."""
     share: tuple[int, int] | None = None
-    """For one of several files that are one signal. `seek` then reads that signal, and only the windows that start
-    between these two of its samples are this file's."""
+    """Set if this file is one of several that form one signal. `seek` then reads the whole signal, and the windows
+    that start between these two sample indices belong to this file.
+    """
 
     @classmethod
     def open(cls, entry: Entry, rate_hz: float | None = None, channels: ChannelChoice = None) -> Self:
-        """What the manifest's row says comes before `rate_hz` and `channels`."""
+        """Open the recording of an entry. The entry's own rate and channels have priority over `rate_hz` and
+        `channels`.
+        """
         choice = entry.channels or channels
         if entry.recording is not None:
             if choice is not None:
                 raise MillwatchError(
-                    f"{entry.file}: channels are for files. For a Recording, give them to millwatch.read."
+                    f"{entry.file}: channels are for files. For a Recording, pass them to millwatch.read."
                 )
             source = cls.of(entry.recording, entry.start_s or 0, entry.end_s, entry.timing)
             return replace(source, name=entry.file)
@@ -112,14 +115,14 @@ def entries_in(
     channels: ChannelChoice,
     clock: Clock | None = None,
 ) -> list[Entry]:
-    """The recordings that `recording` stands for, in order."""
+    """List, in order, the recordings in a file, a folder, a manifest, a `Recording` or a list of those."""
     clock = clock or Clock()
     if isinstance(recording, list | tuple):
         return _entries_in_list(recording, rate_hz, channels, clock)
     if isinstance(recording, Recording):
         if rate_hz is not None or channels is not None:
             raise MillwatchError(
-                "rate_hz and channels are for paths. For a Recording, give them to millwatch.read."
+                "rate_hz and channels apply only to paths. For a Recording, pass them to millwatch.read."
             )
         name = str(recording.path or "recording")
         return [Entry(name, Path(name), recording=recording, timing=Timing(zone=clock.zone))]
@@ -134,7 +137,9 @@ def entries_in(
 def _entries_in_list(
     inputs: Sequence[Inputs], rate_hz: float | None, channels: ChannelChoice, clock: Clock
 ) -> list[Entry]:
-    """Rows are told apart by their file. So a name that two items share gives way to the path, or gets a number."""
+    """Result rows are identified by their file's name. So where two inputs share a name, a file gets its path
+    instead, and a `Recording` gets a number.
+    """
     if not inputs:
         raise MillwatchError("The list of recordings is empty.")
     parts = [

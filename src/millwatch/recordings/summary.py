@@ -1,4 +1,6 @@
-"""What a file holds: how it was read, and each channel's levels, faults and spectrum, in flat memory."""
+"""What a file holds: how it was read, and each channel's levels, faults and spectrum. Memory does not grow with its
+length.
+"""
 
 import math
 from collections.abc import Iterable
@@ -41,7 +43,7 @@ class ChannelLevels:
 
 @dataclass(frozen=True)
 class ColumnUse:
-    """What one of the file's columns, counted from 1, was taken for."""
+    """How one column of the file was interpreted. Columns are counted from 1."""
 
     column: int
     name: str | None
@@ -50,7 +52,7 @@ class ColumnUse:
 
 @dataclass(frozen=True)
 class Summary:
-    """A file as it was read. Without a rate that can be trusted, `rate_problem` says why."""
+    """How a file was read. If it gives no reliable sample rate, `rate_hz` is None and `rate_problem` says why."""
 
     file: str
     format: str
@@ -85,7 +87,7 @@ class Summary:
 
 
 class _Levels:
-    """Running figures of one channel."""
+    """Accumulates the statistics of one channel, block by block."""
 
     def __init__(self) -> None:
         self.n_times = self.n_finite = self.run = self.longest_run = self.n_spikes = 0
@@ -135,7 +137,9 @@ class _Levels:
         return ChannelLevels(name, unit, figures[0], figures[1], figures[2], low, high, tuple(faults))
 
     def _clipped(self, peaks: dict[float, int]) -> int:
-        """Samples pile up at a limit, where a free signal reaches each higher value less often."""
+        """Count the clipped samples. Clipping makes the highest value far commoner than the next, which no free
+        signal does.
+        """
         next_count, top_count = (peaks[value] for value in sorted(peaks))
         return top_count if top_count >= max(_MIN_CLIPPED, 5 * next_count) else 0
 
@@ -148,7 +152,9 @@ def summarise(
     outline: bool = False,
     timing: Timing | None = None,
 ) -> Summary:
-    """Describe a recording, even one without a rate. With `outline`, also keep what a picture of it needs."""
+    """Describe a recording, even one that states no rate. With `outline`, also keep its envelope and spectrum for a
+    plot.
+    """
     file = open_channels(Path(path), channels)
     rate, problem = None, None
     with errors_naming(file.path):

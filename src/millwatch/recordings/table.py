@@ -14,13 +14,15 @@ BLOCK_VALUES = 1 << 20
 SMALL_VALUES = 1 << 23
 """A table up to this size may be loaded on opening, where that spares decoding it twice."""
 AT_ONCE = 1 << 62
-"""As the row to stop at, it also says that all rows will be kept, so they may as well come as one block."""
+"""Pass this as `stop` to read to the end and to say that all rows will be kept, so that a reader may return one
+block.
+"""
 
 NO_NUMBERS = "it holds no table of numbers."
 SPECTRUM = "this is a spectrum, not a time signal. Export the waveform that it was computed from."
-UNCLOSED = "the recorder never closed it, or its end is lost. All the whole samples that it holds are read."
+UNCLOSED = "the recorder never closed it, or its end is lost. All its complete samples are read."
 CLOCK_DOUBT_S = 0.02
-"""A computer's clock ticks every 16 ms on Windows."""
+"""The uncertainty of a computer's time stamps. On Windows, the clock ticks every 16 ms."""
 
 Blocks = Callable[[Sequence[int], int, int | None], Iterator[NDArray]]
 """Yields the given columns from row `start` to row `stop`, as float arrays (n_columns, k)."""
@@ -28,9 +30,10 @@ Blocks = Callable[[Sequence[int], int, int | None], Iterator[NDArray]]
 
 @dataclass(frozen=True)
 class Rate:
-    """A sample rate and where it comes from. One that is `from_step` inherits the rounding of a step.
+    """A sample rate, and where it comes from.
 
-    One that `is_guess` only has a likely name, such as `FS`, which may as well be a full scale.
+    `from_step` means that it was computed from a time step, which may have been rounded. `is_guess` means that it
+    only has a likely name, such as `FS`, which may also be a full scale.
     """
 
     hz: float
@@ -43,8 +46,8 @@ class Rate:
 class Start:
     """A clock time that a file states, with its zone if the file gives one, and where the file says so.
 
-    It has several `meanings` where its day and month can be swapped. Two clocks' stamps of one moment may differ by
-    `doubt_s`.
+    It has several `meanings` if its day and month can be swapped. `doubt_s` is how far two time stamps of the same
+    moment may differ.
     """
 
     meanings: Stamp
@@ -57,12 +60,12 @@ class Start:
 
     @property
     def time(self) -> datetime | None:
-        """Its one meaning, or None if it has several."""
+        """The time, or None if the date is ambiguous."""
         time, *others = set(self.meanings.values())
         return None if others else time
 
     def later(self, seconds: float, source: str | None = None) -> "Start | None":
-        """The time that many seconds on, or None if no calendar has it."""
+        """Return the start that lies `seconds` later, or None if that is outside the calendar."""
         try:
             meanings = {order: time + timedelta(seconds=seconds) for order, time in self.meanings.items()}
         except (OverflowError, ValueError):
@@ -70,7 +73,9 @@ class Start:
         return Start(meanings, source or self.source, self.doubt_s)
 
     def seconds_after(self, other: "Start") -> float:
-        """The least time between their meanings. It is 0 if only one has a zone, since that cannot be told."""
+        """Return the smallest difference between the meanings of two starts, or 0 if only one of them has a time
+        zone.
+        """
         pairs = [(a, b) for a in self.meanings.values() for b in other.meanings.values()]
         return min(
             ((a - b).total_seconds() for a, b in pairs if bool(a.tzinfo) == bool(b.tzinfo)),
@@ -83,8 +88,8 @@ class Start:
 class Column:
     """One column, with the rates that the file states for it. `declared` is what the format says of it.
 
-    A `signal` is known to be one, as in a WAV file. A `number` may also be time, an index or empty, which
-    its values decide. A `clock` holds dates or times of day, in seconds. `text` is never read.
+    `signal` means that the format guarantees a signal, as WAV does. A `number` column may also be time, an index or
+    empty, and its values decide. A `clock` column holds dates or times of day, in seconds. `text` is never read.
 
     `start` is the time of a signal's first sample, and `offset_s` its place on an axis that the file's channels share.
     In a column of time, `zero` is the time that the value 0 stands for.
@@ -101,10 +106,10 @@ class Column:
 
 @dataclass(frozen=True)
 class Table:
-    """A sheet, a group, an array, or a whole file. `refusal` says why it is no recording.
+    """A sheet, a group, an array or a whole file. If it is not a recording, `refusal` says why.
 
-    One that `is_seekable` lies on disk, and reaches any row without reading those before it. `start` serves the
-    columns that have none. `notes` are told to whoever reads the table: what was repaired, or left out.
+    `is_seekable` means that any row can be read from disk without reading those before it. `start` applies to the
+    columns that have none of their own. `notes` tell the user what was repaired or left out.
     """
 
     name: str
@@ -157,7 +162,7 @@ class Table:
                 filled, store = store[:, :n_rows], np.empty((len(readable), end + n_rows // 2))
                 store[:, :n_rows] = filled
             store[:, n_rows:end], n_rows = piece, end
-        # Closed up in place, since fresh memory for a copy would cost a third of the whole reading.
+        # Move the rows together in place. Allocating a copy would add a third to the time of reading.
         values = store.reshape(-1)[: len(store) * n_rows].reshape(len(store), n_rows)
         for i in range(1, len(store)):
             values[i] = store[i, :n_rows]
@@ -166,7 +171,9 @@ class Table:
 
 
 def in_slices(n_rows: int, width: int, cut: Callable[[Sequence[int], int, int], NDArray]) -> Blocks:
-    """The blocks of a source that can seek. `cut` returns some columns of some rows, as (n_columns, k)."""
+    """Make the `blocks` function of a source that can seek. `cut(columns, start, stop)` returns an array (n_columns,
+    k).
+    """
 
     def blocks(columns: Sequence[int], start: int, stop: int | None) -> Iterator[NDArray]:
         if stop == AT_ONCE and start < n_rows:
@@ -179,14 +186,14 @@ def in_slices(n_rows: int, width: int, cut: Callable[[Sequence[int], int, int], 
 
 
 def spans(start: int, stop: int | None, n_rows: int, step: int) -> Iterator[tuple[int, int]]:
-    """The rows from `start` to `stop` that exist, in ranges of `step`."""
+    """Divide the existing rows from `start` to `stop` into ranges of `step` rows."""
     end = n_rows if stop is None else min(stop, n_rows)
     step = max(step, 1)
     return ((first, min(first + step, end)) for first in range(start, end, step))
 
 
 def within(pieces: Iterable[NDArray], start: int, stop: int | None, at: int = 0) -> Iterator[NDArray]:
-    """What lies from row `start` to row `stop` of consecutive pieces that begin at row `at`."""
+    """Yield the rows from `start` to `stop` out of consecutive pieces, the first of which begins at row `at`."""
     for piece in pieces:
         part = piece[:, max(start - at, 0) : None if stop is None else max(stop - at, 0)]
         at += piece.shape[1]

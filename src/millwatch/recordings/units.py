@@ -14,13 +14,13 @@ _LONGEST = 40
 
 @dataclass(frozen=True)
 class Unit:
-    """A kind of quantity, and how many of its SI unit this unit is."""
+    """A unit: the quantity that it measures, and its size in the SI unit of that quantity."""
 
     quantity: str
     size: float
 
 
-# Letter case tells milli from mega, so symbols keep theirs where it could. Words are read in any case.
+# Letter case tells milli from mega, so symbols are matched in their own case. Words are matched in any case.
 _SYMBOLS = {
     "g|G|g's|G's|gn|gs|Gs": Unit("acceleration", _G),
     "[gG]al": Unit("acceleration", 0.01),
@@ -114,7 +114,7 @@ def _simple(text: str) -> Unit | None:
     for rest, size in prefixed:
         for spellings, flags in ((_SYMBOLS, re.NOFLAG), (_WORDS, re.I)):
             for pattern, unit in spellings.items():
-                # In capitals, MV and MG are millivolts and milli-g: no sensor measures in mega of those.
+                # MV and MG are millivolts and milli-g in capitals, since no sensor measures in megavolts or mega-g.
                 if re.fullmatch(pattern, rest, flags):
                     is_capital = size == 1e6 and unit.quantity in ("voltage", "acceleration", "current")
                     return Unit(unit.quantity, unit.size * (1e-3 if is_capital else size))

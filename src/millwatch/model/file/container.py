@@ -57,7 +57,9 @@ class _Head(BaseModel):
 
 
 def write_container(container: Container) -> bytes:
-    """The archive holds no dates, so the same model gives the same bytes."""
+    """Pack a model into the bytes of its file. The archive holds no dates, so the same model always gives the same
+    bytes.
+    """
     index = {
         name: {
             "features": list(map(asdict, part.features)),
@@ -81,24 +83,28 @@ def write_container(container: Container) -> bytes:
 
 
 def read_container(file: Path | BinaryIO) -> Container:
-    """A file of this format or an earlier one, as it was written."""
+    """Read a model file of the present or an earlier format, without upgrading it."""
     try:
         with zipfile.ZipFile(file) as archive:
             container = _unzip(archive)
     except (MillwatchError, MemoryError):
         raise
     except PermissionError as error:
-        raise MillwatchError(f"cannot be read ({error.strerror}).") from error
+        raise MillwatchError(f"it cannot be read ({error.strerror}).") from error
     except Exception as error:  # Zip, JSON and NumPy each have their own ways to fail.
         raise _damaged(error) from error
     for features in container.feature_sets - KNOWN:
-        raise MillwatchError(f"it reads the feature set {features}, which is newer. Upgrade millwatch.")
+        raise MillwatchError(
+            f"it uses the feature set {features}, which this version of millwatch does not have. Upgrade millwatch."
+        )
     return container
 
 
 @contextmanager
 def blaming_the_file() -> Iterator[None]:
-    """In this block, a missing key and a wrong value or shape are the file's fault. Any other error is not."""
+    """Report a missing key, or a wrong value or shape, in this block as damage to the model file. Other errors pass
+    through.
+    """
     try:
         yield
     except MillwatchError:
@@ -142,5 +148,5 @@ def _damaged(error: Exception) -> MillwatchError:
         invalid = InvalidValue.first_in(error)
         cause = invalid.describe(".".join(map(str, invalid.place)), show_value=False)
     return MillwatchError(
-        f"is damaged, or is no millwatch model ({cause}). Copy it again, or train it again."
+        f"it is damaged, or is not a millwatch model ({cause}). Copy it again, or train it again."
     )

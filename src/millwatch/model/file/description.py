@@ -85,7 +85,7 @@ class _Description(EstimatorDescription, _Checked):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Contents:
-    """The whole recipe of a prediction. `Model` adds what can be done with it."""
+    """Everything that a prediction depends on. `Model` adds the methods that use it."""
 
     window: WindowFormat
     channels: Channels
@@ -96,16 +96,16 @@ class Contents:
     novelty: NoveltyDetector
     stop: StopRule
     trained_roles: dict[str, Role]
-    """Of the labels of the training data."""
+    """The role of each label in the training data."""
     states: LoadStates | None
     """Where set, the label is the state that the level lies in."""
     event_rules: dict[str, EventRule]
-    """By target."""
+    """The rule for the events of each label, and for `unfamiliar`."""
     seed: int
     trained_on: list[dict[str, Any]]
     """A row for each segment of recording: its file, start, label, level, group, fingerprint and number of windows."""
     upkeep: Upkeep | None = field(default=None, kw_only=True)
-    """What recalibration needs, and what it has found. None without levels."""
+    """What recalibration needs, and its corrections so far. It is None for a model without levels."""
     impacts: ImpactDetector | None = field(default=None, kw_only=True)
     """Only a model that guards against foreign bodies has one."""
     turning: Turning | None = field(default=None, kw_only=True)

@@ -97,7 +97,9 @@ def _spelt(label: str) -> str | None:
 
 
 def _roles(old: _Old, has_levels: bool) -> dict[str, str]:
-    """Normal running was the only label, `normal`, or the commonest that meant nothing else."""
+    """Format 2 took as normal running the only label, the label `normal`, or else the commonest label with no other
+    meaning.
+    """
     roles = {label: _spelt(label) or "other" for label in old.labels}
     n_windows: Counter[str | None] = Counter()
     for row in old.trained_on:
@@ -109,7 +111,7 @@ def _roles(old: _Old, has_levels: bool) -> dict[str, str]:
 
 
 def _event_rules(old: _Old, parts: dict[str, Stored], roles: dict[str, str]) -> list[dict[str, Any]]:
-    """Only calibrated rules were stored."""
+    """Format 2 stored only the calibrated rules, so the default rules are rebuilt here."""
     labels, false_peaks = old.labels, [0.0] * len(old.labels)
     if old.states:
         without_level = filter(None, parts["familiarity"].value("labels", list[str | None]))

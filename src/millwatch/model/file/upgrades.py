@@ -6,7 +6,8 @@ from dataclasses import replace
 from millwatch.model.file.container import FORMAT_VERSION, Container
 from millwatch.model.file.from_format_2 import from_format_2
 
-# By the format that it takes, each step to the next. A step is pure, and frozen once its result is released.
+# Each step converts the format of its key to the next one. A step has no side effects, and never changes once its
+# result is released.
 _STEPS: dict[int, Callable[[Container], Container]] = {
     1: lambda container: container,  # Format 2 only added arrays, which its files may lack as well.
     2: from_format_2,

@@ -19,7 +19,9 @@ from millwatch.recordings.windowing import Cut
 
 
 def common_extractors(window: WindowFormat) -> tuple[Extractor, ...]:
-    """What every model needs, for novelty and the baseline. They are computed while the samples are at hand."""
+    """The features that every model needs, for novelty and the baseline. They are computed while the samples are in
+    memory.
+    """
     return STANDARD.extractor(window), LOUDNESS.extractor(window)
 
 
@@ -32,11 +34,11 @@ class Kept:
     vitals: NDArray[np.float64]
     features: dict[Extractor, NDArray]
     rows: NDArray[np.intp]
-    """In the spool, or -1."""
+    """Each window's row in the spool, or -1 if its samples were not kept."""
     fingerprint: str | None
     """Of the first window."""
     dead: NDArray[np.bool_]
-    """By window and channel, with the windows that were left out."""
+    """Whether each channel is flat or not finite in each window. This includes the windows that were left out."""
 
 
 def keep_windows(
@@ -49,7 +51,9 @@ def keep_windows(
     *,
     removes_spikes: bool,
 ) -> list[Kept]:
-    """All of a source, on every core. The windows that `quota` picks keep their samples, in `spool`."""
+    """Cut a whole source and compute its features, on every core. The windows that `quota` picks keep their samples
+    in `spool`.
+    """
 
     def keep(cut: Cut) -> Kept:
         samples, vitals = examine(cut)
@@ -79,7 +83,9 @@ def keep_windows(
 
 
 def gather_features(parts: list[Kept]) -> dict[Extractor, NDArray]:
-    """One table an extractor. Each part gives up its rows as they are copied, so that memory does not double."""
+    """Join the parts' features into one table for each extractor. Each part is emptied as it is copied, so that
+    memory does not double.
+    """
     tables, ends = {}, np.cumsum([len(part.rows) for part in parts])
     for extract in list(parts[0].features):
         first = parts[0].features[extract]

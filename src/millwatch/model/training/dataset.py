@@ -35,7 +35,7 @@ from millwatch.wording import counted
 
 log = logging.getLogger("millwatch")
 
-# A rare label has at most this many windows for each of normal running.
+# A label is rare if it has at most this share of the number of windows of normal running.
 _RARE = 1 / 3
 _DEAD_FILES_NAMED = 10
 
@@ -48,11 +48,12 @@ class Dataset:
     channels: Channels
     vitals: NDArray[np.float64]
     table: pd.DataFrame
-    """A row a window: `file`, `start_s`, `end_s`, `label`, `level`, `group`, and its segment's
-    `segment_start_s` and `fingerprint`. `idle` marks the noise to subtract, and `wanted` the windows to learn
-    from; a window may be both. `time_s` and `offset_s` are its start by the clock, as in `Readings.clock`."""
+    """One row for each window, with `file`, `start_s`, `end_s`, `label`, `level`, `group`, and the `segment_start_s`
+    and `fingerprint` of its segment. `wanted` marks the windows to learn from, and `idle` the noise to subtract. A
+    window may be both. `time_s` and `offset_s` give its start by the clock, as in `Readings.clock`.
+    """
     stated_roles: Roles
-    """Those that the user gave, or that the spelling suggests."""
+    """The roles that the user gave, or that the labels' spelling suggests."""
     level_name: str = field(default="level", kw_only=True)
     level_unit: str = field(default="", kw_only=True)
 
@@ -75,12 +76,12 @@ class Dataset:
 
     @property
     def n_windows(self) -> Counter[str]:
-        """By label."""
+        """The number of windows of each label."""
         return Counter(self.table["label"][self.wanted].value_counts().to_dict())
 
     @property
     def roles(self) -> dict[str, Role]:
-        """Of every label to learn."""
+        """The role of every label to learn."""
         return settle_roles(self.n_windows, self.stated_roles, has_levels=self.has_levels)
 
     @property
@@ -89,7 +90,7 @@ class Dataset:
 
     @property
     def rare_labels(self) -> list[str]:
-        """Those with few windows beside normal running, as an event has."""
+        """The labels that have few windows compared with normal running, as the label of an event has."""
         n_windows, normal = self.n_windows, self.normal_label
         return [label for label in self.labels if normal and n_windows[label] <= _RARE * n_windows[normal]]
 
@@ -115,9 +116,10 @@ def load_dataset(
     tacho: str | int | None = None,
     methods: Iterable[str] | None = None,
 ) -> Dataset:
-    """Cut recordings at the lowest of their rates, with the first one's channels. With a `tacho`, in whole turns.
+    """Cut the recordings into windows, at the lowest of their rates and with the first one's channels. With a
+    `tacho`, a window is a whole number of turns.
 
-    The samples are kept, unless `methods` names all that will be used and none of them needs those. Then
+    All samples are kept, unless `methods` lists the methods that will be used and none of them needs samples. Then
     only enough are kept for augmentation.
     """
     window_s = positive("The window", window_s)
@@ -138,7 +140,8 @@ def load_dataset(
             raise _LowerRate(source.rate_hz)
         return source
 
-    # Opening some formats means reading them, so the rates are not surveyed first: mixed rates are rare.
+    # The rates are not checked beforehand, since opening some formats means reading them whole. Mixed rates are rare,
+    # and cutting starts again when a lower one turns up.
     lowest_hz = first.rate_hz
     while True:
         window = window_format(window_s, lowest_hz, sensors.count)
@@ -149,7 +152,8 @@ def load_dataset(
             continue
         if any(rate > lowest_hz * (1 + SAME_RATE) for rate in rates):
             log.info("The recordings differ in rate: all are resampled to %g Hz.", lowest_hz)
-        # Later files are picked from as these were, provided that these were all picked from alike.
+        # The model remembers the chosen channel numbers for prediction, but only if all the recordings used the same
+        # ones.
         return dataset if len(choices) == 1 else replace(dataset, channels=replace(sensors, numbers=None))
 
 
@@ -165,7 +169,7 @@ def window_format(window_s: float, rate_hz: float, n_channels: int) -> WindowFor
 
 
 def _first_source(segments: Sequence[Segment], rate_hz: float | None, channels: ChannelChoice) -> Source:
-    """The first recording that opens. Cutting will name those that do not."""
+    """Open the first recording that can be read. Those that cannot are reported later, when they are cut."""
     errors = []
     for segment in segments:
         try:
@@ -248,7 +252,8 @@ def cut_dataset(
                 vitals[: len(original_vitals)], original_vitals[:n_windows]
             ):
                 _check_copy(original, entry)
-            # A copy of a recording under another name must not be tested on after training on the first.
+            # A copy under another name joins the original's group, so that it is never tested after training on the
+            # original.
             about = entry.file, entry.start_s or 0.0, entry.label, entry.level, original.group, fingerprint
             clock = seconds_of(start_time) if start_time else (np.nan, np.nan)
             rows.append((n_windows, *about, segment.wanted, segment.idle, *clock))
@@ -307,7 +312,9 @@ def _report_dead(by_file: list[tuple[str, NDArray[np.bool_]]], channels: Channel
 def _check_nothing_vanished(
     segments: Sequence[Segment], table: pd.DataFrame, too_short: list[tuple[Entry, MillwatchError]]
 ) -> None:
-    """A short recording is left out with a message, unless it takes its class, or the idle noise, with it."""
+    """Warn of recordings that are too short. Refuse the data if that leaves a label, or the idle noise, without any
+    window.
+    """
     labels, has_idle = set(table["label"].dropna()), table["idle"].any()
     for segment in segments:
         label = segment.entry.label
@@ -321,4 +328,4 @@ def _check_nothing_vanished(
             )
     if too_short:
         files = every(dict.fromkeys(entry.file for entry, _ in too_short))
-        log.warning(f"Left out, as shorter than one window: {len(too_short)} of the rows, in {files}.")
+        log.warning(f"Segments that are shorter than one window are left out: {len(too_short)} in {files}.")

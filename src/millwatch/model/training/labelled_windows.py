@@ -22,27 +22,32 @@ from millwatch.recordings.windowing import SAME_RATE
 
 @dataclass(frozen=True)
 class LabelledWindows:
-    """Every array has a row a window. `millwatch.evaluate` takes it in place of the recordings."""
+    """Windows of labelled recordings as NumPy arrays, each with one row for each window.
+
+    `millwatch.load_windows` returns it, and `millwatch.evaluate` takes it in place of the recordings.
+    """
 
     samples: NDArray[np.float32] = field(repr=False)
-    """Shape (n_windows, n_channels, n_times), each channel with its mean removed."""
+    """The shape is (n_windows, n_channels, n_times), and each channel has its mean removed."""
     labels: NDArray[np.object_] = field(repr=False)
-    """None where there is only a level."""
+    """Each window's label, or None if it has only a level."""
     levels: NDArray[np.float64] = field(repr=False)
-    """NaN where there is only a label."""
+    """Each window's level, or NaN if it has only a label."""
     groups: NDArray[np.object_] = field(repr=False)
+    """Windows of one group must not be split between training and testing."""
     files: NDArray[np.object_] = field(repr=False)
     start_s: NDArray[np.float64] = field(repr=False)
+    """The start of each window in its file, in seconds."""
     rate_hz: float
     channel_names: tuple[str, ...] | None
     units: tuple[str, ...] | None = None
     level_unit: str = ""
     folders: frozenset[Path] = field(default=frozenset(), repr=False)
-    """Where the recordings lie, from which a report tells that they are simulated."""
+    """The folders of the recordings. A report uses them to say whether the data is simulated."""
 
 
 class WindowSources:
-    """Labelled windows as segments of recording again, which training cuts into the same windows.
+    """Presents labelled windows as segments of recording, which training cuts into the same windows again.
 
     Only the public arrays are read, so the caller may have changed them, as for a test with shuffled labels.
     """
@@ -65,8 +70,8 @@ class WindowSources:
         self.channels = Channels(n_channels, windows.channel_names, windows.units)
 
         table = pd.DataFrame({name: getattr(windows, name) for name in lengths})
-        kinds = table.groupby(["files", "labels", "levels", "groups"], dropna=False, sort=False).ngroup()
-        follows = (kinds.diff() == 0) & (
+        classes = table.groupby(["files", "labels", "levels", "groups"], dropna=False, sort=False).ngroup()
+        follows = (classes.diff() == 0) & (
             table["start_s"].diff().sub(self.window.window_s).abs() < 1 / windows.rate_hz
         )
         rows = table.astype(object).where(table.notna(), None).to_numpy()
@@ -93,7 +98,9 @@ class WindowSources:
                 )
 
     def opener_for(self, window: WindowFormat) -> Callable[[Entry], Source]:
-        """`open`, for a trained model. Other windows would be cut across the steps between these."""
+        """Return `open` if these windows have the model's format. Another length would be cut across the joins
+        between them.
+        """
         own = self.window
         if own.n_times != window.n_times or abs(own.rate_hz / window.rate_hz - 1) > SAME_RATE:
             raise MillwatchError(
@@ -119,7 +126,39 @@ def load_windows(
     channels: ChannelChoice = None,
     tacho: str | int | None = None,
 ) -> LabelledWindows:
-    """The windows that `millwatch.train` would learn from, in memory. It takes the same arguments."""
+    """Cut labelled recordings into windows, and return them as arrays for a pipeline of your own.
+
+    These are the windows that `millwatch.train` would learn from. They do not overlap, each channel has its mean
+    removed, and windows with a faulty sensor are left out. All of them are held in memory.
+
+    Parameters
+    ----------
+    data
+        The labelled recordings, in any form that `millwatch.train` takes.
+    window_s
+        The length of a window in seconds.
+    labels, rate_hz, channels, tacho
+        As in `millwatch.train`.
+
+    Returns
+    -------
+    LabelledWindows
+        `samples` has the shape (n_windows, n_channels, n_times). `labels`, `levels`, `groups`, `files` and `start_s`
+        have one value for each window. Split by `groups`, so that no recording is in both training and testing.
+
+    See Also
+    --------
+    millwatch.evaluate : Scores a scikit-learn estimator on these windows, with grouped splits.
+    millwatch.features : Gives one row of named features for each window.
+
+    Examples
+    --------
+    >>> from millwatch import Recording
+    >>> noise = np.random.default_rng(0).normal(size=(2, 8000))
+    >>> windows = load_windows({"low": Recording(noise[0], 4000), "high": Recording(2 * noise[1], 4000)}, 0.5)
+    >>> windows.samples.shape, windows.labels[[0, -1]].tolist()
+    ((8, 1, 2000), ['low', 'high'])
+    """
     segments = [each for each in select(data, labels=labels).segments if each.wanted]
     _, dataset = screen(
         load_dataset(segments, window_s=window_s, rate_hz=rate_hz, channels=channels, tacho=tacho)

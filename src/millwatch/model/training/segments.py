@@ -25,13 +25,15 @@ class Segment:
 
     entry: Entry
     role: Role | None = None
-    """Of its label, where the user or the spelling states one."""
+    """The role of its label, if the user or the spelling gives one."""
     wanted: bool = True
-    """It is learnt from."""
+    """Whether the model learns from it."""
     idle: bool = False
-    """It is the noise that some methods subtract."""
+    """Whether it is the idle noise that some methods subtract."""
     is_routine: bool = False
-    """It is one of a recorder's many files, which nobody picked. Some of its windows will do, or none."""
+    """Whether it is one of a recorder's many files that nobody picked by hand. Such a file may be thinned, or
+    skipped if it is damaged.
+    """
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,7 @@ class Selection:
     records: Records
     roles: Roles
     labels: set[str | None] | None
-    """Those to learn, or None for all."""
+    """The labels to learn, or None for all."""
 
 
 def select(
@@ -57,7 +59,9 @@ def select(
     need_labels: bool = True,
     records: Records | None = None,
 ) -> Selection:
-    """The rows of DATA with one of `labels`, the idle noise, and the load states. The options are those of `train`."""
+    """Select the rows of DATA that have one of `labels`, the idle noise and the load states. The options are those
+    of `train`.
+    """
     if bounds is None and states is not None:
         raise MillwatchError("The names of load states need their bounds, such as --bounds 20,40.")
     state_names = () if bounds is None else LoadStates.of(bounds, states).names
@@ -76,7 +80,7 @@ def select(
     for entry in entries:
         is_joined = records.main is not None and not has_truth(entry)
         role, wanted = stated.get(entry.label or ""), chosen is None or entry.label in chosen or is_joined
-        # A load cell reads on while the mill stands, but the sound then says nothing of the level.
+        # A load cell keeps its reading while the mill is stopped, but the sound then says nothing about the level.
         entry = replace(entry, level=None) if role == Role.STOPPED else entry
         if (is_noise := idle is None and role == Role.IDLE) or wanted:
             segments.append(Segment(entry, role, wanted, is_noise, is_routine=is_joined))
@@ -87,7 +91,9 @@ def select(
         levels = {each.entry.level for each in segments if each.wanted and each.entry.level is not None}
         if len(levels) < 2:
             source = "the tag must hold numbers" if records.main else "the manifest needs a level column"
-            raise MillwatchError(f"Bounds divide a level, so {source} with two values or more.")
+            raise MillwatchError(
+                f"--bounds divides a level into states, so {source} with two values or more."
+            )
         load_states.within(list(levels))
     return Selection(segments, load_states, records, stated, chosen)
 

@@ -29,7 +29,7 @@ class Quota:
     phase: float = 0.0
 
     def picks(self, places: NDArray[np.float64], n_in_all: int | None) -> NDArray[np.bool_]:
-        """Which of the windows at these places, counted in windows from the start. They are spread evenly.
+        """Pick windows evenly among `places`, which count windows from the start of the segment.
 
         Where the segment's length is unknown, the picks thin out as it goes on.
         """
@@ -38,7 +38,9 @@ class Quota:
 
 
 def quotas_of(segments: Sequence[Segment], window: WindowFormat, *, keep_all: bool) -> list[Quota]:
-    """Every label gets an equal share, and every segment an equal share of that."""
+    """Divide the windows that keep their samples equally among the labels, and each label's share equally among its
+    segments.
+    """
     if keep_all:
         return [Quota(math.inf)] * len(segments)
     counts = Counter(segment.entry.label for segment in segments)
@@ -63,14 +65,14 @@ class Spool:
         return self._length
 
     def append(self, windows: NDArray[np.float32]) -> NDArray[np.intp]:
-        """The rows that the windows get."""
+        """Store windows, and return their row numbers."""
         with self._lock:
             try:
                 self._file.seek(self._length * self._row_bytes)
                 self._file.write(np.ascontiguousarray(windows).ravel().data)
             except OSError as error:
                 raise MillwatchError(
-                    f"{tempfile.gettempdir()}: cannot hold the training windows ({error.strerror}). "
+                    f"{tempfile.gettempdir()}: this folder cannot hold the training windows ({error.strerror}). "
                     "Free some space there, or set TMPDIR to another folder."
                 ) from error
             self._length += len(windows)

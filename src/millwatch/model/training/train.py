@@ -44,45 +44,73 @@ def train(
     timezone: Zone = None,
     **options: Unpack[RecordOptions],
 ) -> Model:
-    """Train a model on a folder with one subfolder a label, a manifest, `"LABEL=PATH"`, or a list of these.
+    """Train a model that gives the label or the level of each window of a recording.
 
     Parameters
     ----------
+    data
+        The labelled recordings: a folder with one subfolder for each label, a manifest (a file or a data frame), a
+        recording with a label track, the text `"LABEL=PATH"`, a mapping from labels to `Recording`s, or a list of
+        these. With `historian`, it is any folder of recordings that have start times.
     method
-        `"auto"`, `"ewt-mfe-pnn"` or `"cwt-resnet"`.
+        `"auto"`, which is the one to use in a plant, or a paper's method: `"ewt-mfe-pnn"` or `"cwt-resnet"`.
+    window_s
+        The length in seconds of the windows that the model judges one at a time.
+    seed
+        The seed of all random choices. The same data and seed give the same model.
     settings
-        The method's settings, by name.
+        The method's own settings, by name.
     labels
-        Train on these labels only.
+        Train only on these labels. The default is all.
     roles
-        What labels and load states mean, such as `{"Zahn": "foreign"}`, where their spelling does not say. A role
-        is `normal`, `underload`, `overload`, `foreign`, `nuisance`, `idle`, `stopped` or `other`.
+        What labels and load states mean, such as `{"Zahn": "foreign"}`, if their spelling does not say. A role is
+        `normal`, `underload`, `overload`, `foreign`, `nuisance`, `idle`, `stopped` or `other`.
     bounds, states
-        Derive the label from the level: the levels between load states, and the states' names.
+        The levels that divide the load states, such as `[20, 40]`, and the names of those states. The model's label
+        is then the state that its level lies in.
     idle
-        A recording of the machine running empty, for methods that subtract it. By default, the recordings
+        A recording of the machine running empty, for methods that subtract its noise. The default is the recordings
         whose label has the role `idle`.
     rate_hz, channels
-        As in `millwatch.read`, for rows of the manifest that give none.
+        As in `millwatch.read`. A manifest's own columns have priority.
     tacho
-        The channel with a pulse once a turn, by name or number. Windows are then three whole turns or more.
+        The channel with one pulse for each turn, by name or number. A window is then three or more whole turns.
     historian, tag
-        Take each window's level or label from this tag of a historian's export, by clock time. The export is a file,
-        a pandas data frame or a list of those. `data` is then any folder of recordings, and each day is a group.
+        A historian's export and the name of a tag in it. Each window takes its level or label from that tag, by clock
+        time, and each day is a group. The export is a file, a pandas data frame or a list of those.
     timezone, historian_timezone
-        The zone of times that state none, such as `"Europe/Berlin"`, and that of the historian's if it is another.
+        The zone of times that state none, such as `"Europe/Berlin"`, and the historian's zone if it is different.
     running
         A tag that says when the mill runs, or a condition such as `"power>500"`.
     crash_stops
-        A table of times and measured levels. It anchors the tag, or gives the levels alone.
+        A table of the times and measured levels of crash stops. It corrects the tag or, without one, gives the levels.
     lag
-        How far the historian's clock is ahead of the recordings', such as `"1h"`. By default it is searched for.
+        How far the historian's clock is ahead of the recorder's, such as `"1h"`. By default it is found from the data.
     max_gap
-        The longest time without a sample that is no outage, such as `"10min"`. By default the tag's spacing tells.
+        The longest time without a sample that is not an outage, such as `"10min"`. The default follows from the usual
+        spacing of the tag's samples.
     date_order
-        `"dmy"`, `"mdy"` or `"ymd"`, for dates whose day and month can be swapped.
+        `"dmy"`, `"mdy"` or `"ymd"`, for dates whose day and month could be swapped.
     level_name, level_unit
-        What outputs call the level, in place of the name and unit of the tag or the column.
+        The name and the unit of the level in all outputs. The defaults are those of the tag or the manifest's column.
+
+    Returns
+    -------
+    Model
+        Use its `predict`, `events` and `save`. What was left out of the data is logged to the logger `millwatch`.
+
+    See Also
+    --------
+    millwatch.evaluate : Scores a method on recordings that it was not trained on.
+    millwatch.recalibrate : Corrects a model's level after the installation has changed.
+    millwatch.load_model : Loads a saved model.
+
+    Examples
+    --------
+    >>> from millwatch.simulate import Mill
+    >>> runs = {"under": Mill(0).run(2, 15), "over": Mill(0).run(2, 50)}
+    >>> train(runs, window_s=0.25).labels
+    ('over', 'under')
     """
     methods = resolve_settings([method], settings)
     records = Records.read(historian, tag, timezone, **options)
@@ -110,6 +138,6 @@ def _report_roles(model: Model, data: Dataset) -> None:
     for label in data.rare_labels:
         if model.roles.get(label) == Role.OTHER and label not in data.stated_roles:
             log.warning(
-                f"{label} is rare, as an event is, but has no role, so it arms no alarm of its own. If it is a foreign "
-                f'body, add --role "{label}=foreign". If it is harmless, add --role "{label}=nuisance".'
+                f"{label} is rare, like an event, but it has no role, so it raises no alarm of its own. If it is a "
+                f'foreign body, add --role "{label}=foreign". If it is harmless, add --role "{label}=nuisance".'
             )

@@ -9,7 +9,8 @@ from millwatch.model.training.segments import Selection
 
 
 def with_truth(data: Dataset, chosen: Selection, *, is_test: bool = False) -> Dataset:
-    """`data`, which was cut from the `chosen` segments, with the values of any historian or crash stops.
+    """Give the windows of `data`, which was cut from the `chosen` segments, their values from a historian or crash
+    stops.
 
     Windows without a value are left out. `is_test` says that a trained model is to be scored on the rest.
     """
@@ -32,7 +33,7 @@ def with_truth(data: Dataset, chosen: Selection, *, is_test: bool = False) -> Da
 
 
 def in_models_terms(data: Dataset, name: str, unit: str) -> Dataset:
-    """With the name and the unit that a trained model gives its level. Levels in another unit are refused."""
+    """Give the level the name and the unit that a trained model uses. Levels in another unit are refused."""
     if unit and data.level_unit and unit.casefold() != data.level_unit.casefold():
         raise MillwatchError(
             f"The model gives its level in {unit}, and these levels are in {data.level_unit}. If those are one unit, "

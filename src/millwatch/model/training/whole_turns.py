@@ -23,7 +23,7 @@ from millwatch.rotation.tacho import pulse_times, tacho_turns
 
 log = logging.getLogger("millwatch")
 
-# Three turns hold two pulses wherever they start, down to two thirds of the speed.
+# A window of three turns holds at least two pulses wherever it starts, even at two thirds of the usual speed.
 _LEAST_TURNS = 3
 _TACHO_NAME = re.compile(r"tach|key ?phasor", re.IGNORECASE)
 _SURVEYED, _SURVEYED_S = 12, 4 * LONGEST_TURN_S
@@ -44,7 +44,7 @@ def sensors_of(source: Source, tacho: str | int | None) -> Channels:
 def window_of_turns(
     window_s: float, segments: Sequence[Segment], open_source: Callable[[Entry], Source], channels: Channels
 ) -> float:
-    """The whole number of usual turns that is nearest to `window_s`, and three at least."""
+    """Return the length in seconds of the whole number of turns that is nearest to `window_s`, and at least three."""
     running, turns_s = [each for each in segments if each.role != Role.STOPPED], []
     for index in evenly_spaced(len(running), _SURVEYED):
         with suppress(MillwatchError):  # Cutting names the recordings that cannot be read.

@@ -16,7 +16,7 @@ from millwatch.recordings.clock.zones import DAY_S, Seconds, fixed_zone, seconds
 ORDERS = ("dmy", "mdy", "ymd")
 
 Stamp: TypeAlias = Mapping[str, datetime]
-"""What a text means under each order of day, month and year that it allows. An ISO date allows all, alike."""
+"""The meaning of a text under each order of day, month and year that fits it. An ISO date has one meaning under all."""
 
 EXCEL_DAYS = 25_569
 """Excel's number for 1 January 1970."""
@@ -46,7 +46,7 @@ def check_order(order: str | None) -> str | None:
 
 @lru_cache(maxsize=4096)
 def dates_in(text: str) -> Mapping[str, date]:
-    """A date under each order that it allows.
+    """Return the date that a text means under each order of day, month and year that fits it.
 
     >>> {order: str(day) for order, day in dates_in("5/6/2024").items()}
     {'dmy': '2024-06-05', 'mdy': '2024-05-06'}
@@ -72,7 +72,7 @@ def dates_in(text: str) -> Mapping[str, date]:
         return dict.fromkeys(ORDERS, found) if (found := _date(*numbers)) else {}
     readings = {order: _date(*(numbers[order.index(part)] for part in "ymd")) for order in ORDERS}
     possible = {order: day for order, day in readings.items() if day}
-    # Of the years that two digits may stand for, one that has not come yet is no rival.
+    # A reading with a year in the future is dropped, unless all the readings have one.
     return {order: day for order, day in possible.items() if day.year <= date.today().year} or possible
 
 
@@ -97,7 +97,9 @@ def stamp_of(date_text: str, parts: Mapping[str, str | None]) -> Stamp:
 
 
 def stamp_in_cell(text: str) -> Stamp:
-    """A cell with a date and a time of day, or with Excel's number for one. Empty for anything else."""
+    """Read a cell that holds a date with a time of day, or Excel's number for one. Any other cell gives an empty
+    result.
+    """
     text = " ".join(text[:100].split())
     if match := re.match(STAMP, text):
         return stamp_of(match["date"], match.groupdict())
@@ -112,9 +114,10 @@ def is_time_of_day(text: str) -> bool:
 
 
 def likely_orders(walls_s: Mapping[str, Seconds]) -> list[str]:
-    """The orders that remain possible, given the wall times that each would mean. Orders that agree count once.
+    """Return the date orders that remain possible, given the wall times that each would mean. Orders that agree
+    count once.
 
-    Times that run on through midnight tell the order: under the wrong one, they would leap by a month just then.
+    A series that continues through midnight reveals the order, since the wrong one makes it jump by a month there.
     """
     distinct: dict[str, Seconds] = {}
     for order, times in walls_s.items():
@@ -133,7 +136,9 @@ def _midnights_passed(walls_s: Seconds) -> int:
 
 
 def settled(stamps: Sequence[Stamp], order: str | None) -> tuple[list[datetime | None], str | None]:
-    """The times of stamps that one program or person wrote, and a question if some of them must stay None."""
+    """Resolve time stamps that all have one date order. Those that stay ambiguous are None, and come with a question
+    for the user.
+    """
     shared = [each for each in ORDERS if all(each in stamp for stamp in stamps if stamp)]
     if order and (order in shared or not shared):
         shared = [order]

@@ -44,9 +44,10 @@ class _Named:
 def times_in_names(
     paths: Sequence[Path], order: str | None = None
 ) -> tuple[list[datetime | None], str | None]:
-    """The time that each file's name gives, with its folders' help, and a question if the dates are ambiguous.
+    """Return the time in the name of each file and its folders, and a question for the user if the dates are
+    ambiguous.
 
-    The names explain each other: one that can only have the day first settles that for all.
+    The names are read together: if one of them can only have the day first, all of them have.
 
     >>> names = "mill_20241024T031500Z.wav", "2024/10/24/03-15.wav", "2024-10-24/run 7.wav"
     >>> [str(each) for each in times_in_names(list(map(Path, names)))[0]]
@@ -54,7 +55,7 @@ def times_in_names(
     """
     found = list(map(_read, paths))
     doubtful = [each for each in found if each.counter is not None]
-    # Counters pass 59, or else stay too low to be told from the first hour of a day.
+    # The digits are counters if their last two ever exceed 59, or if they all stay below 0100.
     are_counters = not all(each.stamp for each in doubtful) or all(
         (each.counter or 0) < 100 for each in doubtful
     )
@@ -69,7 +70,7 @@ def times_in_names(
 
 
 def begins_with_date(folders: str) -> bool:
-    """Whether a folder's name is a date and nothing more, or the names of a few within each other are.
+    """Whether a relative path begins with a folder, or with nested folders, whose name is only a date.
 
     >>> [begins_with_date(x) for x in ("2021-10-24/shell", "2021/10/24", "full/2021-10-24", "2021-10-24 full")]
     [True, True, False, False]
@@ -96,7 +97,7 @@ def _last_folders(folder: str) -> str:
 
 
 def _in_name(text: str) -> _Named | None:
-    """The first date with a time. A full year comes before two digits, which may be a sensor's number."""
+    """Find the first date with a time. A four-digit year is preferred, since two digits may be a sensor's number."""
     matches = [match for match in _DATE_AND_TIME.finditer(text) if dates_in(match["date"])]
     matches.sort(key=lambda match: not re.search(r"(?<!\d)(?:\d{4}|\d{8})(?!\d)", match["date"]))
     for match in matches:
@@ -111,7 +112,7 @@ def _in_name(text: str) -> _Named | None:
 
 
 def _with_folders(folders: str, stem: str) -> _Named | None:
-    """A time that folders begin and the name ends, as `2026/10/24/03/15`, or a day's folder with a time in the name."""
+    """Find a time that is split between folders and name, as in `2026/10/24/03/15.wav` or `2026-10-24/031500.wav`."""
     if not (day := _last_date(folders)):
         return None
     date_text, rest = day

@@ -14,7 +14,7 @@ _LONGEST_S = 3660 * 86_400
 
 
 def span_s(option: str, span: Span) -> float:
-    """In seconds. A text needs its unit, since `10` may mean seconds or minutes. A number is seconds.
+    """Convert a length of time to seconds. A number is in seconds already, and a text needs its unit.
 
     >>> span_s("--every", "1min"), span_s("--lag", "-1h 30min"), span_s("--lag", "0"), span_s("--lag", 2.5)
     (60.0, -5400.0, 0.0, 2.5)
@@ -44,7 +44,7 @@ def _unit_s(unit: str) -> int:
 
 
 def span_text(seconds: float, space: str = " ") -> str:
-    """To the second. Without `space`, it can be typed as an option's value.
+    """Write a length of time to the second. With `space=""`, the text can be typed as the value of an option.
 
     >>> span_text(3600), span_text(-5430, ""), span_text(0.2)
     ('1 h', '-1h30min30s', '0 s')

@@ -22,7 +22,7 @@ _log = logging.getLogger("millwatch")
 
 @dataclass(frozen=True)
 class Clock:
-    """What the user says of times: the zone of those that state none, and the order of day and month in dates."""
+    """The user's settings for times: the zone of times that state none, and the order of day and month in dates."""
 
     zone: tzinfo | None = None
     date_order: str | None = None
@@ -32,7 +32,9 @@ class Clock:
         return cls(find_zone(timezone), check_order(date_order))
 
     def timing(self, path: Path) -> "Timing":
-        """For one file on its own. `with_times` does better for many, since their names explain each other."""
+        """Read the time in one file's name. For many files use `with_times`, which resolves ambiguous dates from all
+        their names.
+        """
         [named], question = times_in_names([path], self.date_order)
         return Timing(named=named, zone=self.zone, question=question, date_order=self.date_order)
 
@@ -42,20 +44,22 @@ class Timing:
     """What is known of a recording's start before it is opened."""
 
     listed: datetime | None = None
-    """In a manifest. It comes first, since it is how a user overrules a recorder whose clock was wrong."""
+    """The start in a manifest. It has priority, since that is how a user corrects a recorder whose clock was wrong."""
     named: datetime | None = None
     zone: tzinfo | None = None
     question: str | None = None
-    """Why a date in the name or the manifest gives no time."""
+    """The question to ask the user if a date in the name or the manifest is ambiguous."""
     date_order: str | None = None
 
     def meaning_of(self, stamp: Stamp) -> datetime | None:
-        """A date in a file whose day and month can be swapped, as the user's order or the file's name settles it."""
+        """Resolve an ambiguous date in a file by the user's date order, or else by the date in the file's name."""
         like_name = [time for time in stamp.values() if self.named and time.date() == self.named.date()]
         return stamp.get(self.date_order or "") or next(iter(like_name), None)
 
     def written(self, stated: datetime | None, source: str | None) -> tuple[datetime | None, str | None]:
-        """The start as it was written, and its source, given what the format states. `zone` plays no part."""
+        """Return the start as it was written, and its source. `stated` is the start in the file. `zone` is not
+        applied.
+        """
         if self.listed:
             return self.listed, FROM_MANIFEST
         if not stated:
@@ -72,12 +76,14 @@ class Timing:
 
     def ask_if_unknown(self, time: datetime | None) -> None:
         if self.question and not time:
-            _log.warning(f"{self.question} Until you say, it has no start time.")
+            _log.warning(f"{self.question} Without that option, the file has no start time.")
 
     def in_zone(
         self, time: datetime | None, path: Path | None = None, duration_s: float = 0
     ) -> datetime | None:
-        """A time on the clock of `zone`, with a fixed offset so that adding seconds to it is right in autumn too."""
+        """Put a time into `zone`. The result has a fixed offset, so adding seconds to it is right when summer time
+        ends too.
+        """
         if time is None:
             return None
         if self.zone and time.tzinfo:
@@ -92,7 +98,10 @@ class Timing:
 
 
 def fold_of(time: datetime, path: Path | None, duration_s: float) -> int | None:
-    """Whether a time in the hour that repeats is the first or the second, if the file's time of change tells."""
+    """For a time in the hour that repeats in autumn, return 0 for the first pass or 1 for the second.
+
+    The file's modification time decides. If it fits neither, the result is None.
+    """
     with suppress(OSError):
         if path:
             begun_s = path.stat().st_mtime - duration_s
@@ -102,8 +111,8 @@ def fold_of(time: datetime, path: Path | None, duration_s: float) -> int | None:
 
 
 def _doubt(first: datetime, second: datetime) -> str:
-    what = "twice" if first.timestamp() < second.timestamp() else "at no time"
+    what = "occurred twice" if first.timestamp() < second.timestamp() else "was skipped"
     return (
-        f"clocks in {first.tzinfo} showed {first:%Y-%m-%d %H:%M} {what}, so its time may be an hour out. "
-        "If the recorder keeps UTC, give --timezone UTC."
+        f"{first:%Y-%m-%d %H:%M} {what} when the clocks changed in {first.tzinfo}, so the start time may be an hour "
+        "out. If the recorder keeps UTC, give --timezone UTC."
     )

@@ -34,7 +34,7 @@ def fixed_zone(text: str) -> tzinfo | None:
 
 
 def find_zone(zone: Zone) -> tzinfo | None:
-    """A zone by its name, in any letter case, or by its offset.
+    """Find a time zone by its name, in any letter case, or by its offset from UTC.
 
     >>> str(find_zone("europe/berlin")), str(find_zone("UTC+5:30"))
     ('Europe/Berlin', 'UTC+05:30')
@@ -55,13 +55,13 @@ def find_zone(zone: Zone) -> tzinfo | None:
     example = (
         f"Did you mean {near[0]}?"
         if near
-        else "Give a name such as Europe/Berlin, UTC, or an offset as +02:00."
+        else "Give a name such as Europe/Berlin or UTC, or an offset such as +02:00."
     )
     raise MillwatchError(f"There is no time zone {zone!r}. {example}")
 
 
 def seconds_of(time: datetime) -> tuple[float, float]:
-    """The instant and its offset from UTC. Where the zone is unknown, the wall time and NaN."""
+    """Return the instant and its offset from UTC, in seconds. If the zone is unknown, return the wall time and NaN."""
     wall_s, offset = (time.replace(tzinfo=None) - _EPOCH).total_seconds(), time.utcoffset()
     return (wall_s, np.nan) if offset is None else (wall_s - offset.total_seconds(), offset.total_seconds())
 
@@ -85,7 +85,8 @@ def offsets_at(instants_s: Seconds, zone: tzinfo) -> Seconds:
 def instants_of(walls_s: Seconds, zone: tzinfo) -> tuple[Seconds, Seconds]:
     """The first and the second time that the zone's clocks showed each wall time.
 
-    They are equal but for the hour that repeats in autumn. In the hour that spring skips, the first is the later.
+    The two are equal, except in the hour that repeats in autumn. In the hour that is skipped in spring, the first is
+    the later.
     """
     quarters, index = np.unique(walls_s // _QUARTER_S, return_inverse=True)
     times = [time_of(quarter * _QUARTER_S).replace(tzinfo=zone) for quarter in quarters.tolist()]

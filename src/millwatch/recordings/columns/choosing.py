@@ -22,7 +22,9 @@ class SeveralSignalsError(MillwatchError):
 
 
 def choose(surveys: Sequence[Survey], channels: ChannelChoice) -> list[Choice]:
-    """The columns that `channels` asks for, or all signals of the one table that can be the recording."""
+    """Return the columns that `channels` names. By default, return all the signals of the table that is the
+    recording.
+    """
     usable = [survey for survey in surveys if survey.is_usable]
     reasons = [survey.fault for survey in surveys if survey.fault]
     faults = [reason for reason in reasons if reason != NO_NUMBERS]
@@ -36,15 +38,19 @@ def choose(surveys: Sequence[Survey], channels: ChannelChoice) -> list[Choice]:
         return _signals(_only(usable))
     chosen = [choice for token in wanted for choice in _find(token, usable, surveys)]
     if len({(id(survey), i) for survey, i in chosen}) < len(chosen):
-        raise MillwatchError(f"the channels {_listed(list(map(str, wanted)))} name one channel twice.")
+        raise MillwatchError(
+            f"the channels {_listed(list(map(str, wanted)))} name one channel twice. Give each only once."
+        )
     if len({survey.table.n_rows for survey, _ in chosen}) > 1:
         lengths = _listed([f"{full_name(choice)}: {choice[0].table.n_rows}" for choice in chosen])
-        raise MillwatchError(f"the chosen channels differ in length ({lengths}). Choose some of one length.")
+        raise MillwatchError(
+            f"the chosen channels differ in length ({lengths}). Choose channels of equal length."
+        )
     return chosen
 
 
 def passed_over(surveys: Sequence[Survey], chosen: Sequence[Choice]) -> list[str]:
-    """What to say of the parts beside the one that was taken for the recording. Spectra and settings go unsaid."""
+    """Return a message for each part of the file that was left out. Spectra and settings get none."""
     others = [survey for survey in surveys if survey is not chosen[0][0]]
     notes = [
         f"'{other.table.name or 'a part'}' is left out: {other.fault}"
@@ -58,7 +64,7 @@ def passed_over(surveys: Sequence[Survey], chosen: Sequence[Choice]) -> list[str
 
 
 def full_name(choice: Choice) -> str:
-    """A column as `--channels` can name it among several tables."""
+    """Return the name by which `--channels` can pick a column from a file with several tables."""
     survey, i = choice
     own = survey.table.columns[i].name or str(survey.kinds[: i + 1].count("signal"))
     return f"{survey.table.name}/{own}" if survey.table.name else own
@@ -69,7 +75,7 @@ def _signals(survey: Survey) -> list[Choice]:
 
 
 def _only(usable: Sequence[Survey]) -> Survey:
-    """The longest table, if the others are plainly settings, calibrations or the like."""
+    """Return the longest table if the others are clearly settings or calibrations. Otherwise ask the user to choose."""
     longest = max(usable, key=lambda survey: survey.table.rough_n_rows)
     n_rows = longest.table.rough_n_rows
 
@@ -91,7 +97,7 @@ def _only(usable: Sequence[Survey]) -> Survey:
 
 
 def _handle(survey: Survey, among: Sequence[Survey]) -> str:
-    """What `--channels` takes for all the signals of a table."""
+    """Return the value of `--channels` that picks all the signals of a table."""
     name = survey.table.name
     is_unique = name and sum(other.table.name == name and other.is_usable for other in among) == 1
     return name if is_unique else ",".join(map(full_name, _signals(survey)))
@@ -99,7 +105,7 @@ def _handle(survey: Survey, among: Sequence[Survey]) -> str:
 
 def _find(token: str | int, usable: Sequence[Survey], surveys: Sequence[Survey]) -> list[Choice]:
     every = [choice for survey in usable for choice in _signals(survey)]
-    # These are left out by default, but whoever names one means it.
+    # These columns are left out by default, but the user can still pick them by name.
     spare = [
         (survey, i)
         for survey in usable
@@ -127,7 +133,9 @@ def _own_name(choice: Choice) -> str:
 
 
 def _named(token: str, usable: Sequence[Survey], every: Sequence[Choice]) -> list[Choice]:
-    """The columns of that name: spelled exactly, else in another case, else without the unit or the path."""
+    """Find columns by name: first as it is spelt, then in any letter case, then without the unit, then without the
+    path.
+    """
 
     def spellings(choice: Choice) -> list[str]:
         name = choice[0].table.columns[choice[1]].name

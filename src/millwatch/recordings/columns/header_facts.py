@@ -76,9 +76,9 @@ def _hertz(value: re.Match[str], is_rate: bool, separator: str, decimal: str) ->
     if hertz_in(after) or seconds_in(after):
         unit = after
     elif after and not value["gap"].strip(" "):
-        return None  # A unit of something else, as in "FS = 10 V".
+        return None  # The unit belongs to another quantity, as in "FS = 10 V".
     if not unit and not value["lead"].strip(" ") and value["rest"].strip():
-        return None  # A name, as in "(Sample rate 1) CH=1".
+        return None  # The number is part of a name, as in "(Sample rate 1) CH=1".
     if number <= 0:
         return None
     if not unit:  # A step of 1 or more is a default that was never set, or in a unit that is not stated.
@@ -99,7 +99,7 @@ def rates_in(facts: Mapping[str, object]) -> tuple[Rate, ...]:
 
 
 def agreed(rates: Sequence[Rate]) -> Rate | None:
-    """The one rate that all statements come to, or None where there is none or they disagree."""
+    """Return the rate on which all statements agree to 3 %, or None if there is none or they disagree."""
     best = min(rates, key=lambda rate: rate.from_step, default=None)
     return best if best and all(math.isclose(rate.hz, best.hz, rel_tol=0.03) for rate in rates) else None
 

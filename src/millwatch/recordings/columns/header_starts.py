@@ -14,7 +14,7 @@ _OF_START = (
     rf"(?:start(?:ed|ing)?|beginn?)(?: ?{_WHEN}| at| on| of {_RUN})?|{_WHEN} (?:of )?start(?:ed)?|t ?0"
     r"|recorded(?: at| on)?|(?:开始|起始|采集|采样)(?:时间|日期)|開始時刻"
 )
-# A key stands alone, or after a word for the measurement. So "End time" and "Calibration date" are no keys.
+# A key stands alone, or follows a word for the measurement. So "End time" and "Calibration date" do not match.
 KEY = re.compile(
     rf"""(?:^|(?<=[\t,;|"'{{])|(?<=\d\ ))[\s#%/*]*(?:{_RUN}\ ?)?"""
     rf"(?:(?P<start>{_OF_START})|(?P<trigger>trigger(?:ed)?(?: ?{_WHEN}| at)?|触发时间)|{_WHEN}|日期|时间|日時)"
@@ -34,7 +34,10 @@ _C_TIME = re.compile(r"\b([A-Z][a-z]{2}) +(\d\d?) (\d\d:\d\d:\d\d) (\d{4})\b")
 
 
 def start_in_lines(lines: Iterable[str], place: str = "the header") -> Start | None:
-    """The start in the lines of a header. A start beats a trigger, and that a bare date. Of equals, the last counts.
+    """Find the start time in the lines of a header.
+
+    A key for the start has priority over one for the trigger, and that over a bare date. Among equals, the last is
+    used.
 
     >>> start = start_in_lines(["Date,2024/03/01", "Time,08:00:00", "End time,09:00:00"])
     >>> str(start.time), start.source
@@ -72,7 +75,7 @@ def start_in(facts: Mapping[str, object]) -> Start | None:
 
 
 def stamp_of(date: str, time: str) -> Stamp:
-    """What a date and a time of day may mean. No country parts a date by dots and puts the month first."""
+    """Return the possible meanings of a date and a time of day. A date with dots always has the day first."""
     meanings = stamp_in_cell(f"{date} {time}") if date and time else {}
     return {"dmy": meanings["dmy"]} if "dmy" in meanings and re.search(r"\d\.\d", date) else meanings
 

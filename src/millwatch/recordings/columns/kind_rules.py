@@ -1,4 +1,4 @@
-"""What one column is: a signal, time, an index, or nothing. The first rule that knows decides."""
+"""Classifying one column as a signal, time, an index or something else. The first rule that gives an answer decides."""
 
 from collections.abc import Callable
 from functools import cached_property
@@ -18,16 +18,18 @@ ColumnKind = Literal[
 
 @np.errstate(all="ignore")
 def kind_of(column: Column, head: NDArray, *, leads: bool = False, follows: bool = False) -> ColumnKind:
-    """The kind of a column that begins with `head`. It `leads` the signals, or `follows` one, or is alone.
+    """Classify a column from its first values, `head`.
+
+    `leads` says that it stands before the table's signals, and `follows` that it stands after one. A lone column has
+    neither.
 
     >>> kind_of(Column("t"), np.arange(50) / 100), kind_of(Column("t"), np.sin(np.arange(50)))
     ('time', 'signal')
     """
     known = np.isfinite(head)
     n_known = np.count_nonzero(known)
-    is_setting = (
-        n_known == 1 and known[0] and len(head) >= 64
-    )  # In the first row alone, as a shaft's speed may be.
+    # A value in the first row alone is a setting, such as the speed of a shaft.
+    is_setting = n_known == 1 and known[0] and len(head) >= 64
     if is_setting or not n_known:
         return "signal" if np.isinf(head).any() else "empty"
     clues = _Clues(column, head if n_known == len(head) else head[known], leads, follows)
@@ -49,18 +51,22 @@ class _Clues:
         return bool((self.values == np.rint(self.values)).all())
 
     @cached_property
-    def counts(self) -> bool:
+    def counts_rows(self) -> bool:
         return self.is_whole and bool(np.median(self.steps) == 1)
 
     @cached_property
     def climbs(self) -> bool:
-        """Time with gaps or jitter is no straight line, and must still be found so that it is reported."""
+        """Whether nearly every step rises. This finds a time column with gaps or jitter too, so that those are
+        reported.
+        """
         is_steady = self.n_falls <= 0.01 * self.n_rises and self.n_rises >= 0.9 * len(self.steps)
         return len(self.values) >= 32 and bool(is_steady)
 
     @cached_property
-    def is_ruled(self) -> bool:
-        """Whether it rises in even steps, as no sensor does, but for a few gaps or for restarts from its bottom."""
+    def rises_evenly(self) -> bool:
+        """Whether it rises in even steps, which no sensor does. A few gaps, and restarts from the lowest value, are
+        allowed.
+        """
         if len(self.values) < 32 or self.n_rises < 0.7 * len(self.steps):
             return False
         step = np.median(self.steps)
@@ -85,9 +91,11 @@ def _a_constant_goes_by_its_name(clues: _Clues) -> ColumnKind | None:
 
 
 def _what_swings_is_a_signal(clues: _Clues) -> ColumnKind | None:
-    """Values decide before names. The later rules see only columns that mostly run one way."""
+    """A column that goes up and down is a signal, whatever its name. Later rules see only columns that mostly go one
+    way.
+    """
     fewer, more = sorted((clues.n_rises, clues.n_falls))
-    runs_one_way = fewer <= 0.1 * more or clues.is_ruled or _is_trend(clues.values)
+    runs_one_way = fewer <= 0.1 * more or clues.rises_evenly or _is_trend(clues.values)
     return None if runs_one_way else "signal"
 
 
@@ -98,7 +106,7 @@ def _a_unit_of_time_is_time(clues: _Clues) -> ColumnKind | None:
 def _rising_hertz_are_frequency(clues: _Clues) -> ColumnKind | None:
     is_named = clues.unit.lower().endswith("hz") or vocabulary.FREQUENCY.search(clues.name)
     is_axis = clues.n_rises == len(clues.steps) and (clues.leads or is_line(clues.values))
-    return "frequency" if is_named and (is_axis or (clues.is_ruled and clues.n_falls <= 1)) else None
+    return "frequency" if is_named and (is_axis or (clues.rises_evenly and clues.n_falls <= 1)) else None
 
 
 def _any_other_unit_is_a_signal(clues: _Clues) -> ColumnKind | None:
@@ -111,26 +119,26 @@ def _a_word_for_time_is_time(clues: _Clues) -> ColumnKind | None:
 
 
 def _a_named_count_is_an_index(clues: _Clues) -> ColumnKind | None:
-    return "index" if clues.name and clues.counts and vocabulary.INDEX.fullmatch(clues.name) else None
+    return "index" if clues.name and clues.counts_rows and vocabulary.INDEX.fullmatch(clues.name) else None
 
 
 def _a_ramp_named_by_a_letter_is_time(clues: _Clues) -> ColumnKind | None:
-    """After a signal, `x` is rather the axis of a sensor."""
+    """After a signal, the name `x` more likely means the axis of a sensor."""
     is_letter = vocabulary.TIME_LETTER.fullmatch(clues.name) and (clues.leads or clues.name != "x")
-    if is_letter and (clues.climbs or clues.is_ruled or is_line(clues.values, min_rows=3)):
-        return "index" if clues.counts else "time"
+    if is_letter and (clues.climbs or clues.rises_evenly or is_line(clues.values, min_rows=3)):
+        return "index" if clues.counts_rows else "time"
     return None
 
 
 def _a_ramp_beside_a_signal_is_an_axis(clues: _Clues) -> ColumnKind | None:
-    """It is time only if it has no name, since a name that meant time would have been known by now."""
+    """Such a ramp is time only if it has no name, since the earlier rules would have recognised a name for time."""
     if not (clues.leads or clues.follows) or vocabulary.SENSOR.fullmatch(clues.name):
         return None
-    is_rough = clues.climbs and (clues.counts or (not clues.name and _is_broken_line(clues.values)))
+    is_rough = clues.climbs and (clues.counts_rows or (not clues.name and _is_broken_line(clues.values)))
     # Under a name that means neither time nor a count, a ramp that restarts may be a sawtooth wave.
-    is_ruled = clues.is_ruled and not (clues.name and clues.n_falls)
-    if is_ruled or (clues.leads and (is_rough or is_line(clues.values))):
-        return "index" if clues.counts else "axis" if clues.name else "time"
+    rises_evenly = clues.rises_evenly and not (clues.name and clues.n_falls)
+    if rises_evenly or (clues.leads and (is_rough or is_line(clues.values))):
+        return "index" if clues.counts_rows else "axis" if clues.name else "time"
     return None
 
 
@@ -156,7 +164,9 @@ def _is_broken_line(values: NDArray) -> bool:
 
 
 def _is_trend(values: NDArray) -> bool:
-    """Whether `values` lie close to a rising line, though their steps go both ways. Eight of them rule most out."""
+    """Whether `values` lie close to a rising line, though some steps fall. The first test is cheap, and excludes
+    most signals.
+    """
     return len(values) > 32 and values[:4].max() < values[-4:].min() and _trend(values) > 0.995
 
 

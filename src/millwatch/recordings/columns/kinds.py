@@ -16,15 +16,15 @@ from millwatch.wording import listed
 
 HEAD_ROWS = 4096
 TURN_ROWS = 96
-TURNS = "its rows take turns among several channels. Save it with a column a channel."
+TURNS = "its rows alternate between several channels. Save it with one column for each channel."
 
 
 @dataclass(frozen=True)
 class Survey:
     """A table with the kind of each column, and the rates that its columns of constants state.
 
-    `onsets` has the first value and the mean step of each column of time. `periods` has the value at which one wraps
-    round without a break, as a time of day does at midnight.
+    `onsets` has the first value and the mean step of each time column. `periods` has the value at which a time
+    column wraps round to 0 without a gap, as a time of day does at midnight.
     """
 
     table: Table
@@ -37,7 +37,9 @@ class Survey:
         return [i for i, other in enumerate(self.kinds) if other == kind]
 
     def axes_of(self, signal: int) -> list[int]:
-        """The time columns that stand nearest before a signal, the finest first; failing those, an index."""
+        """Return the time columns nearest before a signal, the most precise first. If there are none, return an
+        index column.
+        """
         times = self._times
         last = max((j for j in times if j < signal), default=None)
         if last is not None and len(times) > 1:
@@ -55,7 +57,7 @@ class Survey:
 
     @property
     def fault(self) -> str | None:
-        """Why its numbers are no recording, if they are none."""
+        """The reason why this table is not a recording, or None."""
         is_spectrum = "frequency" in self.kinds or ("spectrum" in self.kinds and "signal" not in self.kinds)
         return SPECTRUM if is_spectrum else self.table.refusal
 
@@ -75,7 +77,7 @@ class Survey:
 
 @np.errstate(all="ignore")
 def survey(table: Table) -> Survey:
-    """The kinds of a table's columns, from its first rows."""
+    """Classify the columns of a table from its first rows."""
     kinds: list[ColumnKind] = ["text" if column.declared == "text" else "signal" for column in table.columns]
     unknown = [i for i, column in enumerate(table.columns) if column.declared in ("number", "clock")]
     pieces = list(table.blocks(unknown, 0, HEAD_ROWS)) if unknown else []
@@ -84,7 +86,7 @@ def survey(table: Table) -> Survey:
     head = dict(
         zip(unknown, np.ascontiguousarray(pieces[0]) if len(pieces) == 1 else np.hstack(pieces), strict=True)
     )
-    # A straight line is an axis only beside something that is not one.
+    # A straight ramp can only be an axis if the table also has a column that is not one.
     has_other = len(unknown) < len(kinds) - kinds.count("text") or (
         len(head) > 1 and not all(map(is_line, head.values()))
     )
@@ -137,7 +139,9 @@ def _onset(values: NDArray) -> tuple[float, float]:
 
 
 def takes_turns(items: Sequence[object]) -> bool:
-    """Whether `items` go round a few different values in order, as the channels of a long table do."""
+    """Whether `items` cycle through a few values in order, as the channel names do in a table with a row for each
+    channel.
+    """
     period = len(set(items))
     return 1 < period <= len(items) / 4 and all(a == b for a, b in zip(items, items[period:], strict=False))
 

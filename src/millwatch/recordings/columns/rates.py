@@ -1,4 +1,4 @@
-"""Which sample rate a recording has: its time column's, else its header's, else the user's, else a likely name's."""
+"""Deciding a recording's sample rate: from its time column, else its header, else the user, else a likely name."""
 
 import logging
 import math
@@ -15,7 +15,7 @@ from millwatch.recordings.table import Rate
 
 _SAME = 1e-3
 _GIVEN = "--rate"
-# Full scales reach 20 V or 16 g. No vibration is sampled so slowly, so such a guess is asked about.
+# `FS` may be a full scale, which reaches 20 V or 16 g. No vibration is sampled so slowly, so the user must confirm it.
 _LOWEST_GUESS_HZ = 20.0
 _log = logging.getLogger("millwatch")
 
@@ -25,7 +25,7 @@ class NoRateError(MillwatchError):
 
 
 def rate_of(path: Path, channels: Sequence[tuple[Survey, int]], given_hz: float | None) -> Rate:
-    """The one rate of the chosen columns."""
+    """Return the sample rate that the chosen columns share. `given_hz` is the rate that the user gave, if any."""
     measured: dict[tuple[int, int], Spacing] = {}
     found: dict[tuple[object, ...], Rate] = {}
     for survey, i in channels:
@@ -40,11 +40,13 @@ def rate_of(path: Path, channels: Sequence[tuple[Survey, int]], given_hz: float 
     rate, *others = found.values()
     if any(not math.isclose(other.hz, rate.hz, rel_tol=_SAME) for other in others):
         listed = ", ".join(sorted({f"{other.hz:g} Hz" for other in found.values()}))
-        raise NoRateError(f"its channels have different rates ({listed}). Choose some with --channels.")
+        raise NoRateError(
+            f"its channels have different rates ({listed}). Choose channels of one rate with --channels."
+        )
     _check_together(channels, rate.hz)
     if given_hz:
         survey, i = channels[0]
-        _tell_of_rivals(path, rate, given_hz, survey.table.columns[i].rates)
+        _warn_of_other_rate(path, rate, given_hz, survey.table.columns[i].rates)
     return rate
 
 
@@ -53,21 +55,24 @@ def _check_together(channels: Sequence[tuple[Survey, int]], rate_hz: float) -> N
         if lag := lag_s(channels[0], other, rate_hz):
             raise NoRateError(
                 f"its channels do not start together: '{full_name(other)}' begins {abs(lag):.4g} s "
-                f"{'after' if lag > 0 else 'before'} '{full_name(channels[0])}'. Choose some with --channels."
+                f"{'after' if lag > 0 else 'before'} '{full_name(channels[0])}'. Choose channels that do with "
+                "--channels."
             )
 
 
-def _tell_of_rivals(path: Path, rate: Rate, given_hz: float, in_file: Sequence[Rate]) -> None:
-    """Say so where the file overrules the user, or the user the file."""
+def _warn_of_other_rate(path: Path, rate: Rate, given_hz: float, in_file: Sequence[Rate]) -> None:
+    """Warn if the file's rate overrides the user's, or the user's overrides a guess from the file."""
     if not math.isclose(given_hz, rate.hz, rel_tol=0.01):
-        _log.warning(f"{path}: read at {rate.hz:g} Hz, from {rate.source}, not at the {given_hz:g} Hz given.")
+        _log.warning(
+            f"{path}: it is read at {rate.hz:g} Hz, from {rate.source}, not at the {given_hz:g} Hz given."
+        )
     elif (
         rate.source == _GIVEN
         and (guess := agreed(in_file))
         and not math.isclose(guess.hz, given_hz, rel_tol=0.01)
     ):
         _log.warning(
-            f"{path}: read at the {given_hz:g} Hz given, not at {guess.hz:g} Hz from {guess.source}."
+            f"{path}: it is read at the {given_hz:g} Hz given, not at {guess.hz:g} Hz from {guess.source}."
         )
 
 
@@ -138,7 +143,7 @@ def _a_header_that_agrees_is_exact(axis: _Axis) -> Rate | None:
 
 
 def _precise_time_gives_the_rate(axis: _Axis) -> Rate | None:
-    """It must be ten times as precise to overrule a header or the user."""
+    """A time column must give the rate to 2 %, or to 0.2 % if it is to override a header or the user."""
     doubt = axis.spacing.doubt
     if axis.hz and doubt < (0.002 if axis.header or axis.given else 0.02):
         return Rate(tidy(axis.hz, doubt), axis.name)
@@ -146,7 +151,9 @@ def _precise_time_gives_the_rate(axis: _Axis) -> Rate | None:
 
 
 def _a_given_rate_must_fit_some_unit(axis: _Axis) -> None:
-    """Whole steps may only count the samples, and a column without a name may be no time at all."""
+    """Whole steps and a column without a name are exempt, since they may only count the samples, or not be time at
+    all.
+    """
     if axis.lacks_unit and axis.given and not axis.header and axis.column.name and axis.spacing.step < 0.99:
         raise NoRateError(
             f"{axis.shortfall}, not the {axis.given.hz:g} Hz given. Give one of those with --rate."
@@ -166,7 +173,7 @@ _RULES: tuple[Callable[[_Axis], Rate | None], ...] = (
 def _rate(
     survey: Survey, spacings: dict[int, Spacing], in_file: Sequence[Rate], given_hz: float | None
 ) -> Rate:
-    """The rate that the rules draw from the first axis that gives one, else the header's, else the user's."""
+    """Return the rate from the first time column that gives one, else the header's rate, else the user's."""
     stated = [rate for rate in in_file if not rate.is_guess]
     guesses = [] if given_hz else [rate for rate in in_file if rate.hz > _LOWEST_GUESS_HZ]
     header, given = agreed(stated or guesses), Rate(given_hz, _GIVEN) if given_hz else None

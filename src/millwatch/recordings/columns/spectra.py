@@ -11,10 +11,11 @@ from millwatch.recordings.table import Table
 
 
 def with_spectra(table: Table, head: dict[int, NDArray], kinds: Sequence[ColumnKind]) -> list[ColumnKind]:
-    """`kinds` with each spectrum marked. A column stays `frequency` only if the whole table is a spectrum.
+    """Return `kinds` with each spectrum marked. A column stays `frequency` only if the whole table is a spectrum.
 
-    A spectrum ends before the signal does. One that is as long has a name that says so, or stands behind its axis and
-    keeps its sign. Hertz that rise beside a time column without one are a signal, such as the speed in a run-up.
+    A spectrum is usually shorter than its signal. One of the same length is recognised by its name, or by following
+    a frequency axis and never changing sign. A rising column in hertz that has a time column beside it, and no
+    spectrum, is a signal, such as the speed in a run-up.
     """
     signals = [i for i in head if kinds[i] == "signal"]
     names = {i: vocabulary.words(table.columns[i].name) for i in signals}

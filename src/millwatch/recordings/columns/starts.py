@@ -15,7 +15,9 @@ _SET_YEARS = range(1981, 2100)
 
 
 def start_of(channels: Sequence[tuple[Survey, int]]) -> Start | None:
-    """The start that a time column gives, else the one that is stated for a channel, else for its table."""
+    """Return the start that a time column gives, else the one stated for a channel, else the one stated for its
+    table.
+    """
     for survey, i in channels:
         stamped = [_first_stamp(survey, j) for j in survey.axes_of(i) if j in survey.onsets]
         for start in filter(None, [*stamped, survey.table.columns[i].start, survey.table.start]):
@@ -25,7 +27,7 @@ def start_of(channels: Sequence[tuple[Survey, int]]) -> Start | None:
 
 
 def _first_stamp(survey: Survey, j: int) -> Start | None:
-    """The first value of a time column as a date: from the zero that the format states, or from a usual one."""
+    """Convert the first value of a time column to a date, from the epoch that the format states or from a usual one."""
     column, (first, step) = survey.table.columns[j], survey.onsets[j]
     if column.zero and first == 0:
         return column.zero
@@ -47,7 +49,9 @@ def _first_stamp(survey: Survey, j: int) -> Start | None:
 
 
 def lag_s(one: tuple[Survey, int], other: tuple[Survey, int], rate_hz: float) -> float:
-    """How much later the other channel begins, by any clock that both have. 0 within a sample and the clock's doubt."""
+    """Return how much later the other channel begins, or 0 if that is within one sample plus the clocks'
+    uncertainty.
+    """
     a, b = one[0].table.columns[one[1]], other[0].table.columns[other[1]]
     if (a.start, a.offset_s) == (b.start, b.offset_s) and not (one[0].onsets and other[0].onsets):
         return 0.0

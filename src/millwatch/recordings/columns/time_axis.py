@@ -13,7 +13,8 @@ from millwatch.recordings.table import Column, Rate
 DAY_S = 86400.0
 # The numbers that stand for the dates of this century, in seconds or in days.
 UNIX_TIMES, EXCEL_DATES, MATLAB_DATES = (1e9, 4e9), (3.6e4, 7e4), (7.3e5, 7.7e5)
-# In milliseconds such steps would mean 200 kHz or more, beyond what vibration and sound are recorded at.
+# A time column without a unit is in seconds if that gives this rate or more. In milliseconds it would mean 200 kHz or
+# more, which is above the rates at which vibration and sound are recorded.
 _SURELY_SECONDS_HZ = 199.0
 # A step longer than this shows that the unit is misstated, as when nanoseconds are called seconds.
 _LONGEST_STEP_S = DAY_S
@@ -23,7 +24,7 @@ _EXACT = 1e-6
 
 @dataclass(frozen=True)
 class Spacing:
-    """How a column advances: `step` a row (0 if it never does), known to within the share `doubt`.
+    """How a column advances: by `step` for each row (0 if it is constant), with the relative uncertainty `doubt`.
 
     `gap` and `jitter` describe the first place where it is not even.
     """
@@ -57,7 +58,7 @@ def resolution(values: NDArray) -> float:
 
 
 class _Meter:
-    """Takes a column piece by piece, and keeps only what each segment of it shows."""
+    """Measures a column piece by piece, and keeps only the findings of each piece."""
 
     def __init__(self, period: float | None) -> None:
         self.period = period
@@ -72,7 +73,7 @@ class _Meter:
 
     def add(self, values: NDArray) -> None:
         first, self.n_rows = self.n_rows, self.n_rows + len(values)
-        if self._goes_on_exactly(values, first):  # Then its ends tell all.
+        if self._goes_on_exactly(values, first):  # Then the first and the last value are enough.
             self.grain = max(self.grain, resolution(values))
             rows, values = np.array([first, self.n_rows - 1.0]), values[[0, -1]]
         else:
@@ -165,7 +166,9 @@ def spacing(blocks: Iterable[NDArray], *, period: float | None = None) -> Spacin
 
 
 def unit_s(column: Column, first: float, step: float, hints: Sequence[Rate]) -> float | None:
-    """The unit of a time column in seconds: as written, else as another rate or the values show it."""
+    """Return the unit of a time column in seconds: as written, else the one that fits a rate in `hints` or the
+    values.
+    """
     if column.declared == "clock":
         return 1.0
     written = seconds_in(column.unit) or seconds_in(split_unit(column.name or "")[1])
@@ -187,7 +190,8 @@ def unit_s(column: Column, first: float, step: float, hints: Sequence[Rate]) -> 
 
 
 def tidy(rate_hz: float, doubt: float) -> float:
-    """The rate that a converter would have been set to, if one lies within the share `doubt` of `rate_hz`.
+    """Round `rate_hz` to a rate that a converter would have been set to, if one lies within the relative error
+    `doubt`.
 
     >>> tidy(25601.2, 3e-4), tidy(12940.0003, 1e-6), tidy(1651.6129, 1e-6)
     (25600.0, 12940.0, 1651.6129)

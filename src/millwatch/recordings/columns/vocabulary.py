@@ -1,4 +1,4 @@
-"""The words and units with which files name time, rates and the other things that are no signal."""
+"""The words and units that files use for time, rates and other columns that are not signals."""
 
 import re
 from functools import lru_cache
@@ -47,7 +47,7 @@ SENSOR = re.compile(r"(?:ch|chan|channel|kanal|ai|a|acc|accel|y|z|v|mic|通道) 
 # The files of an archive repeat their names, so the answers are remembered.
 @lru_cache(1024)
 def words(name: str | None) -> str:
-    """`name` in lower case, with its words parted by single spaces.
+    """Return `name` in lower case, with single spaces between its words.
 
     >>> words("sampleRateHz"), words("Time_[ms]")
     ('sample rate hz', 'time ms')
@@ -70,7 +70,7 @@ def hertz_in(unit: str) -> float | None:
 
 
 def as_unit(text: str) -> str | None:
-    """The unit that a header's cell holds and nothing else, or None."""
+    """Return the unit if a header's cell holds a unit and nothing else. Otherwise return None."""
     if len(text) > _LONGEST_NAME:
         return None
     match = _BRACKETED.fullmatch(text)
@@ -83,7 +83,7 @@ def as_unit(text: str) -> str | None:
 
 @lru_cache(1024)
 def split_unit(name: str) -> tuple[str, str]:
-    """A column's name apart from the unit that it carries, if any.
+    """Split a column's name from the unit that is written in it, if any.
 
     >>> split_unit("shell [m/s²]"), split_unit("time_ms"), split_unit("Force (left)")
     (('shell', 'm/s²'), ('time', 'ms'), ('Force (left)', ''))

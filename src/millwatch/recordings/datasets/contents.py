@@ -26,7 +26,7 @@ _MOST_NAMED = 1000
 
 
 def has_known_suffix(path: Path) -> bool:
-    """Some programs number their files, or name them by the time, as in `2003.10.22.12.06.24`."""
+    """Whether the suffix is that of a known format, or is a number, as in a file named `2003.10.22.12.06.24`."""
     return path.suffix.lower() in formats.BY_SUFFIX or path.suffix[1:].isdecimal()
 
 
@@ -35,10 +35,10 @@ def has_table_suffix(path: Path) -> bool:
 
 
 def files_under(folder: Path) -> dict[str, Path]:
-    """The files that are not hidden, in order, by their names from `folder` on."""
+    """List the files under a folder that are not hidden, in natural order, by their names relative to that folder."""
 
     def fail(error: OSError) -> None:
-        raise MillwatchError(f"{error.filename}: cannot be opened ({error.strerror}).")
+        raise MillwatchError(f"{error.filename}: it cannot be opened ({error.strerror}).")
 
     files: dict[str, Path] = {}
     seen = set()
@@ -57,7 +57,9 @@ def files_under(folder: Path) -> dict[str, Path]:
 
 
 def as_folder(path: Path) -> Path | None:
-    """A folder itself, or the unpacked files of a zip archive that holds several. None for any other file."""
+    """Return `path` if it is a folder, the unpacked folder if it is a zip archive of several files, and otherwise
+    None.
+    """
     if path.is_dir():
         return path
     if not _is_collection(path):
@@ -65,7 +67,7 @@ def as_folder(path: Path) -> Path | None:
     with errors_naming(path):
         status = path.stat()
         folder = _unpacked(path.resolve(), status.st_size, status.st_mtime_ns).folder
-    # An archive of a folder of labels has that folder at its top, and it is no label itself.
+    # If the archive holds a single top folder with subfolders, that folder's name is not a label.
     while len(top := _visible(folder)) == 1 and top[0].is_dir() and any(p.is_dir() for p in _visible(top[0])):
         folder = top[0]
     return folder
@@ -77,12 +79,12 @@ def _visible(folder: Path) -> list[Path]:
 
 @cache
 def _unpacked(path: Path, *version: int) -> Unpacked:
-    """Kept until the program ends, since entries point into it."""
+    """Unpack an archive once. The folder is kept until the program ends, since entries refer to its files."""
     return Unpacked(path)
 
 
 def _is_collection(path: Path) -> bool:
-    """An archive that cannot be listed passes for a recording, so that opening it reports the cause."""
+    """An archive that cannot be listed is treated as a recording, so that opening it reports the cause."""
     if formats.BY_SUFFIX.get(path.suffix.lower()) is formats.ZIP:
         with suppress(MillwatchError), errors_naming(path):
             return is_collection(path)
@@ -116,7 +118,9 @@ def is_recording(path: Path) -> bool:
 
 
 def why_left_out(path: Path) -> str | None:
-    """What to say of a file that is no recording, or None for a manifest or the usual clutter."""
+    """Explain why a file is not read as a recording. A manifest and the usual clutter need no message, and give
+    None.
+    """
     if is_clutter(path.name) or (has_table_suffix(path) and is_manifest(path)):
         return None
     if _is_collection(path):
@@ -134,12 +138,14 @@ def _first_bytes(path: Path) -> bytes:
 
 
 def every(names: Iterable[str]) -> str:
-    """The names of files that were left out. All are given, short of a flood."""
+    """List the names of files that were left out, up to `_MOST_NAMED` of them."""
     return listed(map(readable, names), _MOST_NAMED)
 
 
 def tracks_among(files: Sequence[Path]) -> dict[Path, Path]:
-    """For `run.wav`, the track `run.txt`, `run.wav.txt`, `run labels.txt` or `run.Table.1.selections.txt`."""
+    """Map each recording to its label track. That of `run.wav` is `run.txt`, `run.wav.txt`, `run labels.txt` or
+    `run.Table.1.selections.txt`.
+    """
     texts = list(filter(is_named_like_track, files))
     by_name = defaultdict(list)
     for path in files if texts else ():
@@ -187,5 +193,5 @@ def _is_prose(path: Path) -> bool:
 
 
 def _in_order(name: str) -> tuple[list[str], str]:
-    """Folder by folder, with `run 2` before `run 10`."""
+    """Sort folder by folder, with `run 2` before `run 10`."""
     return re.sub(r"[0-9]+", lambda digits: digits[0].zfill(20), name).split("/"), name

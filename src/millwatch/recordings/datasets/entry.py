@@ -26,13 +26,15 @@ class Entry:
     rate_hz: float | None = None
     channels: str | None = None
     recording: Recording | None = None
-    """The samples, where they lie in memory and `path` only tells them from others."""
+    """The samples, if they are in memory. `path` then only identifies them."""
     level_unit: str = ""
-    """As the header of a manifest's column, or its cells, give it."""
+    """The unit of the level, from the header or the cells of the manifest's column."""
     time_cell: str | None = None
     """The clock time in a manifest's row, as it was written."""
     timing: Timing | None = None
-    """What `with_times` made of that and of the file's name. Without it, the name is read on its own."""
+    """What `with_times` found in `time_cell` and in the file's name. If it is None, the name is read when the file
+    is opened.
+    """
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "file", readable(self.file))

@@ -14,7 +14,7 @@ _GROUP = re.compile(r"(.+) \d{4}-\d\d-\d\d")
 
 
 def refuse_several_machines(entries: Sequence[Entry], given: Path) -> None:
-    """An export has a folder for each machine. One model of them all would answer for none."""
+    """Refuse an export with the clips of several machines, since one model of them all would fit none of them."""
     folders = {
         group[1]: entry.file.rpartition("/")[0]
         for entry in entries

@@ -31,20 +31,22 @@ from millwatch.recordings.datasets.manifest_sheet import is_manifest
 from millwatch.recordings.read_errors import errors_naming
 
 EXPORT_MARK = ".millwatch-export"
-"""In a folder that the monitor exported, whose own tables are no recordings."""
+"""This file marks a folder that the monitor exported. The tables in it are not recordings."""
 _log = logging.getLogger("millwatch")
 
 
 def read_data(
     data: Any, *, need_labels: bool = True, by_subfolder: bool = True, folders: Sequence[Path] = ()
 ) -> list[Entry]:
-    """The labelled recordings in `data`.
+    """List the labelled recordings in `data`, with one `Entry` for each recording or labelled segment.
 
-    That is a manifest, a pandas data frame with a manifest's columns, a folder that holds `manifest.csv`, a
-    folder with one subfolder a label, or recordings with label tracks beside them. A zip archive may stand
-    for a folder. The text `LABEL=PATH` gives that label to the recordings at a path, and a list joins any of
-    these. Without `need_labels`, recordings that have none are listed too. Without `by_subfolder`, a subfolder's
-    name is no label. A manifest's files may also lie in one of `folders`, or in a folder of the same list.
+    `data` is a manifest, a pandas data frame with a manifest's columns, a folder that holds `manifest.csv`, a folder
+    with one subfolder for each label, or recordings with label tracks beside them. A zip archive may stand for a
+    folder. The text `LABEL=PATH` gives that label to the recordings at a path, and a list joins any of these.
+
+    With `need_labels=False`, recordings without a label are listed too. With `by_subfolder=False`, the names of
+    subfolders are not used as labels. The files of a manifest are also looked for in `folders`, and in the other
+    folders of a list.
     """
     need: Need = "labels" if need_labels else "files"
     if isinstance(data, list | tuple) and data and all(map(_is_listable, data)):
@@ -75,7 +77,7 @@ def read_data(
 
 
 def label_and_path(data: str | os.PathLike[str]) -> tuple[str | None, Path]:
-    """The parts of `LABEL=PATH`. A file or folder of that very name comes first."""
+    """Split `LABEL=PATH`, unless a file or folder has exactly that name."""
     label, _, path = os.fspath(data).partition("=")
     if tidied(label) and path and not re.search(r"[/\\]", label) and not Path(data).exists():
         return tidied(label), Path(path)
@@ -104,7 +106,7 @@ def _renamed(entry: Entry, file: str) -> Entry:
 
 
 def find_inputs(path: str | os.PathLike[str]) -> list[Entry]:
-    """The recordings to predict on: a file, all those under a folder, or those that a manifest lists.
+    """List the recordings to predict on: one file, all those under a folder, or those in a manifest.
 
     A file that is missing or damaged stays in the list, so that opening it reports the cause.
     """
@@ -120,7 +122,9 @@ def find_inputs(path: str | os.PathLike[str]) -> list[Entry]:
 
 
 def _in_file(path: Path, need: Need, folders: Sequence[Path]) -> list[Entry]:
-    """The rows of a manifest, or the segments of a recording with its label track; either may be named."""
+    """List the rows of a manifest, or the segments of a recording with a label track. `path` may be the recording or
+    the track.
+    """
     if not is_manifest(path):
         with errors_naming(path.parent):
             beside = [p for p in sorted(path.parent.iterdir()) if p.suffix.lower() in formats.BY_SUFFIX]
@@ -159,16 +163,18 @@ def _in_folder(folder: Path, need: Need, given: str | None, by_subfolder: bool) 
             raise MillwatchError(f"{folder}: this export holds no clips. Relabel events on the page first.")
         remedy = f"If it is all normal running, give it as normal={folder}. Otherwise make"
         raise MillwatchError(
-            f"{folder}: it holds no labelled recordings. {remedy if unlabelled else 'Make'} one subfolder a "
+            f"{folder}: it holds no labelled recordings. {remedy if unlabelled else 'Make'} one subfolder for each "
             "label, or give a manifest."
         )
     if unlabelled:
-        _log.warning(f"{folder}: left out for want of a label: {every(unlabelled)}.")
+        _log.warning(f"{folder}: these recordings have no label and are left out: {every(unlabelled)}.")
     return entries
 
 
 def _take_manifests(files: dict[str, Path], need: Need) -> list[Entry]:
-    """A manifest stands for the folder that it lies in, at any depth, so that folder is removed from `files`."""
+    """Read the manifests at any depth. Each one covers the folder that it is in, so that folder's files are removed
+    from `files`.
+    """
     entries = []
     manifests = [n for n, path in files.items() if path.stem.lower() == "manifest" and has_table_suffix(path)]
     for name in sorted(manifests, key=lambda name: name.count("/")):
@@ -202,12 +208,15 @@ def _refuse_lone_tracks(
 
 
 def _refuse_days(folder: Path, names: list[str]) -> None:
-    """A recorder makes a folder a day, and a model of those would tell the date."""
+    """Refuse subfolders that are named for days, as a recorder makes them. A model with those labels would only
+    learn the date.
+    """
     subfolders = {name.rpartition("/")[0] for name in names if "/" in name}
     if subfolders and all(map(begins_with_date, subfolders)):
         raise MillwatchError(
-            f"{folder}: its subfolders are days, such as {min(subfolders)}, and no labels. Take the levels from "
-            f"--historian FILE --tag NAME, or from a manifest. If it is all normal running, give it as normal={folder}."
+            f"{folder}: its subfolders are days, such as {min(subfolders)}, and not labels. Take the levels from "
+            "--historian FILE --tag NAME, or from a manifest. If it is all normal running, give it as "
+            f"normal={folder}."
         )
 
 
@@ -218,7 +227,7 @@ def _own_label(folder: Path, recordings: dict[str, Path]) -> str | None:
 
 
 def _in_manifest(manifest: Path, files: dict[str, Path], need: Need) -> list[Entry]:
-    """The rows of a folder's manifest. The recordings among the folder's `files` that it lacks are named."""
+    """List the rows of a folder's manifest, and warn of the recordings among `files` that it does not list."""
     folder = manifest.parent
     rivals = [n for n, path in files.items() if Path(n).with_suffix("").as_posix().lower() == "manifest"]
     if len(rivals := [name for name in rivals if has_table_suffix(files[name])]) > 1:
@@ -233,18 +242,22 @@ def _in_manifest(manifest: Path, files: dict[str, Path], need: Need) -> list[Ent
     for name in {name.partition("/")[0] for name in unlisted if "/" in name}:
         if name.casefold() in labels and not any(p.is_relative_to((folder / name).resolve()) for p in paths):
             raise MillwatchError(
-                f"{manifest} lists nothing in {name}/. To use both, give them as two DATA: {manifest} "
-                f"{name}={folder / name}. To leave that folder out, give the manifest alone."
+                f"{manifest} lists nothing in {name}/. To use both, give both: {manifest} {name}={folder / name}. "
+                "To leave that folder out, give the manifest alone."
             )
     if unlisted:
-        _log.warning(f"{folder}: left out, as {manifest.name} does not list them: {every(unlisted)}.")
+        _log.warning(
+            f"{folder}: {manifest.name} does not list these recordings, so they are left out: {every(unlisted)}."
+        )
     return entries
 
 
 def _by_subfolder(
     files: dict[str, Path], tracks: dict[Path, Path], need_labels: bool, given: str | None, are_labels: bool
 ) -> tuple[list[Entry], list[str]]:
-    """Recordings labelled by their track, else by `given`, else by their subfolder; and those with no label."""
+    """Label each recording by its track, else with `given`, else by its subfolder. Also return the names of those
+    without a label.
+    """
     marked = {name: _segments(name, path, tracks[path]) for name, path in files.items() if path in tracks}
     labels_in: dict[str, set[str]] = defaultdict(set)
     for name, found in marked.items():

@@ -20,7 +20,9 @@ _SEGMENT = re.compile(rf"({_TIME})\t({_TIME})(?:\t([^\t]*))?\t*")
 def _lines(path: Path) -> Iterator[tuple[int, str]]:
     """The lines that hold a label. One that begins with a backslash only adds frequencies."""
     if path.stat().st_size > _MAX_BYTES:
-        raise MillwatchError(f"a label track may have {_MAX_BYTES >> 20} MB at most.")
+        raise MillwatchError(
+            f"a label track may have {_MAX_BYTES >> 20} MB at most. Split the recording and its track."
+        )
     with open_text(path, _MAX_BYTES) as file:
         for number, line in enumerate(file, 1):
             if line.strip() and not line.startswith("\\"):
@@ -64,12 +66,16 @@ def segments(path: Path) -> list[tuple[float, float, str]]:
         for number, line in _plain_lines(path):
             match = _SEGMENT.fullmatch(line)
             if not match or _seconds(match[1]) > _seconds(match[2]):
-                raise MillwatchError(f"line {number} is not a start, an end and a label, parted by tabs.")
+                raise MillwatchError(
+                    f"line {number} is not a start, an end and a label, separated by tabs. Correct or remove it."
+                )
             start_s, end_s, label = max(_seconds(match[1]), 0), _seconds(match[2]), tidied(match[3] or "")
             if end_s <= start_s:
                 points.append(number)
             elif not label:
-                raise MillwatchError(f"line {number} marks a segment but gives it no label.")
+                raise MillwatchError(
+                    f"line {number} marks a segment but gives it no label. Add one, or remove the line."
+                )
             else:
                 found.append((start_s, end_s, label))
         if not found:

@@ -20,8 +20,9 @@ _log = logging.getLogger("millwatch")
 
 
 def settled(entries: Sequence[Entry], source: str) -> list[Entry]:
-    """`entries` with one spelling for each label and group, without rows that repeat another, and with a row
-    for a whole file giving way to its labelled segments."""
+    """Give each label and group one spelling, drop repeated rows, and let labelled segments override their whole
+    file.
+    """
     label_of = _one_spelling((entry.label for entry in entries if entry.label), "label", source)
     group_of = _one_spelling((entry.group for entry in entries if entry.group != entry.file), "group", source)
     by_file: dict[object, list[Entry]] = defaultdict(list)
@@ -33,7 +34,7 @@ def settled(entries: Sequence[Entry], source: str) -> list[Entry]:
         folder, name = os.path.split(os.path.realpath(entry.path) if is_link else entry.path)
         place = real_folder(folder), os.path.normcase(name)
         first = (by_file[place] or [entry])[0]
-        # A row without a group goes with the first row of its file, however either spells that file.
+        # A row without a group joins the group of its file's first row, even if the two spell the path differently.
         group = group_of(first.group if entry.group == entry.file else entry.group)
         label = entry.label and label_of(entry.label)
         if (label, group) != (entry.label, entry.group):
@@ -54,7 +55,9 @@ def settled(entries: Sequence[Entry], source: str) -> list[Entry]:
             kept[key] = entry
             by_file[place].append(entry)
     if twice:
-        _log.warning(f"{source}: listed twice in the same way, and used once: {listed(twice)}.")
+        _log.warning(
+            f"{source}: these files are listed twice in the same way, and are used once: {listed(twice)}."
+        )
     rows = {id(entry): [entry] for entry in kept.values()}
     for same_file in by_file.values():
         if len(same_file) > 1:
@@ -69,7 +72,7 @@ def settled(entries: Sequence[Entry], source: str) -> list[Entry]:
 
 
 def tidied(text: str) -> str:
-    """A label or a group as it looks: single spaces, nothing invisible, and each accent joined to its letter."""
+    """Normalise a label or a group: single spaces, no invisible characters, and each accent joined to its letter."""
     return " ".join(unicodedata.normalize("NFC", INVISIBLE.sub("", text)).split())
 
 
@@ -95,7 +98,7 @@ def _check_overlaps(entries: Sequence[Entry], source: str) -> None:
     for ordered in by_channels.values():
         longest = ordered[0]
         for entry in ordered[1:]:
-            # Segments that were marked with a mouse may overlap by a hair.
+            # Segments that were marked with a mouse may overlap slightly.
             if (entry.start_s or 0) < (longest.end_s or inf) - 0.05:
                 for what in ("label", "level", "group"):
                     one, other = getattr(longest, what), getattr(entry, what)
@@ -108,7 +111,9 @@ def _check_overlaps(entries: Sequence[Entry], source: str) -> None:
 
 
 def _check_levels(entries: Sequence[Entry], source: str) -> None:
-    """Refuse a few levels far above the others that a decimal mark would bring among them: one ruins a model."""
+    """Refuse a level that looks as if it lost its decimal mark, such as 325 among levels from 20 to 40. One such
+    level ruins a model.
+    """
     levels = sorted({entry.level for entry in entries if entry.level is not None})
     for n_usual in range(max(3, len(levels) * 3 // 4), len(levels)):
         low, high, odd = levels[0], levels[n_usual - 1], levels[n_usual]
@@ -116,11 +121,11 @@ def _check_levels(entries: Sequence[Entry], source: str) -> None:
         meant = [
             odd / factor for factor in (10, 100, 1000) if low - tolerance <= odd / factor <= high + tolerance
         ]
-        # Levels in even ratios, such as 1, 10, 100 and 1000, are meant so, as is any that could be a percentage.
+        # Levels in equal ratios, such as 1, 10, 100 and 1000, are intended. So is any level that could be a percentage.
         is_apart = odd - high > 4 * tolerance and odd * levels[n_usual - 2] > 1.5 * high * high
         if meant and is_apart and odd > 100:
             file = next(entry.file for entry in entries if entry.level == odd)
             raise MillwatchError(
-                f"{source}: '{file}' has the level {odd:g}, and the others lie from {low:g} to {high:g}. "
-                f"If {meant[0]:g} was meant, mend it. If not, add a recording with a level between."
+                f"{source}: '{file}' has the level {odd:g}, and the others lie from {low:g} to {high:g}. If "
+                f"{meant[0]:g} was meant, correct it. If not, add a recording with a level in between."
             )

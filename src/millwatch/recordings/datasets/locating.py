@@ -10,7 +10,9 @@ from pathlib import Path, PureWindowsPath
 
 
 class Locator:
-    """Finds files from one folder, with either slash and in any letter case, or else in just one of `others`."""
+    """Finds files relative to a folder, with either slash and in any letter case. Failing that, it takes a file that
+    exactly one of `others` has.
+    """
 
     def __init__(self, folder: Path, others: Sequence[Path] = ()) -> None:
         self._others = list(map(Locator, others))
@@ -18,14 +20,14 @@ class Locator:
         self._find, self._listing = cache(self._search), cache(_listing)
 
     def __call__(self, file: str) -> tuple[Path, bool]:
-        """Where `file` lies, or else where it was looked for, and whether it is there."""
+        """Return the path of `file`, or the path at which it was expected, and whether it exists."""
         own = self._find(file.strip('"').replace("\\", "/"))
         elsewhere = set() if own[1] else {found for other in self._others if (found := other(file))[1]}
         return elsewhere.pop() if len(elsewhere) == 1 else own
 
     def _search(self, name: str) -> tuple[Path, bool]:
         written = self._folder / name
-        # Unlike pathlib's, these tests take a name that no file could have for one that is missing.
+        # Unlike pathlib, `os.path.isfile` returns False for an impossible name, such as one that is too long.
         if os.path.isfile(written):  # noqa: PTH113
             return written, True
         windows = PureWindowsPath(name)

@@ -70,13 +70,15 @@ def read_frame(frame: Any, need: Need) -> list[Entry]:
 
 
 def _holding(entry: Entry, recording: Recording, n_parts: Counter[Path | None]) -> Entry:
-    """Slices of one file are one group, unless the user says otherwise, so that none is tested after another."""
+    """Slices of one file form one group by default, so that a model is never trained on one slice and tested on
+    another.
+    """
     is_part = recording.path and n_parts[recording.path] > 1 and entry.group == entry.file
     return replace(entry, recording=recording, group=str(recording.path) if is_part else entry.group)
 
 
 def read_mapping(by_label: Mapping[Any, Any], need: Need) -> list[Entry]:
-    """Each label's recording or file, or its list of them."""
+    """Read a mapping from each label to a recording, a file or a list of those."""
     import pandas as pd
 
     lists = {label: each if isinstance(each, list | tuple) else [each] for label, each in by_label.items()}
@@ -148,13 +150,14 @@ def _cleaned(field: str, cell: str, has_decimal_commas: bool) -> str:
 
 def _row_entries(cells: dict[str, str], locate: Locate, need: Need) -> list[Entry]:
     if "file" not in cells:
-        raise MillwatchError("it names no file.")
+        raise MillwatchError("it names no file. Fill in its 'file' cell, or remove the row.")
     level, start_s, end_s, rate_hz = (_number(field, cells.get(field)) for field in _UNITS)
     if rate_hz is not None and rate_hz <= 0:
         raise MillwatchError(f"rate_hz must be above 0, not {cells['rate_hz']}.")
     if (start_s or 0) < 0 or (end_s is not None and end_s <= (start_s or 0)):
         raise MillwatchError(
-            f"the segment from {start_s or 0:g} s to {cells.get('end_s', 'the end')} is impossible."
+            f"the segment from {start_s or 0:g} s to {cells.get('end_s', 'the end')} is impossible. It must start "
+            "at 0 s or later, and end after it starts."
         )
     file, label, group = cells["file"], cells.get("label"), cells.get("group", "")
     entry = Entry(file, locate(file)[0], label, level, group, start_s, end_s, rate_hz, cells.get("channels"))
@@ -174,8 +177,8 @@ def _row_entries(cells: dict[str, str], locate: Locate, need: Need) -> list[Entr
         ]
     if need == "labels" and label is None and level is None:
         raise MillwatchError(
-            f"'{file}' has neither a label nor a level. "
-            "Give it a level or, as for a stopped machine, a label such as stopped in a label column."
+            f"'{file}' has neither a label nor a level. Give it a level or, for a stopped machine, a label such as "
+            "stopped in a label column."
         )
     return [entry]
 

@@ -1,4 +1,4 @@
-"""Which of a manifest's columns is which, and which would be passed over by mistake."""
+"""Recognising a manifest's columns, and those that would be ignored by mistake."""
 
 import logging
 import re
@@ -27,7 +27,8 @@ _SPELLINGS = {
 _FIELD = re.compile("|".join(f"(?P<{field}>{names})" for field, names in _SPELLINGS.items()))
 _LEVEL_IN = re.compile(r"level ?[(\[]([^()\[\]]{1,20})[)\]]", re.I)
 
-# Other words for a column, and the cells that show it to be that column. A start that is a date is a remark.
+# For each column, other names that users give it, and a pattern for the cells that confirm it. A `start` that holds
+# dates is not taken for `start_s`.
 _TIME_UNIT = r"(?: ?(?:time|at|in))?(?: (?:s|secs?|seconds|ms|min|h|samples?|index))?"
 _TIME = r"[\d.,]+ ?(?:s|ms|min)?|\d+:[\d:.,]+"
 _NEAR_MISSES = {
@@ -48,7 +49,7 @@ _CLOCK = re.compile(
     r"(?:(?:start(?:ed)?|recorded|recording|clock|local|utc) ?)*(?:date|time|date ?time|time ?stamp|at|on)?"
     r"(?: local| utc)?|datum|zeit|uhrzeit|zeitstempel|fecha|hora|heure|日期|时间|开始时间"
 )
-# A workbook shows a date alone so.
+# A workbook gives a date without a time as midnight.
 _MIDNIGHT = re.compile(r" 00:00:00$")
 _FOR_TRAINING = ("label", "level", "group", "label_track")
 _log = logging.getLogger("millwatch")
@@ -85,7 +86,8 @@ def find_columns(header: Sequence[str]) -> dict[str, int]:
 
 
 def time_columns(header: Sequence[str], cells_in: Callable[[int], Iterable[str]]) -> dict[int, str]:
-    """The column of clock times, or that of dates and that of times of day, each with a zone that its name states.
+    """Find the column of clock times, or the pair of a date and a time of day. Each maps to the zone that its name
+    states.
 
     A column of such a name that holds anything else, such as a date alone, is a remark.
     """
@@ -117,7 +119,9 @@ def time_cell(row: Sequence[str], columns: dict[int, str]) -> str:
 def check_others(
     header: Sequence[str], cells_in: Callable[[int], Iterable[str]], source: object, *, for_training: bool
 ) -> None:
-    """Refuse a column that looks meant for one that is missing. For training, name those that are not used."""
+    """Refuse a column that seems meant as one of the missing ones. For training, also name the columns that are not
+    used.
+    """
     columns = find_columns(header)
     others = {
         i: name.strip()
@@ -134,11 +138,11 @@ def check_others(
                 remedy = (
                     "Give 'end_s' instead, or rename it"
                     if is_length
-                    else f"Call it '{field}', or something else"
+                    else f"Call it '{field}' or, if it holds something else, give it a clearly different name"
                 )
                 raise MillwatchError(f"its column '{name}' would be ignored. {remedy}.")
     if others and for_training:
-        unused = f"{source}: columns that are not used: {', '.join(list(others.values())[:12])}."
+        unused = f"{source}: these columns are not used: {', '.join(list(others.values())[:12])}."
         if "group" in columns:
             _log.info(unused)
         else:
@@ -146,7 +150,7 @@ def check_others(
 
 
 def _resembles(name: str, field: str) -> bool:
-    """Whether `name` is another word for `field`, or `field` with a slip of the keys."""
+    """Whether `name` is another word for `field`, or is `field` with a typing error."""
     own = words(field)
     return (
         bool(re.fullmatch(_NEAR_MISSES[field][0], name))

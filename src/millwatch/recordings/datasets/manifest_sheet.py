@@ -60,8 +60,8 @@ def sheet_in(path: Path) -> Sheet:
     at = _header_at(rows)
     if at is None:
         raise MillwatchError(
-            "this is no manifest: it has no 'file' column. Give a folder, or head the columns file, then label "
-            "or level, and group for the day."
+            "this is not a manifest: it has no 'file' column. Give a folder, or a table with the columns file, "
+            "label or level, and group (such as the day)."
         )
     return Sheet(rows[at], list(enumerate(rows, 1))[at + 1 :])
 
@@ -113,13 +113,15 @@ def _text_rows(path: Path) -> Cells:
     if separator is None:
         return []
     if path.stat().st_size > MAX_BYTES:
-        raise MillwatchError(f"a manifest may have {MAX_BYTES >> 20} MB at most.")
+        raise MillwatchError(
+            f"a manifest may have {MAX_BYTES >> 20} MB at most. Split it, and give all the parts."
+        )
     with open_text(path, MAX_BYTES) as file:
         text = file.read()
     rows: list[list[str]] = []
     try:
         rows.extend(_split(text, separator))
-    except csv.Error:  # The one fault that it finds is a cell of over 128 kB.
+    except csv.Error:  # The csv module raises this only for a cell of over 128 kB.
         raise MillwatchError(
             f"row {len(rows) + 1}: a quotation mark is never closed, or a cell is huge."
         ) from None

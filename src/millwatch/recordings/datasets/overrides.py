@@ -6,12 +6,14 @@ from math import inf
 
 from millwatch.recordings.datasets.entry import Entry
 
-# Segments that were marked with a mouse may miss each other by a hair.
+# Segments that were marked with a mouse may have gaps this short between them.
 _SLIVER_S = 0.05
 
 
 def overridden(entry: Entry, same_file: Sequence[Entry]) -> list[Entry]:
-    """`entry` or, if it is for the whole file, what no labelled segment of that file covers."""
+    """If `entry` is for a whole file, return the parts that no labelled segment covers. Otherwise return it
+    unchanged.
+    """
     if not _is_whole(entry):
         return [entry]
     segments = [each for each in same_file if each.label and not _is_whole(each) and _overrides(each, entry)]

@@ -13,7 +13,7 @@ _LABELS = ("annotation", "annotations", "label", "class", "species", "common nam
 
 
 def heading_in(lines: Sequence[tuple[int, str]]) -> tuple[int, str] | None:
-    """Which of the first lines names the columns, and what parts them. A spreadsheet may have saved the table again."""
+    """Find the line that names the columns, and its separator, which varies if a spreadsheet saved the table again."""
     for at, (_, line) in enumerate(lines[:_TITLE_LINES]):
         for separator in "\t;,":
             if {_BEGIN, _END} <= set(map(words, line[:5000].split(separator))):
@@ -24,7 +24,9 @@ def heading_in(lines: Sequence[tuple[int, str]]) -> tuple[int, str] | None:
 def selections(
     lines: Sequence[tuple[int, str]], at: int, separator: str
 ) -> Iterator[tuple[int, str, str, str]]:
-    """The line, the start, the end and the label of each selection, once however many views and channels show it."""
+    """Yield the line number, the start, the end and the label of each selection. One that several views or channels
+    show comes once.
+    """
     split = [(number, next(csv.reader([line[:100_000]], delimiter=separator))) for number, line in lines[at:]]
     heading, *rows = [
         (number, [" ".join(cell.split()) for cell in cells]) for number, cells in split if any(cells)
@@ -51,7 +53,10 @@ def _seconds(cell: str) -> float:
 
 
 def _label_column(heading: list[str]) -> str:
-    """The column with a usual name, else the one column that the user added. Raven's own state a unit, or a file."""
+    """Find the labels: in a column with a usual name, else in the only column that the user added.
+
+    The names of Raven's own columns have a unit in brackets, or start with "Begin" or "End".
+    """
     names = list(map(words, heading))
     own = ("selection", "view", "channel", "notes", "")
     added = [

@@ -32,7 +32,7 @@ def with_times(entries: Sequence[Entry], clock: Clock, *, ask: bool = True) -> l
         and question
         and not all(starts.get(entry.path) or at for entry, at in zip(entries, named, strict=True))
     ):
-        _log.warning(f"{question} Until you say, such a date gives no time.")
+        _log.warning(f"{question} Without that option, such files have no start time.")
     return [
         replace(entry, timing=Timing(starts.get(entry.path), at, clock.zone, question, clock.date_order))
         for entry, at in zip(entries, named, strict=True)
@@ -40,7 +40,9 @@ def with_times(entries: Sequence[Entry], clock: Clock, *, ask: bool = True) -> l
 
 
 def _starts_of_files(entries: Sequence[Entry], listed: Sequence[datetime | None]) -> dict[Path, datetime]:
-    """A manifest lists the start of each file. Where the rows of one file differ, it lists those of the segments."""
+    """A manifest lists the start of each file. If the rows of one file give different times, those are the starts of
+    the segments.
+    """
     rows = defaultdict(list)
     for entry, time in zip(entries, listed, strict=True):
         if time:

@@ -1,4 +1,6 @@
-"""Telling a file's format. Each has a module with `tables(path)`, imported only when a file needs it."""
+"""Recognising a file's format. Each format has a module with `tables(path)`, which is imported only when a file
+needs it.
+"""
 
 import re
 import shutil
@@ -54,7 +56,9 @@ class Format:
 
 
 class _Link:
-    """A path to a file that every library can take, as long as this object lasts. Most need names in UTF-8."""
+    """A path that every library can open, valid while this object exists. It is a link if the file's name is not
+    UTF-8.
+    """
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -95,6 +99,7 @@ WORKBOOK = Format(
 )
 HDF5 = Format("HDF5 file", "hdf5", ".h5 .hdf5 .hdf .he5 .nc", rb"(.{512}|.{1024})?\x89HDF\r\n")
 NUMPY = Format("NumPy file", "npy", ".npy .npz", rb"\x93NUMPY|PK\x03\x04.{26}[^\0]{1,255}\.npy")
+PARQUET = Format("Parquet file", "parquet", ".parquet .pq", rb"PAR1")
 UFF = Format(
     "universal file", "uff", ".uff .unv .uff58 .bunv", rb"(\xef\xbb\xbf)?\s* {4}-1 *\r?\n {2,5}\d+(b| *\r?\n)"
 )
@@ -115,7 +120,7 @@ FORMATS = (
     HDF5,
     Format("TDMS file", "tdms", ".tdms", rb"TDSm"),
     NUMPY,
-    Format("Parquet file", "parquet", ".parquet .pq", rb"PAR1"),
+    PARQUET,
     UFF,
     MDF,
     DEWESOFT,
@@ -126,7 +131,7 @@ FORMATS = (
 )
 BY_SUFFIX = {suffix: format_ for format_ in FORMATS for suffix in format_.suffixes.split()}
 
-# Programs do save these under the other's suffix.
+# Some programs save these formats under another format's suffix.
 _ALSO = {".xls": (TEXT,), ".mat": (HDF5,), ".txt": (UFF,), ".asc": (UFF,), ".dat": FORMATS}
 
 
@@ -139,37 +144,34 @@ def first_bytes(path: Path) -> bytes:
 
 
 def identify(path: Path) -> Format:
-    """The format that a file's first bytes show, provided that its name does not claim another."""
+    """Recognise a format from the file's first bytes. A file whose suffix belongs to another format is refused."""
     start, suffix = first_bytes(path), path.suffix.lower()
     if not start:
         raise MillwatchError("the file is empty.")
     found = next(format_ for format_ in FORMATS if format_.begins(start))
-    if start[0] == 0xFF and BY_SUFFIX.get(suffix) not in (
-        SOUND,
-        PHONE,
-    ):  # Raw samples may begin as a frame of MP3 does.
+    # Raw samples may begin with the same byte as a frame of MP3.
+    if start[0] == 0xFF and BY_SUFFIX.get(suffix) not in (SOUND, PHONE):
         found = TEXT
     named = BY_SUFFIX.get(suffix, found)
     if found is TEXT and (advice := advice_for(suffix, start)):
         raise MillwatchError(advice)
-    if named in (ZIP, WORKBOOK, NUMPY, DEWESOFT) and ZIP.begins(
-        start
-    ):  # Only its name tells what an archive is for.
+    # These formats are all zip archives inside, so only the suffix tells them apart.
+    if named in (ZIP, WORKBOOK, NUMPY, DEWESOFT) and ZIP.begins(start):
         return named
-    if {found, named} == {
-        SOUND,
-        PHONE,
-    }:  # Phones name their files loosely, and put one kind of tag before several.
+    # Phones mix up these suffixes. An ID3 tag may stand before MP3 or AAC, and FFmpeg reads both.
+    if {found, named} == {SOUND, PHONE}:
         return PHONE if start.startswith(b"ID3") else found
     if found is named or found in _ALSO.get(suffix, ()):
         return found
     if found is not TEXT:
         rename = found.suffixes.split()[0]
         raise MillwatchError(
-            f"it is named {suffix}, but its format is {found.name!r}. Rename it to {rename} or the like."
+            f"it is named {suffix}, but its format is {found.name!r}. Rename it to {rename}, or to another suffix "
+            "of that format."
         )
-    if b"\0" in start and (
-        named is MATLAB or suffix == ".mp3"
-    ):  # MATLAB 4 has no signature, and MP3 may be padded.
+    # MATLAB 4 has no signature, and an MP3 file may begin with padding.
+    if b"\0" in start and (named is MATLAB or suffix == ".mp3"):
         return named
-    raise MillwatchError(f"it is named {suffix}, but it is no {named.name}: it is damaged or wrongly named.")
+    raise MillwatchError(
+        f"it is named {suffix}, but it is not a valid {named.name}. It is damaged or wrongly named."
+    )

@@ -49,7 +49,7 @@ class Array:
 
 
 Tree = dict[str, Any]
-"""Names for arrays, numbers, texts, lists of texts, and further trees."""
+"""Maps names to arrays, numbers, texts, lists of texts and further trees."""
 
 
 @dataclass(frozen=True)
@@ -83,7 +83,7 @@ class _Part:
 
 
 def as_node(value: Any) -> Any:
-    """A value from a file as a tree holds it, or None for what can be of no use."""
+    """Convert a value from a file to a node of a `Tree`, or to None if it is of no use."""
     if isinstance(value, dict):
         return {str(key): as_node(item) for key, item in value.items()}
     if isinstance(value, bytes | str):
@@ -94,12 +94,12 @@ def as_node(value: Any) -> Any:
         return None
     array = np.asarray(value)
     if array.size == 1 and array.dtype.kind in "iuf":
-        return float(str(array.ravel()[0]))  # By way of its digits, so that a float32 step of 0.001 stays so.
+        return float(str(array.ravel()[0]))  # Converted through text, so that a float32 0.001 stays 0.001.
     return Array(array.shape, array.dtype, array.__getitem__) if array.size > 1 else None
 
 
 def from_items(items: list[Any]) -> Any:
-    """A cell array or an array of structs as a node. Items go by their own names, else by number."""
+    """Convert a cell array or an array of structs to a node. Items are keyed by their own names, or else by number."""
     if len(items) == 1:
         return items[0]
     if all(isinstance(item, str) for item in items):
@@ -115,7 +115,7 @@ def from_items(items: list[Any]) -> Any:
 
 
 def tables_in(tree: Tree) -> list[Table]:
-    """Every matrix as a table, and the vectors of one length that stand side by side as another."""
+    """Return a table for each matrix, and one for each set of vectors that have the same length and the same parent."""
     return list(_tables(tree, "", _Stated(), []))
 
 
@@ -131,7 +131,7 @@ def _tables(tree: Tree, path: str, inherited: _Stated, outer_axes: list[_Part]) 
             if is_spectrum or value.refusal:
                 yield Table.refused(f"{path}/{name}".lstrip("/"), value.refusal or SPECTRUM)
             elif sum(size > 1 for size in value.shape) > 2:
-                reason = f"an array of shape {value.shape} is not channels by time. Save it with two axes."
+                reason = f"an array of shape {value.shape} has too many axes. Save it with two axes: channels and time."
                 yield Table.refused(f"{path}/{name}".lstrip("/"), reason)
             elif part := _part(name, value, tree, _stated(value.facts).over(stated)):
                 parts.append(part)
@@ -158,7 +158,7 @@ def _stated(tree: Tree) -> _Stated:
 
 
 def _in_settings(tree: Tree) -> _Stated:
-    """What the branches state that hold no signal, such as `/metadata` or a header struct."""
+    """Return the rate and the start in the branches that hold no signal, such as `/metadata` or a header struct."""
     branches = [value for value in tree.values() if isinstance(value, dict) and not _has_signal(value)]
     found = [_stated(branch).over(_in_settings(branch)) for branch in branches]
     rates = tuple(rate for each in found for rate in each.rates)
@@ -172,7 +172,9 @@ def _has_signal(node: Any) -> bool:
 
 
 def _texts(tree: Tree, key: re.Pattern[str], n_columns: int) -> list[str]:
-    """One text a column from the first fact that `key` names and that has as many; else empty ones."""
+    """Return one text for each column, from the first attribute that matches `key` and has that many. Else return
+    empty texts.
+    """
     for name, value in tree.items():
         if isinstance(value, str | list) and key.fullmatch(words(name)):
             texts = value if isinstance(value, list) else [value] * (n_columns if key is _UNITS else 1)
@@ -239,9 +241,8 @@ def _part(name: str, array: Array, siblings: Tree, stated: _Stated) -> _Part | N
         width == 1,
         array.is_seekable,
     )
-    if (
-        width == 1 and columns[0].unit and not any(units)
-    ):  # A unit that stands beside the arrays is not that of their time.
+    # A unit that is stored beside the arrays applies to the signals, and not to their time vector.
+    if width == 1 and columns[0].unit and not any(units):
         bare = replace(part, columns=(replace(columns[0], unit=""),))
         return bare if bare.is_axis else part
     return part

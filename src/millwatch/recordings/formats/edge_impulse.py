@@ -30,5 +30,7 @@ def tables(path: Path) -> list[Table]:
         columns.append(Column(str(sensor["name"]), "" if unit in ("N/A", "wav") else unit, "signal", rates))
     values = np.array(payload["values"], float)
     if values.size != len(values) * len(columns):
-        raise MillwatchError(f"it names {len(columns)} sensors, but its rows hold another number of values.")
+        raise MillwatchError(
+            f"it names {len(columns)} sensors, but its rows hold a different number of values. Export it again."
+        )
     return [Table.of("", columns, values.reshape(len(values), len(columns)).T)]

@@ -28,13 +28,13 @@ _NUMBER = r"\s*(\d+\.?\d*(?:e[-+]?\d+)?)\s*"
 
 
 def _ratio(text: str | bytes) -> float:
-    """A scale of time as a file writes it, such as `1.0/32768`."""
+    """Evaluate a time scale as the files write it, such as `1.0/32768`."""
     match = re.fullmatch(
         rf"{_NUMBER}(?:/{_NUMBER}(?:\*\*\s*(\d\d?))?)?", text.decode() if isinstance(text, bytes) else text
     )
     if not match:
         raise MillwatchError(
-            "a channel's scale of time is no number but an expression, which could run code."
+            "a channel's time scale is an expression that could run code. Export the file as CSV from enDAQ Lab."
         )
     return float(match[1]) / math.pow(float(match[2] or 1), int(match[3] or 1))
 
@@ -74,7 +74,7 @@ def tables(path: Path) -> list[Table]:
     )
     found = [_table(file, channel, events) for channel, events in sessions if len(events) > 1]
     if not found:
-        raise MillwatchError("it holds no samples: it is empty or cut off.")
+        raise MillwatchError("it holds no samples: it is empty or cut off. Copy it from the logger again.")
     return [replace(table, notes=(UNCLOSED,) * bool(document.fileDamaged)) for table in found]
 
 

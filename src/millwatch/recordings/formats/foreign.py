@@ -8,7 +8,9 @@ EXPORT = "Export it from its program as WAV, UFF, MATLAB or CSV."
 
 @dataclass(frozen=True)
 class _Foreign:
-    """Known by its first bytes, and by its suffix if it has `suffixes`. Without a `signature`, any binary bytes do."""
+    """A format is recognised by its first bytes, and also by its suffix if it has `suffixes`. The default signature
+    matches any binary file.
+    """
 
     name: str
     remedy: str = EXPORT
@@ -68,7 +70,8 @@ _FOREIGN = (
 
 
 def advice_for(suffix: str, start: bytes) -> str | None:
-    """What a file that begins with `start` is, and what to do with it, if it is in one of these formats.
+    """If a file that begins with `start` is in one of these formats, return a message that names it and says how to
+    convert it.
 
     >>> advice_for(".raw", b"|CF,2,1,1;")[:23], advice_for(".csv", b"time,a")
     ('it is an imc FAMOS file', None)

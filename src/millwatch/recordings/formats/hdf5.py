@@ -46,7 +46,8 @@ def _opened(path: Path) -> h5py.File:
         return h5py.File(path, "r", locking=False, swmr=True)
     except OSError:
         raise MillwatchError(
-            "its program is still writing it, or never closed it. In that case, mend a copy with: h5clear -s FILE"
+            "its program is still writing it, or never closed it. If the program has ended, repair a copy with: "
+            "h5clear -s FILE"
         ) from None
 
 
@@ -134,7 +135,9 @@ def _missing_filter(dataset: h5py.Dataset) -> str | None:
 
 
 def _packing(dataset: h5py.Dataset) -> dict[str, NDArray]:
-    """The attributes by which the CF conventions pack values. One with a value a channel is shaped to fit."""
+    """Return the attributes with which the CF conventions scale and mask values. Those with a value for each channel
+    are reshaped to broadcast.
+    """
     keys = (
         "scale_factor",
         "add_offset",
@@ -153,7 +156,8 @@ def _packing(dataset: h5py.Dataset) -> dict[str, NDArray]:
             across = [size if size == found[key].size < max(dataset.shape) else 1 for size in dataset.shape]
             if math.prod(across) != found[key].size:
                 raise MillwatchError(
-                    f"the '{key}' of '{dataset.name}' has neither one value nor one a channel."
+                    f"the '{key}' of '{dataset.name}' has neither a single value nor one for each channel. Correct "
+                    "that attribute."
                 )
             found[key] = found[key].reshape(across)
     return found
@@ -173,7 +177,7 @@ def _unpacked(raw: NDArray, packing: dict[str, NDArray]) -> NDArray:
 
 
 def _is_written(dataset: h5py.Dataset) -> bool:
-    """HDF5 gives zeros for the chunks that a dataset claims but does not hold."""
+    """Whether every chunk is in the file. HDF5 would silently return zeros for those that are missing."""
     if not dataset.chunks:
         return True
     n_chunks = math.prod(-(-size // chunk) for size, chunk in zip(dataset.shape, dataset.chunks, strict=True))

@@ -24,7 +24,7 @@ _CUT_OFF = "the file is cut off: a channel group holds fewer samples than it sta
 _AXES = {2: "an angle", 3: "a distance"}
 _TIME_AXIS = 1
 _LOCAL_TIME, _HAS_ZONE = 1, 2
-# asammdf hands a formula that is no arithmetic to SymPy, which would run it as Python.
+# asammdf passes any formula that is not plain arithmetic to SymPy, which would run it as Python.
 _ARITHMETIC = re.compile(
     r"(?:X1?(?: ?\*\* ?\d(?![\d ]*\*\*))?|\d++\.?\d*+(?:[eE][-+]?\d++)?"
     r"|\*(?!\s*\*)|[-+/(). ]|(?:sqrt|exp|log|abs|sin|cos|tan)\()*+"
@@ -41,7 +41,9 @@ MDF4.__del__ = _close_quietly  # type: ignore[method-assign]
 
 
 class _File:
-    """An open file, which is closed when the last of its tables goes. Opening one means reading all its headers."""
+    """An open file, which is closed when its last table is deleted. It stays open because opening reads all the
+    headers.
+    """
 
     def __init__(self, path: Path) -> None:
         self.mdf: Any = MDF(path, process_bus_logging=False)  # type: ignore[call-arg]

@@ -15,7 +15,7 @@ from millwatch.recordings.table import BLOCK_VALUES, Column, Rate, Start, Table,
 
 # FFmpeg would also follow a playlist to other files and addresses.
 _ONLY = {"format_whitelist": "mov,aac,amr,asf,matroska,mp3"}
-# A frame's stamp may be off by the phone's timer. A longer step is a pause in the recording.
+# A frame's time stamp jitters with the phone's timer. A step longer than this is a pause in the recording.
 _GAP_S = 0.25
 _RUN_IN_S = 1
 
@@ -40,7 +40,7 @@ def tables(path: Path) -> list[Table]:
     with _opened(path) as container:
         stream = container.streams.audio[0]
         if not (frame := next(container.decode(stream), None)):
-            raise MillwatchError("it holds no sound, or is cut off.")
+            raise MillwatchError("it holds no sound, or is cut off. Copy it from the phone again.")
         rate_hz, width, origin_s = frame.sample_rate, frame.layout.nb_channels, frame.time or 0.0
         duration_s = (container.duration or 0) / av.time_base
         n_packets = stream.frames if "mov" in container.format.name else 0
@@ -67,7 +67,7 @@ def tables(path: Path) -> list[Table]:
 
 
 def _pieces(first: av.AudioFrame, rest: Iterator[av.AudioFrame], end_s: float | None) -> Iterator[NDArray]:
-    """The frames in blocks. They must follow on without a gap, to the end that the index states."""
+    """Join the frames into blocks. They must continue without a gap up to the end that the file's index states."""
     rate_hz, width, due_s = first.sample_rate, first.layout.nb_channels, first.time
     waiting, frame = av.AudioFifo(), first
     while frame is not None:

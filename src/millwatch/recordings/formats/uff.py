@@ -27,11 +27,11 @@ _GENERAL, _TIME_RESPONSE = 0, 1
 _REAL_BYTES = {2: 4, 4: 8}
 _UNKNOWN_AXES, _TIME_AXIS = (0, 1), 17
 _OTHER_AXES = {18: "frequency", 19: "speed", 20: "order"}
-# Dataset 164 gives the file's units by how many of them make a metre, and a newton.
+# Dataset 164 states the file's units as the number of them in a metre, and in a newton.
 _LENGTHS = {"m": 1, "cm": 100, "mm": 1000, "in": 1 / 0.0254, "ft": 1 / 0.3048}
 _FORCES = {"N": 1, "mN": 1000, "cN": 100, "kgf": 1 / 9.80665, "lbf": 1 / 4.44822}
 _QUANTITIES = {8: "{length}", 11: "{length}/s", 12: "{length}/s²", 9: "{force}", 13: "{force}"}
-# The date of a dataset may be that of its export, which takes a while.
+# A dataset may carry the time of its export, so the dates of channels that were recorded together may differ this much.
 _DATE_DOUBT_S = 120.0
 
 Read = Callable[[int, int], NDArray]
@@ -53,7 +53,9 @@ class _Channel:
         return (self.time, self.column) if self.time else (self.column,)
 
     def gap_s(self, block: "_Channel") -> float:
-        """The time from its end to the start of `block`, or 0 within the six digits that those are given to."""
+        """Return the gap between its end and the start of `block`, or 0 if that is within the rounding of their six
+        digits.
+        """
         step_s = 1 / self.column.rates[0].hz
         gap_s = block.column.offset_s - self.column.offset_s - self.n_rows * step_s
         return gap_s * (abs(gap_s) > step_s / 2 + 1e-5 * abs(block.column.offset_s))
@@ -63,7 +65,10 @@ def tables(path: Path) -> list[Table]:
     with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
         datasets = list(_datasets(path, content))
     if not datasets:
-        raise MillwatchError("it holds no dataset 58, the kind that stores a signal, or is cut off.")
+        raise MillwatchError(
+            "it holds no dataset 58, which is the type that stores a signal, or it is cut off. Export the time "
+            "waveforms."
+        )
     by_length = defaultdict(list)
     for channel in _joined([each for each in datasets if isinstance(each, _Channel)]):
         by_length[channel.n_rows].append(channel)
@@ -72,7 +77,9 @@ def tables(path: Path) -> list[Table]:
 
 
 def _joined(datasets: Sequence[_Channel]) -> list[_Channel]:
-    """The channels, of which each may come in blocks: datasets of one name and place that start at different times."""
+    """Join the blocks of each channel. Blocks are datasets with the same name and measuring point that start at
+    different times.
+    """
     runs: dict[str, list[list[_Channel]]] = defaultdict(list)
     in_order = []
     for block in datasets:
@@ -124,7 +131,7 @@ def _table(channels: Sequence[_Channel]) -> Table:
 
 
 def _datasets(path: Path, content: mmap.mmap) -> Iterator[_Channel | str]:
-    """Each dataset 58, or why it is no time signal."""
+    """Yield each dataset 58 as a channel, or the reason why it is not a time signal."""
     at, number, system = 0, 0, {}
     while start := _START.search(content, at):
         if start["units"]:
@@ -208,7 +215,9 @@ def _system(content: mmap.mmap, at: int) -> dict[str, str]:
 
 
 def _columns(lines: Sequence[str], is_even: int, system: dict[str, str]) -> tuple[Column, Column | None]:
-    """The channel, and its time if that is listed. A unit that a dataset names beats the file's system of units."""
+    """Describe the channel, and its time column if it has one. A dataset's own unit overrides the file's system of
+    units.
+    """
     name, time_unit = lines[0].strip() or None, _unit(lines[7])
     implied = _QUANTITIES.get(int(lines[8][:10].strip() or 0), "").format_map(defaultdict(str, system))
     unit = _unit(lines[8]) or (implied if implied[:1].isalpha() else "")

@@ -21,7 +21,8 @@ from millwatch.recordings.table import Table
 
 _NOTE_ROWS = 64
 _HEAD_ROWS = 128
-# A sheet is loaded as a full rectangle from A1 to its last cell. Beyond this size, most of that must be filled.
+# The library loads a sheet as a full rectangle from A1 to its last cell. A larger sheet than this must be mostly
+# filled.
 _FREE_CELLS = 1 << 22
 _DIMENSION = re.compile(rb'dimension ref="\w+:([A-Z]{1,3})(\d{1,7})"')
 _FILLED = re.compile(rb'<(?:\w+:)?c [^>]*?\br="([A-Z]{1,3})(\d{1,7})"[^>]*(?<!/)>(?!</)')
@@ -48,7 +49,7 @@ def _sheets(path: Path, max_rows: int | None = None) -> Iterator[tuple[str, Rows
         ]:
             sheet = workbook.get_sheet_by_name(name, load_merged_cells=False)
             last_row, last_column = sheet.end or (0, 0)
-            # However well a sheet is packed, a filled cell takes a good part of a byte.
+            # Even in a well compressed file, 20 filled cells take at least a byte.
             if last_row * (last_column + 1) > _FREE_CELLS + 20 * path.stat().st_size:
                 raise _stray(f"row {last_row + 1}, column {last_column + 1}")
             yield name, sheet.to_python(skip_empty_area=False, nrows=max_rows, preserve_errors=True)
@@ -67,7 +68,9 @@ def _check_extent(path: Path) -> None:
 
 
 def _check_sheet(xml: IO[bytes], most_cells: int) -> None:
-    """The size that a sheet states includes cells that are only formatted, so a large one is measured."""
+    """The size that a sheet states includes cells that are only formatted. So if it is too large, find the last
+    filled cell.
+    """
     text = xml.read(1 << 12)
     if (stated := _DIMENSION.search(text)) and _column(stated[1]) * int(stated[2]) <= most_cells:
         return
@@ -99,7 +102,9 @@ def _shown(cell: object) -> str:
     if isinstance(cell, timedelta):
         hours, rest = divmod(cell, timedelta(hours=1))
         return f"{hours}{str(rest)[1:]}"
-    if isinstance(cell, CellError):  # As an empty cell, it would drop its row from a single column.
+    if isinstance(
+        cell, CellError
+    ):  # Keep the error's text. In a single column, an empty cell would lose its row.
         return cell.value
     if type(cell) is date:  # Calamine gives a time stamp at midnight so.
         return f"{cell} 00:00:00"
@@ -130,7 +135,9 @@ def _as_text(rows: Rows, name: str, path: Path) -> Table:
 
 
 def _of_numbers(rows: Rows, name: str, path: Path) -> Table | None:
-    """The same table without the way through text, if its columns have names and its later rows are all numbers."""
+    """Read a sheet directly, which is faster than as text, if its columns have names and its later rows hold only
+    numbers.
+    """
     rest = rows[_HEAD_ROWS - 16 :]
     if len(rows) <= _HEAD_ROWS or str not in map(type, chain(*rows[:_HEAD_ROWS])):
         return None

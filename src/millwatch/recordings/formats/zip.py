@@ -33,7 +33,7 @@ def _phyphox_start(path: Path) -> Start | None:
 
 
 def _contents(path: Path) -> tuple[list[str], bool]:
-    """The files that may be recordings, and whether a phone's app exported them as one session."""
+    """List the files that may be recordings, and say whether a phone app exported them as one session."""
     with archives.opened(path) as archive:
         names = [name for name in archives.files_in(archive) if not any(map(HIDDEN.match, name.split("/")))]
     others = [name for name in names if not _ABOUT_SESSION.fullmatch(name)]
@@ -55,7 +55,9 @@ def tables(path: Path) -> list[Table]:
     if not names:
         raise MillwatchError("the archive holds no recordings.")
     if len(names) > MAX_PARTS:
-        raise MillwatchError(f"it holds {len(names):,} files, and is no single recording. Unpack it.")
+        raise MillwatchError(
+            f"it holds {len(names):,} files, so it cannot be read as a single recording. Unpack it."
+        )
     start, unpacked = _phyphox_start(path), archives.Unpacked(path, names)
     found = [
         replace(table, start=table.start or start) for name in names for table in _tables_of(unpacked, name)

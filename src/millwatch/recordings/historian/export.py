@@ -34,7 +34,7 @@ class Export:
 
     @classmethod
     def read(cls, source: Any, date_order: str | None = None) -> Self:
-        """From a file, a pandas data frame, or a list of those."""
+        """Read an export from a file, a pandas data frame or a list of those."""
         names, columns = [], []
         for each in source if isinstance(source, list | tuple) else [source]:
             names.append(os.fspath(each) if isinstance(each, str | os.PathLike) else "The data frame")
@@ -52,7 +52,7 @@ class Export:
         return bool(self._named(name))
 
     def series(self, name: str | None, option: str = "--tag") -> "Series":
-        """A tag by its name or its description, in any letter case. None stands for the only tag."""
+        """Find a tag by its name or its description, in any letter case. With None, take the export's only tag."""
         tags = self.tags
         found = self._named(name) if name is not None else self.columns * (len(tags) == 1)
         if not found:
@@ -78,7 +78,9 @@ class Export:
             return Series.of(self.name, found)
 
     def _named(self, name: str) -> list[TagColumn]:
-        """By its name, else by another of its header's cells, else without the server before it or `.PV` after."""
+        """Match the name, else another cell of the header, else the name without a server before it or `.PV` after
+        it.
+        """
         key = key_of(name)
         part = re.compile(rf"(?:.*[\\/|:.])?{re.escape(key)}(?:[./](?:pv|value|cv|f_cv))?")
         return (
@@ -90,7 +92,7 @@ class Export:
 
 @dataclass(frozen=True, eq=False)
 class Series:
-    """A tag as it was written, before anybody has said which zone its clock keeps."""
+    """A tag with its times as they were written, before a date order or a time zone is applied."""
 
     source: str
     name: str
@@ -124,7 +126,7 @@ class Series:
             quality = pl.concat(qualities)
             values = values_in(pl.concat(cells), quality if quality.count() else None, separator)
             if np.isnan(values.numbers).all():
-                raise MillwatchError(f"it has no values, only {said(values.words)}.")
+                raise MillwatchError(f"it has no values, only {word_counts(values.words)}.")
             series = cls(source, name, (columns[0].unit or values.unit)[:50], parts, values)
             series._check_one_series()
         return series
@@ -137,7 +139,9 @@ class Series:
         return np.concatenate([stamps.walls(order)[rows] for stamps, rows in self.parts])
 
     def date_order(self, near_s: Seconds) -> str:
-        """Where day and month can be swapped, the order under which the tag comes within a day of some wall times."""
+        """If day and month can be swapped, choose the order that brings the tag within a day of the wall times
+        `near_s`.
+        """
         orders = max((list(stamps.walls_s) for stamps, _ in self.parts), key=len)
         if len(orders) == 1:
             return orders[0]
@@ -151,7 +155,7 @@ class Series:
         return near[0]
 
     def tag(self, order: str, zone: tzinfo | None, longest_gap_s: float | None = None) -> Tag:
-        """On the axis of instants, or on that of wall times if there is no zone."""
+        """Place the tag in time: on instants if the zone is known, and otherwise on wall times."""
         placed = [stamps.placed(rows, order, zone) for stamps, rows in self.parts]
         unknown_s = np.concatenate([unknown_s for _, unknown_s in placed])
         times_s = np.concatenate([*(times_s for times_s, _ in placed), unknown_s])
@@ -177,7 +181,9 @@ class Series:
         return np.unique(np.concatenate([stamps.every_instant(order, zone) for stamps, _ in self.parts]))
 
     def _check_one_series(self) -> None:
-        """Two tags under one name, or morning and afternoon under one time, zigzag once they are put in order."""
+        """Refuse values that zigzag when sorted by time. They are two tags under one name, or times that lack AM and
+        PM.
+        """
         is_known = ~np.isnan(self.values.numbers)
         walls_s, numbers = self.walls("")[is_known], self.values.numbers[is_known]
         is_repeat = walls_s[1:] <= np.maximum.accumulate(walls_s)[:-1]
@@ -193,6 +199,6 @@ class Series:
             )
 
 
-def said(words: Counter[str]) -> str:
-    """What stood in place of values, the commonest first."""
+def word_counts(words: Counter[str]) -> str:
+    """List the words that stood in place of values, with their counts, the commonest first."""
     return listed(f"{word[:30]} ({n:,})" for word, n in sorted(words.items(), key=lambda x: (-x[1], x[0])))

@@ -1,7 +1,7 @@
 """Which columns of an export hold times, and which hold each tag.
 
-A wide export has a column a tag, after one column of times or each after its own. A long export has a row for each
-tag and time, with the tag's name in a column.
+A wide export has one column for each tag, after one shared column of times or each after its own. A long export has
+a row for each tag and time, with the tag's name in a column.
 """
 
 import re
@@ -139,7 +139,9 @@ def _are_times_of_day(column: pl.Series) -> bool:
 
 
 def _is_quality(column: pl.Series, header: _Header) -> bool:
-    """A column named `Mill status` may be a tag, so its cells must say good or bad, or it must have no other name."""
+    """Whether a column holds qualities. `Mill status` may be a tag, so a name with `status` counts only if the cells
+    say good or bad, or if it is that word alone over a constant column.
+    """
     name, sample = words(header.text(column)[:100]), column.drop_nulls().head(1000)
     if name and not _QUALITY.fullmatch(name):
         return False

@@ -24,7 +24,8 @@ MAX_BYTES = 1 << 30
 MAX_COLUMNS = 2000
 
 _JUDGED_ROWS = 200
-# A title may hold a few times too, such as the start and the end of the export.
+# The data begins with this many rows that have a time. A title may hold a few too, such as the start and the end of the
+# export.
 _ROWS_OF_DATA = 5
 _TIME_COLUMNS = 12
 
@@ -63,10 +64,10 @@ def _texts(export: Any) -> Iterator[tuple[str, str]]:
         raise MillwatchError(
             f"an export may have {MAX_BYTES >> 30} GB at most. Export fewer tags, or fewer days."
         )
-    if path.suffix.lower() in (".parquet", ".pq"):
+    if (format_ := formats.identify(path)) is formats.PARQUET:
         with as_damage():
             yield path.stem, pl.read_parquet(path, glob=False).write_csv()
-    elif (format_ := formats.identify(path)) is formats.WORKBOOK:
+    elif format_ is formats.WORKBOOK:
         from millwatch.recordings.formats.workbook import sheets
 
         for name, rows in sheets(path):
@@ -76,14 +77,16 @@ def _texts(export: Any) -> Iterator[tuple[str, str]]:
         with open_text(path, 1 << 20) as file:
             yield path.stem, file.read()
     else:
-        raise MillwatchError(f"it is {format_.name}. Save the export as text or as an Excel workbook.")
+        raise MillwatchError(
+            f"its format is {format_.name!r}. Save the export as text, as an Excel workbook or as Parquet."
+        )
 
 
 def _sheet(name: str, text: str) -> Sheet | None:
     lines = list(islice(io.StringIO(text[: 1 << 22]), _JUDGED_ROWS))
     splits = {separator: [_split(line, separator) for line in lines] for separator in "\t;|,"}
     starts = {separator: _first_row(rows) for separator, rows in splits.items()}
-    # Decimal commas split too, so any other separator that gives a column of times comes first.
+    # Decimal commas would also split a row, so the comma is tried last.
     separator = next((each for each, first in starts.items() if first is not None), None)
     if separator is None or (first := starts[separator]) is None:
         return None
@@ -91,7 +94,7 @@ def _sheet(name: str, text: str) -> Sheet | None:
     head = [row for row in rows[:first] if any(row)]
     width = max(map(_width, [*head[-3:], *rows[first:]]))
     if width > MAX_COLUMNS:
-        raise MillwatchError(f"it has {width:,} columns, and {MAX_COLUMNS:,} is the most. Export fewer tags.")
+        raise MillwatchError(f"it has {width:,} columns; the limit is {MAX_COLUMNS:,}. Export fewer tags.")
     if separator == "," and head and max(map(_width, head)) < width:
         raise MillwatchError(
             "its rows have more cells than its header. If the numbers have decimal commas, separate the columns "
@@ -122,7 +125,7 @@ def _width(row: Sequence[str]) -> int:
 
 
 def _first_row(rows: Rows) -> int | None:
-    """Where the first long run of rows with a time begins, or else the last of the longest."""
+    """Find the first row of data: the start of the first long run of rows with a time, or else of the longest run."""
     filled = [(i, len(row) > 1 and _has_time(row)) for i, row in enumerate(rows) if any(row)]
     runs = [[i for i, _ in run] for has_time, run in groupby(filled, key=lambda pair: pair[1]) if has_time]
     long = next((run for run in runs if len(run) >= _ROWS_OF_DATA), None)

@@ -1,4 +1,4 @@
-"""An export's column of times, read a million rows at a time, and placed on one axis across changes of the clocks."""
+"""An export's column of times, and how it is placed on one axis across the changes to and from summer time."""
 
 from dataclasses import dataclass
 from datetime import date, tzinfo
@@ -43,7 +43,10 @@ class Stamps:
         rows = texts.replace_strict(distinct, pl.int_range(len(distinct), eager=True), default=len(distinct))
         walls, offsets = _read(distinct)
         if not walls:
-            raise MillwatchError("its dates have the day first in some rows, and the month first in others.")
+            raise MillwatchError(
+                "its dates have the day first in some rows, and the month first in others. Export them all as "
+                "2026-10-24."
+            )
         _check_read(distinct, next(iter(walls.values())))
         known = {each: times[~np.isnan(times)] for each, times in walls.items()}
         orders = [order] if order in walls else likely_orders(known)
@@ -59,7 +62,8 @@ class Stamps:
         )
 
     def placed(self, rows: NDArray[np.intp], order: str, zone: tzinfo | None) -> tuple[Seconds, Seconds]:
-        """The instants of one tag's rows, given from first to last, and those at which its value becomes unknown.
+        """Return the instants of one tag's `rows`, which are in order of time, and the instants at which its value
+        becomes unknown.
 
         Without a zone, the instants are the wall times. A row that cannot be placed has NaN.
         """
@@ -102,7 +106,9 @@ def _read(texts: pl.Series) -> tuple[dict[str, Seconds], Seconds]:
     since_s = parts.select(3600 * hour + 60 * minute + second.fill_null(0) + fraction).to_series().to_numpy()
     is_number = texts.str.contains(f"^{EXCEL_NUMBER}$").to_numpy()
     if np.isnan(since_s).all() and not is_number.any():
-        raise MillwatchError(f"its times, such as {texts[0]!r}, have no time of day.")
+        raise MillwatchError(
+            f"its times, such as {texts[0]!r}, have no time of day. Write them as 2026-10-24 03:15:00."
+        )
     days = parts["date"].zip_with(parts["date"].is_not_null(), texts).set(pl.Series(~np.isnan(numbers)), None)
     since_s = np.where(since_s > DAY_S, np.nan, np.nan_to_num(since_s))
     from_excel = np.where(is_number, np.round((numbers - EXCEL_DAYS) * DAY_S, 2), np.nan)
@@ -115,7 +121,8 @@ def _days(texts: pl.Series) -> dict[str, Seconds]:
     distinct = texts.drop_nulls().unique(maintain_order=True)
     if len(distinct) > _MOST_DATES:
         raise MillwatchError(
-            f"its times, such as {texts.drop_nulls()[-1]!r}, are not written in a known way."
+            f"its times, such as {texts.drop_nulls()[-1]!r}, are not written in a known way. Write them as "
+            "2026-10-24 03:15:00."
         )
     dates = {text: found for text in distinct if (found := dates_in(text))}
     _check_one_spelling(list(dates))
@@ -147,7 +154,7 @@ def _check_one_spelling(texts: list[str]) -> None:
 
 
 def _check_read(texts: pl.Series, walls_s: Seconds) -> None:
-    """A footer or a repeated header is passed over. Many rows without a time are a spelling that is not known."""
+    """Refuse a column in which many times cannot be read. A few are allowed, for a footer or a repeated header."""
     unread = texts.filter(pl.Series(np.isnan(walls_s)) & texts.str.contains(r"\d"))
     if np.isnan(walls_s).all() or len(unread) > max(3, _MOST_UNREAD * len(texts)):
         example = unread[0] if len(unread) else texts[0]
@@ -157,8 +164,11 @@ def _check_read(texts: pl.Series, walls_s: Seconds) -> None:
 
 
 def _in_zone(walls_s: Seconds, zone: tzinfo) -> tuple[Seconds, Seconds]:
-    """In the hour that repeats, the rows after the one step back are the second pass. With no such step, or with
-    many, as after sorting, nobody can tell which pass a row belongs to."""
+    """Convert wall times to instants, and also return the instants at which the value becomes unknown.
+
+    In the hour that repeats in autumn, the times step back once, and the rows after that step are the second pass.
+    With no such step or with several, as after sorting, the rows of that hour cannot be placed.
+    """
     first, second = instants_of(walls_s, zone)
     instants, unknown = np.where(first == second, first, np.nan), []
     repeated = np.flatnonzero(first < second)
@@ -174,7 +184,9 @@ def _in_zone(walls_s: Seconds, zone: tzinfo) -> tuple[Seconds, Seconds]:
 
 
 def _without_repeats(times_s: Seconds) -> tuple[Seconds, Seconds]:
-    """One hour that comes twice is the autumn's, from a clock whose zone is unknown or wrong. It cannot be used."""
+    """Drop an hour that occurs twice. It is the end of summer time on a clock whose zone is unknown or wrong, so it
+    cannot be placed.
+    """
     known_s = times_s[~np.isnan(times_s)]
     again_s = known_s[1:][known_s[1:] <= np.maximum.accumulate(known_s)[:-1]]
     nights = np.split(again_s := np.sort(again_s), np.flatnonzero(np.diff(again_s) > DAY_S) + 1)

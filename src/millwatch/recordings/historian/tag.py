@@ -11,8 +11,8 @@ from millwatch.recordings.clock.zones import Seconds
 
 Array = NDArray[np.float64]
 
-# Were a compressed tag's samples to come at random, one step in 2,000 would be longer than this many times the
-# step that 95 % stay under. For a tag that is sampled evenly, it lets one row be missing.
+# A gap of over this many usual steps is an outage. For an evenly sampled tag, that allows one missing row. If a
+# compressed tag's samples came at random, one step in 2,000 would exceed this multiple of the 95th percentile.
 _OUTAGE_STEPS = 2.5
 # A sample next to an outage still holds for half a step, and for this long at most.
 _REACH_S = 30.0
@@ -30,7 +30,7 @@ class Tag:
     """NaN where the historian had none. For a tag of states, the index of each."""
     states: tuple[str, ...] | None
     is_held: bool
-    """A value holds until the next, as a state does. Otherwise the tag runs straight from one to the next."""
+    """Whether a value holds until the next sample, as a state does. Otherwise the tag is interpolated linearly."""
     is_bridged: NDArray[np.bool_]
     """Whether the tag is known from each sample to the next."""
     longest_gap_s: float
@@ -59,7 +59,7 @@ class Tag:
         is_held = states is not None or _is_switch(values)
         is_on_change = is_held and not is_even
         if is_even and not is_held:
-            values = _thawed(values)
+            values = _without_frozen(values)
         if export_s is not None and is_on_change:
             times_s, values = _while_running(times_s, values, export_s())
         gaps_s = np.diff(times_s)
@@ -90,7 +90,7 @@ class Tag:
         return np.where(self.is_bridged[before] & (since_s >= 0), between, edge)
 
     def over(self, starts_s: Seconds, ends_s: Seconds) -> Array:
-        """The value in the middle of each span. A span in which a held value changes has none."""
+        """Return the value at the middle of each span, or NaN if a state changes within the span."""
         middle = self.at((starts_s + ends_s) / 2)
         if not self.is_held:
             return middle
@@ -131,7 +131,7 @@ def _outage_s(steps_s: Seconds, is_even: bool) -> float:
 
 
 def _is_steady(values: Array, is_long: NDArray[np.bool_]) -> NDArray[np.bool_]:
-    """Long gaps that are compression: a historian stores nothing while a value stays put.
+    """Mark the long gaps that come from compression, since a historian stores nothing while a value is constant.
 
     An outage too may end where it began, by chance. So there must be several such gaps, and few others.
     """
@@ -141,10 +141,11 @@ def _is_steady(values: Array, is_long: NDArray[np.bool_]) -> NDArray[np.bool_]:
     return is_flat & (is_flat.sum() >= max(3, 0.6 * is_long.sum()))
 
 
-def _thawed(values: Array) -> Array:
-    """An export at even steps fills an outage with the last value. A tag that otherwise never rests gives that away.
+def _without_frozen(values: Array) -> Array:
+    """Set frozen values to NaN. An export at even steps repeats the last value through an outage, which stands out
+    in a tag that otherwise always changes.
 
-    A value that rests near 0 is real, as the power of a stopped mill is.
+    A constant value near 0 is kept, since the power of a stopped mill really is constant.
     """
     is_same = np.append(False, np.diff(values) == 0)
     runs = np.cumsum(~is_same)
@@ -155,8 +156,9 @@ def _thawed(values: Array) -> Array:
 
 
 def _while_running(times_s: Seconds, values: Array, export_s: Seconds) -> tuple[Seconds, Array]:
-    """A state that is stored only when it changes holds to the export's end, but not through a time when every
-    other tag is silent too."""
+    """Extend a state that is stored only on change to the end of the export, but not through a time when all the
+    tags are silent.
+    """
     extra_s, extra = [export_s[-1:]], [values[-1:]]
     if len(export_s) >= 5 * len(times_s):
         steps_s = np.diff(export_s)

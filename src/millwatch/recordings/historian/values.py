@@ -21,9 +21,10 @@ _NO_VALUE = (
 )
 _NUMBER = r"^(?P<number>[-+−]?[.,]?\d[\d.,'’\s]*(?:[eE][-+]?\d+)?)\s*(?P<unit>%|[a-zA-Z°/]{1,5})?$"
 GOOD = r"(?i)^(?:good.*|ok|gut|19[2-9]|2[01]\d)$"
-"""A quality that vouches for its value. The numbers are OPC's."""
+"""Matches a quality that marks a value as good. The numbers are OPC's codes."""
 _FILLERS = (-999, -9999, -99999, -999999, -32768, -32767, 9999, 32767, 65535, 99999, 999999)
-# No reading lies this many times the span of the middle 80 % of the values outside that span.
+# A value is a filler if it lies beyond the 10th or 90th percentile by this many times their span or their size,
+# whichever is larger.
 _FAR = 10
 _MOST_STATES = 50
 
@@ -40,7 +41,7 @@ class Values:
 
 
 def values_in(cells: pl.Series, quality: pl.Series | None, separator: str) -> Values:
-    """Of one tag's cells, none of which is empty."""
+    """Read one tag's cells, none of which is empty, as numbers or as states."""
     cells = cells.str.normalize("NFKC")
     parts = cells.str.extract_groups(_NUMBER).struct.unnest()
     is_number = parts["number"].is_not_null()
@@ -66,7 +67,9 @@ def _commonest(cells: pl.Series) -> str | None:
 
 
 def _is_good(quality: pl.Series) -> pl.Series:
-    """Some historians write 0 for good and some for bad, so of unknown codes the commonest is good."""
+    """Mark the good rows. 0 means good in some historians and bad in others, so among unknown codes the commonest is
+    taken as good.
+    """
     is_good = quality.str.contains(GOOD)
     if not is_good.any():
         is_code = ~quality.str.contains(_NO_VALUE)
@@ -78,7 +81,7 @@ def _states(cells: pl.Series) -> tuple[NDArray[np.float64], tuple[str, ...]]:
     spellings = cells.drop_nulls().value_counts(name="n").sort("n", cells.name, descending=True)[cells.name]
     if len(spellings) > _MOST_STATES:
         raise MillwatchError(
-            f"its cells, such as {spellings[0][:40]!r}, are neither numbers nor a few states."
+            f"its cells, such as {spellings[0][:40]!r}, are neither numbers nor a few states. Choose another tag."
         )
     usual = {key_of(text): tidied(text) for text in spellings.reverse()}
     states = tuple(sorted(usual.values()))
@@ -126,7 +129,7 @@ def _without_fillers(numbers: NDArray[np.float64]) -> NDArray[np.float64]:
     if not len(usual):
         return np.where(is_filler, np.nan, numbers)
     low, high = np.quantile(usual, [0.1, 0.9])
-    # A tag that is steady most of the time, or is 0 while the mill stands, still has its other values.
+    # The size counts too, so that a tag that is mostly constant, or is 0 during stops, keeps its other values.
     reach = _FAR * max(high - low, abs(high), abs(low)) or np.inf
     is_far = (numbers < low - reach) | (numbers > high + reach)
     is_far &= is_far.mean() < 0.02

@@ -8,7 +8,7 @@ import numpy as np
 from millwatch.model.training.historian.standstill import Mask
 from millwatch.recordings.clock.spans import span_text
 from millwatch.recordings.clock.zones import Seconds
-from millwatch.recordings.historian.export import Series, said
+from millwatch.recordings.historian.export import Series, word_counts
 from millwatch.recordings.historian.tag import Tag
 from millwatch.wording import counted, listed
 
@@ -16,11 +16,11 @@ log = logging.getLogger("millwatch")
 
 
 def report_missing(series: Series, tag: Tag, times_s: Seconds, is_untimed: Mask) -> None:
-    """Count by cause the windows that got no value. `times_s` has their times on the tag's axis."""
+    """Warn of the windows that got no value, counted by cause. `times_s` has their times on the tag's axis."""
     first_s, last_s = tag.range_s
     is_inside = (first_s <= times_s) & (times_s <= last_s)
     is_bad = is_inside & tag.is_beside_missing(times_s)
-    words = f", such as {said(series.values.words)}" if series.values.words else ""
+    words = f", such as {word_counts(series.values.words)}" if series.values.words else ""
     gaps = "where the state changes"
     if np.isfinite(tag.longest_gap_s):
         gaps = f"in an outage, which is over {span_text(tag.longest_gap_s)} without a sample (--max-gap)"
@@ -32,7 +32,7 @@ def report_missing(series: Series, tag: Tag, times_s: Seconds, is_untimed: Mask)
         gaps: is_inside & ~is_bad,
     }
     if counts := [f"{rows.sum():,} {cause}" for cause, rows in causes.items() if rows.any()]:
-        log.warning(f"Left without a value: {counted(len(times_s), 'window')}, with {'; '.join(counts)}.")
+        log.warning(f"No value was found for {counted(len(times_s), 'window')}: {'; '.join(counts)}.")
 
 
 def report_stops(n_stopped: int, n_unsure: int, days: Collection[str], *, are_learnt: bool) -> None:
@@ -41,4 +41,4 @@ def report_stops(n_stopped: int, n_unsure: int, days: Collection[str], *, are_le
         when = f", on {listed(days)}" if len(days) else ""
         log.info(f"The mill was stopped in {counted(n_stopped, 'window')}{when}. They are {fate}.")
     if n_unsure:
-        log.info(f"Left out, as the mill may not have run steadily: {counted(n_unsure, 'window')}.")
+        log.info(f"The mill may not have run steadily in {counted(n_unsure, 'window')}. They are left out.")

@@ -27,7 +27,9 @@ MOST_FILES = 5000
 
 
 def recordings_for(data: Any, records: Records) -> list[Entry]:
-    """The rows of DATA with their times as written, less those that are not worth opening."""
+    """List the rows of DATA with their times as written, leaving out those that are too far from the export or too
+    many.
+    """
     exports = {file.resolve() for file in records.files}
     names = {file.name for file in (*exports, *records.files)}
     entries = [
@@ -52,7 +54,7 @@ def has_truth(entry: Entry) -> bool:
 
 
 def _near(entries: list[Entry], records: Records) -> list[Entry]:
-    """Without those that lie further from any value than a clock can be out."""
+    """Leave out the recordings that are further from every exported value than a clock can be wrong."""
     known = [entry.timing.listed or entry.timing.named if entry.timing else None for entry in entries]
     if not any(known) and (len(entries) > MOST_FILES or not records.series):
         known = parallel_map(_stated_time, entries)
@@ -69,8 +71,8 @@ def _near(entries: list[Entry], records: Records) -> list[Entry]:
         if not is_near.any() or values_s[0] - MOST_LAG_S <= stated_s <= values_s[-1] + MOST_LAG_S:
             return entries
         log.warning(
-            f"{probed.file} states that it began on {stated:%Y-%m-%d}, which neither its name nor the export bears "
-            "out. The files' names give the times instead."
+            f"{probed.file} states that it began on {stated:%Y-%m-%d}, which agrees with neither its name nor the "
+            "export. The times in the files' names are used instead."
         )
         entries = [replace(x, timing=Timing(time)) for x, time in zip(entries, known, strict=True)]
     if not is_near.any():
@@ -83,7 +85,8 @@ def _near(entries: list[Entry], records: Records) -> list[Entry]:
         is_near = is_beside if is_beside.any() else is_near
     if n_far := int((~is_near).sum()):
         log.info(
-            f"Not read, as far from any value in time: {n_far:,} of {counted(len(entries), 'recording')}."
+            f"{n_far:,} of {counted(len(entries), 'recording')} are not read, since they are far in time from any "
+            "value."
         )
     far = set(rows[~is_near].tolist())
     return [entry for index, entry in enumerate(entries) if index not in far]
@@ -106,7 +109,7 @@ def _stated_time(entry: Entry) -> datetime | None:
 
 
 def no_overlap(recorded_s: Seconds, values_s: Seconds, records: Records, remedy: str = "") -> MillwatchError:
-    """Both ranges are wall times."""
+    """Make the error for recordings and an export that do not overlap. Both arrays hold wall times."""
     assert records.main is not None
     recorded, exported = (
         " to ".join(f"{time_of(each(seconds)):%Y-%m-%d %H:%M}" for each in (np.nanmin, np.nanmax))

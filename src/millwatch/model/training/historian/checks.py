@@ -26,11 +26,13 @@ _MOST_LEVELS = 5
 def recorded_checks(
     model: Model, data: Data, records: Records, rate_hz: float | None, channels: ChannelChoice
 ) -> CheckedWindows:
-    """Healthy windows of a running mill. A level that wanders is taken in a few steps, each at its mean."""
+    """Return the healthy windows of the running mill, with their levels. A varying level is grouped into a few
+    steps, each at its mean.
+    """
     assert model.upkeep is not None
     if not records.has_levels:
         raise MillwatchError(
-            "The tag holds states, and it takes a level to correct a model. Name a tag of numbers."
+            "The tag holds states, but a model can only be corrected from a level. Name a tag of numbers."
         )
     chosen, has_features = select(data, records=records), model.upkeep.features == (STANDARD, LOUDNESS)
     open_source = partial(Source.open, rate_hz=rate_hz, channels=channels)

@@ -1,4 +1,4 @@
-"""Setting the recordings' clock against the historian's: by what the user says, and by what the signal shows."""
+"""Aligning the recordings' clock with the historian's, from the user's options and from the signal itself."""
 
 import logging
 from collections.abc import Callable, Iterator
@@ -18,9 +18,11 @@ from millwatch.wording import listed
 log = logging.getLogger("millwatch")
 
 _NO_LAG = int(np.flatnonzero(LAGS_S == 0)[0])
-# Fits are compared by the share of the tag's variance that they leave, plus this: under it, all are perfect.
+# Fits are compared by the share of the tag's variance that they leave unexplained. This constant is added to each, so
+# that the ratios between nearly perfect fits do not count.
 _PERFECT = 0.002
 _AS_GOOD, _BETTER, _FAR_BETTER = 1.2, 1.4, 3.0
+# The signal follows the tag if it leaves at most this share of the variance unexplained.
 _FOLLOWS = 0.6
 # A gain in fit that is too large to be chance, however few the windows.
 _CLEAR_GAIN = 0.05
@@ -44,7 +46,8 @@ class Alignment:
 def alignments(
     given: Alignment, walls_s: Seconds, zone: tzinfo | None, *, export_states_zone: bool
 ) -> list[Alignment]:
-    """`given`, and the ways in which one clock ignores a change to or from summer time, which no one lag undoes.
+    """Return `given`, and the alignments in which one clock ignores a change of summer time. No single lag corrects
+    that.
 
     `walls_s` has the times of windows whose recordings state no zone, which `given` took in `zone`.
     """
@@ -85,7 +88,9 @@ class Search:
 
     @property
     def best(self) -> tuple[int, int]:
-        """The indices of an alignment and a lag. Among fits that are as good, the plainest explanation wins."""
+        """The indices of the best alignment and lag. Among equally good fits, no lag is preferred, then whole hours,
+        then quarters.
+        """
         by_alignment = self.unexplained.min(axis=1)
         index = int(by_alignment.argmin())
         if self.unexplained[0, _NO_LAG] < _BETTER * by_alignment[index] or not np.isfinite(
@@ -110,7 +115,9 @@ class Search:
         return replace(self.alignments[index], lag_s=self.alignments[index].lag_s + float(LAGS_S[at]))
 
     def decide(self, walls_s: Seconds) -> Alignment | None:
-        """The alignment that the signal shows, or None if it shows none. Evidence that conflicts gets a question."""
+        """Return the alignment that the signal shows, or None if it shows none. Conflicting evidence is an error
+        that asks for --lag.
+        """
         index, at = self.best
         self._check_days(index, at, walls_s)
         if not self.unexplained[index, at] <= _FOLLOWS:
@@ -132,7 +139,9 @@ class Search:
         )
 
     def _holds_without_each_part(self, index: int, at: int) -> bool:
-        """So no day that is later held out for a score has decided the lag that it is scored with."""
+        """Whether the lag stays best with any one day left out. A held-out day then cannot have decided the lag that
+        it is scored with.
+        """
         fits = self.fits[index]
         for part in range(fits.n_parts):
             left = fits.errors(np.arange(fits.n_parts) != part)[0] + _PERFECT
@@ -170,7 +179,7 @@ class Search:
 
 
 def _dips(unexplained: Array) -> Iterator[int]:
-    """The best lag, and any far from it that is as good, as a tag that repeats itself gives."""
+    """Yield the best lag, and any separate one that fits as well. A tag that repeats itself has several."""
     least = unexplained.min()
     dips = np.cumsum(unexplained > _BETTER * least)
     for dip in np.unique(dips[unexplained <= _AS_GOOD * least]):
@@ -184,7 +193,7 @@ def ahead(lag_s: float) -> str:
 def finding(
     found: Alignment, name: str, zone: tzinfo | None, rows: NDArray[np.intp], *, are_naive: bool
 ) -> tuple[str, str]:
-    """What is wrong with the clocks, and the options that say so. `zone` is the one that the user gave."""
+    """Describe how the clocks differ, and give the options that correct it. `zone` is the zone that the user gave."""
     if found.fixed:
         offset = time_of(0, -found.lag_s if found.fixed == "recordings" else found.lag_s)
         kept, is_whole = offset.tzname() or "", found.lag_s % 900 == 0
@@ -195,15 +204,18 @@ def finding(
                     f"--timezone UTC --historian-timezone {found.zone} --lag {span_text(found.lag_s, '')}"
                 )
             return (
-                f"The recordings' times are in {kept}, and not in {zone}: only so do they fit {name}.",
+                f"The recordings' times are in {kept}, and not in {zone}, since only then do they fit {name}.",
                 options,
             )
         options = f"--historian-timezone {kept if is_whole else 'UTC --lag ' + span_text(found.lag_s, '')}"
         return (
-            f"The historian's times are in {kept} all year: only so does {name} fit the recordings.",
+            f"The historian's times are in {kept} all year, since only then does {name} fit the recordings.",
             options,
         )
-    text = f"The historian's clock is {ahead(found.lag_s)}{' of' * (found.lag_s > 0)} the recordings', by {name}."
+    text = (
+        f"The historian's clock is {ahead(found.lag_s)}{' of' * (found.lag_s > 0)} the recordings' clock, judged by "
+        f"how the signal follows {name}."
+    )
     options = f"--lag {span_text(found.lag_s, '')}"
     if zone and are_naive and found.lag_s == offsets_at(found.times_s[rows[:1]], zone)[0]:
         return (

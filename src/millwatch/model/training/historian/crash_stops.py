@@ -19,7 +19,7 @@ log = logging.getLogger("millwatch")
 Array = NDArray[np.float64]
 
 BEFORE_S = 60.0
-"""A figure holds for this long before its stop."""
+"""A measured level applies to the running in this time before its stop."""
 AROUND_S = 900.0
 """The recordings this near a stop show when the mill halted."""
 # A time that was noted by hand is often a few minutes after the mill halted.
@@ -29,12 +29,15 @@ _LEAST_SPREAD = 0.2
 
 
 def read_crash_stops(source: Any, date_order: str | None) -> Series:
-    """A table of times and levels. Among several columns of numbers, the level's is the one that is called so."""
+    """Read a table of times and levels. If it has several columns of numbers, the one named `level` or the like is
+    used.
+    """
     export = Export.read(source, date_order)
     named = [tag for tag in export.tags if words(tag) in ("level", "fill", "level pct", "fill pct", "charge")]
     if len(export.tags) > 1 and len(named) != 1:
         raise MillwatchError(
-            f"{export.name}: it has the columns {listed(export.tags, 8)}. Call the level's 'level'."
+            f"{export.name}: it has the columns {listed(export.tags, 8)}. Name the column of measured levels "
+            "'level'."
         )
     series = export.series(named[0] if named else None)
     if series.values.states or series.values.words:
@@ -51,7 +54,7 @@ def nearest_stop(times_s: Seconds, stops: Tag) -> NDArray[np.intp]:
 
 
 def levels_before(stops: Tag, times_s: Seconds, is_running: NDArray[np.bool_]) -> Array:
-    """Each stop's figure, for the windows in the last minute of running before it. The others get NaN."""
+    """Give each stop's level to the windows in the last minute of running before it. All other windows get NaN."""
     levels, nearest, unheard = np.full(len(times_s), np.nan), nearest_stop(times_s, stops), 0
     for index, (stop_s, level) in enumerate(zip(stops.times_s, stops.values, strict=True)):
         before = (nearest == index) & is_running & (stop_s - _NOTED_WITHIN_S <= times_s) & (times_s <= stop_s)
@@ -62,14 +65,14 @@ def levels_before(stops: Tag, times_s: Seconds, is_running: NDArray[np.bool_]) -
     if np.isnan(levels).all():
         raise MillwatchError(
             "No recording has the mill running in the 5 minutes before a crash stop. Give the recordings of those "
-            "minutes, or check that the table and the recordings keep one clock."
+            "minutes, or check that the table and the recordings use the same clock."
         )
     if n_missed := len(stops.values) - len(np.unique(nearest[~np.isnan(levels)])):
         log.warning(f"The mill was not recorded running just before {counted(n_missed, 'crash stop')}.")
     if unheard:
         log.warning(
             f"At {counted(unheard, 'crash stop')}, the recordings go on and the mill is not heard to stop. Check "
-            "that the table and the recordings keep one clock, or give --lag."
+            "that the table and the recordings use the same clock, or give --lag."
         )
     return levels
 
@@ -89,12 +92,12 @@ def anchored(tag: Tag, stops: Tag) -> tuple[Tag, str]:
     if not (is_alike or has_spread):
         raise MillwatchError(
             f"{tag.name} read {amount(read[0], tag.unit)} at a crash stop that found {amount(true[0], stops.unit)}, "
-            "so it has another scale. That takes two crash stops at clearly different levels."
+            "so it has another scale. Converting it takes two crash stops at clearly different levels."
         )
     slope, offset = 1.0, float(np.mean(true - read))
     if has_spread:
         line = np.polyfit(read, true, 1)
-        # Two figures always lie on a line, so it takes three to show that a tag's scale is wrong as well.
+        # Two points always lie on a line, so it takes three stops to show that a tag's scale is wrong as well.
         least_misfit = max(3 * np.std(true - np.polyval(line, read)), 0.05 * (high - low))
         if not is_alike or (len(read) > 2 and np.std(true - read) > least_misfit):
             slope, offset = line

@@ -41,9 +41,10 @@ _STOP_DAYS, _STOP_WINDOWS = 2, 5
 def join(
     data: Dataset, entries: Mapping[str, Entry], records: Records, roles: Roles, *, is_test: bool
 ) -> Dataset:
-    """The windows that have a value, with it, their time and their day. `entries` are by file.
+    """Return the windows that have a value, each with that value, its time and its day. `entries` maps file names to
+    entries.
 
-    Windows that `is_test` marks as a trained model's test are never shifted by what they show themselves.
+    With `is_test`, the windows will score a trained model. A lag that they show themselves is then never applied.
     """
     return _Join(data, entries, records, roles, is_test).dataset()
 
@@ -65,7 +66,7 @@ class _Join:
         self._bands, self._peaks = (
             features[:, layout[name].columns].copy() for name in ("bands", "broad_lines")
         )
-        # What DATA says of a window comes first, and a label such as `stopped` or `idle` goes with no level.
+        # A level or a label in DATA has priority over the tag. A label such as `stopped` or `idle` gets no level.
         has_no_level = table["label"].isin(with_role(self.roles, Role.STOPPED, Role.IDLE))
         is_labelled = table["label"].notna() if self.records.states else has_no_level
         self._is_given = (table["level"].notna() | ~table["wanted"] | is_labelled).to_numpy()
@@ -124,7 +125,9 @@ class _Join:
         return Search.of(found, moments, lambda zone: self._placed(series, zone)) if moments else None
 
     def _aligned(self, series: Series) -> Alignment:
-        """Stops hide the lag, and a wrong lag hides stops. So a first search only serves to find the stops."""
+        """Find the lag. Stops disturb that search, and a wrong lag hides the stops, so a first search only serves to
+        find them.
+        """
         given, name = self._given, series.name
         search = self._search(series, self._is_given)
         if search:
@@ -158,15 +161,20 @@ class _Join:
         are_naive = not np.isnan(self._times.naive_s).all()
         text, options = finding(found, name, self.records.clock.zone, rows, are_naive=are_naive)
         if not overlaps:
-            raise self._no_overlap(series, f"{text} If that can be so, give {options}.")
+            raise self._no_overlap(series, f"{text} If that is plausible, give {options}.")
         if self.records.lag_s is not None:
-            log.warning(f"{text} The lag that you gave is used all the same. The other is {options}.")
+            log.warning(
+                f"{text} The lag that you gave is used all the same. To use the other, give {options}."
+            )
             return given
         if self.is_test:
-            raise MillwatchError(f"{text} A test is not shifted to fit, so give {options}, or else --lag 0.")
+            raise MillwatchError(
+                f"{text} Test data is never shifted automatically, so give {options}, or else --lag 0."
+            )
         advice = " Give predict and the monitor that --timezone too." * options.startswith("--timezone")
         log.warning(
-            f"{text} That is corrected, as by {options}.{advice} To join them uncorrected, give --lag 0."
+            f"{text} That is corrected, as if you had given {options}.{advice} To use the times uncorrected, give "
+            "--lag 0."
         )
         return found
 
@@ -192,7 +200,7 @@ class _Join:
             if not others.any() or said_db > other_db + 3:
                 name, when = running.series.name, "just when it is loudest" if others.any() else "throughout"
                 raise MillwatchError(
-                    f"{name} says that the mill stood still {when}. Say what means running, such as "
+                    f"{name} says that the mill stood still {when}. Say which values mean running, such as "
                     f'--running "{name}=0" or "{name}>500".'
                 )
             if not is_stop.any() and is_said.any():
@@ -259,6 +267,8 @@ def _days(walls_s: Array) -> NDArray[np.object_]:
 
 
 def _rounded(levels: Array) -> Array:
-    """To a thousandth of their range or better, since a model stores every distinct level that it was trained on."""
+    """Round levels to a thousandth of their range or finer, since a model stores every distinct level that it was
+    trained on.
+    """
     spread = np.ptp(levels) if len(levels) else 0
     return np.round(levels, -int(np.floor(np.log10(spread / 1000)))) if spread else levels

@@ -24,7 +24,7 @@ _MOST_PARTS, _MOST_STATES = 32, 6
 
 @dataclass(frozen=True)
 class Moments:
-    """The signal, boiled down to a few numbers at each of a few thousand times."""
+    """The signal's spectrum, reduced to a few principal components at each of up to a few thousand times."""
 
     rows: NDArray[np.intp]
     """A window in the middle of each moment."""
@@ -36,7 +36,9 @@ class Moments:
 
     @classmethod
     def of(cls, times_s: Seconds, bands: NDArray[np.floating], rows: NDArray[np.intp]) -> Self | None:
-        """Of the windows at `rows`, by wall time. None if they are too few to tell a shift."""
+        """Summarise the windows at `rows`, whose wall times are in `times_s`. Return None if they are too few to
+        show a lag.
+        """
         if len(rows) < _MOMENTS[0]:
             return None
         rows = rows[np.argsort(times_s[rows], kind="stable")]
@@ -100,7 +102,8 @@ class Fits:
     def errors(self, parts: NDArray[np.bool_] | slice = slice(None)) -> tuple[Array, Array]:
         """By lag, the share of the tag's variance that the signal leaves unexplained, and the mean squared error.
 
-        They are infinite at a lag where the recordings and the tag overlap less than half as much as they can.
+        Both are infinite at a lag where the recordings and the tag overlap less than half as much as at the best
+        lag.
         """
         gram, cross, squares = (each[parts].sum(axis=0) for each in (self.gram, self.cross, self.squares))
         n, size = gram[:, -1, -1], gram.shape[-1]

@@ -32,9 +32,9 @@ class RecordOptions(TypedDict, total=False):
 @dataclass(frozen=True)
 class Records:
     clock: Clock
-    """Of the recordings."""
+    """The time zone and the date order of the recordings."""
     zone: tzinfo | None = None
-    """Of the historian and of the crash stops."""
+    """The time zone of the historian and of the crash stops."""
     series: "Series | None" = None
     running: "RunningTag | None" = None
     crash_stops: "Series | None" = None
@@ -71,9 +71,7 @@ class Records:
             needs_export |= {"--lag": lag, "--historian-timezone": historian_timezone}  # type: ignore[dict-item]
         for option, value in needs_export.items() if historian is None else ():
             if value is not None:
-                raise MillwatchError(
-                    f"{option} is about a historian's export. Give that with --historian FILE."
-                )
+                raise MillwatchError(f"{option} needs a historian's export. Give that with --historian FILE.")
         if not 0 < len(level_name or "level") <= 200 or len(level_unit or "") > 50:
             raise MillwatchError("A level's name may have 200 characters at most, and its unit 50.")
         series, runs, stops = None, None, None
@@ -122,6 +120,6 @@ def _read(
     series = export.series(tag)
     if stops and series.values.states:
         raise MillwatchError(
-            f"Crash stops anchor a level, and {series.name} holds states. Name a tag of numbers."
+            f"Crash stops correct a level, but {series.name} holds states. Name a tag of numbers."
         )
     return series, None if running is None else RunningTag.in_export(export, running), stops

@@ -45,13 +45,15 @@ class RunningTag:
             found = [find_label(word, states) for word in wanted.split(",")]
             if sign != "=" or None in found:
                 raise MillwatchError(
-                    f"{series.name} holds {listed(states, 12)}. Give one as {_example(series)}."
+                    f"{series.name} holds {listed(states, 12)}. Give one of those, as in {_example(series)}."
                 )
             return cls(series, values=tuple(states.index(word) for word in found))
         try:
             numbers = tuple(map(float, wanted.split(",") if sign == "=" else [wanted]))
         except ValueError:
-            raise MillwatchError(f"{series.name} holds numbers, and {wanted!r} is none.") from None
+            raise MillwatchError(
+                f"{series.name} holds numbers, and {wanted!r} is not a number. Write it like 500 or 12.5."
+            ) from None
         if sign == "=":
             return cls(series, values=numbers)
         is_strict = f"{sign}=" not in text
@@ -83,7 +85,7 @@ class RunningTag:
         return cls(series, values=tuple(map(states.index, runs)))
 
     def says_stopped(self, values: NDArray[np.float64]) -> NDArray[np.bool_]:
-        """False where the tag has no value."""
+        """Whether each value means that the mill is stopped. A missing value gives False."""
         return ~(
             np.isnan(values) | np.isin(values, self.values) | ((self.low <= values) & (values <= self.high))
         )

@@ -1,4 +1,4 @@
-"""Finding from the signal when the mill stood still, since its load cell reads on."""
+"""Finding the mill's stops from the signal. The tag does not show them, since a load cell keeps its reading."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -6,15 +6,16 @@ from numpy.typing import NDArray
 Array = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 
-# A level changes the loudness little by little, and a stop at once. So stops lie under a gap in the loudness.
+# The level changes the loudness gradually, and a stop changes it at once. So in the sorted loudness of all windows, the
+# stops lie below a gap at least this wide.
 _GAP_DB = 2.0
-_STRAY_SHARE = 0.002
+_OUTLIER_SHARE = 0.002
 _LEAST_RUNNING = 0.1
 _LEVEL_STEPS = 12
 # A new sensor or a lower speed is quieter too, but keeps the machine's tones and resonances. Real rigs that ran 6 and
 # 10 dB quieter kept 0.66 and 0.96 of their height. Simulated stops keep under 0.2, or 0.5 beside a twin mill.
 _QUIETER_DB, _MOST_PEAKS = 6.0, 0.55
-# What a plant's background usually lies under a mill, and more than a fill, a speed or a gain explains.
+# A plant's background is usually this much quieter than a mill. No change of fill, speed or gain explains so much.
 _SURELY_QUIETER_DB = 15.0
 
 
@@ -44,9 +45,9 @@ def find_standstill(
 
 def _gaps(loudness_db: Array) -> list[float]:
     """The middle of each range of loudness that holds hardly any window, from the loudest down."""
-    ordered, strays = np.sort(loudness_db), 1 + int(_STRAY_SHARE * len(loudness_db))
+    ordered, n_outliers = np.sort(loudness_db), 1 + int(_OUTLIER_SHARE * len(loudness_db))
     ordered = ordered[: int((1 - _LEAST_RUNNING) * len(ordered)) + 1]
-    widths = ordered[strays:] - ordered[:-strays]
+    widths = ordered[n_outliers:] - ordered[:-n_outliers]
     wide = np.flatnonzero(widths >= _GAP_DB)
     runs = np.split(wide, np.flatnonzero(np.diff(wide) > 1) + 1) if len(wide) else []
     widest = [run[widths[run].argmax()] for run in reversed(runs)]
@@ -70,7 +71,7 @@ def _usual_db(loudness_db: Array, values: Array, is_loud: Mask, are_states: bool
     heard = heard if len(heard) else np.flatnonzero(n_loud)
     medians_db = np.array([np.median(loudness_db[is_loud & (steps == step)]) for step in heard])
     usual_db, is_compared = np.interp(steps, heard, medians_db), np.isin(steps, heard)
-    # A state that is always quiet, such as idling, is just that.
+    # A state that is always quiet, such as idling, is not a stop.
     usual_db[is_known & ~is_compared & are_states] = -np.inf
     usual_db[~is_known] = medians_db.min()
     return usual_db, is_compared | ~is_known

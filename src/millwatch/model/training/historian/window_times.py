@@ -17,12 +17,12 @@ from millwatch.recordings.clock.zones import Seconds, instants_of, offsets_at, t
 
 @dataclass(frozen=True)
 class WindowTimes:
-    """Of the middle of each window. NaN where its recording has no start time."""
+    """The time of the middle of each window, in several forms. It is NaN if the recording has no start time."""
 
     written_s: Seconds
     """As the recordings give it: an instant, or a wall time where they state no zone."""
     naive_s: Seconds
-    """Only those wall times."""
+    """The same, but NaN for the recordings that state a zone."""
     given_s: Seconds
     """With the user's zone applied, if any. NaN too in an hour that the zone repeats or skips."""
     walls_s: Seconds
@@ -80,6 +80,6 @@ def _check_zones(
     if unzoned and (zoned or records.zone):
         other = f"that of {zoned[0]} is known" if zoned else "the historian's is given"
         raise MillwatchError(
-            f"{unzoned[0]}: its times state no zone, while {other}. Say which they keep, such as --timezone "
+            f"{unzoned[0]}: its times state no zone, while {other}. Give their zone, such as --timezone "
             "Europe/Berlin, or --timezone UTC."
         )

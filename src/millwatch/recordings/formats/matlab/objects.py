@@ -104,7 +104,9 @@ def _table(value: MatlabOpaque, name: str) -> Table | None:
 def _columns(
     name: str, data: Any, unit: str, rates: tuple[Rate, ...], start: Start | None
 ) -> Iterator[tuple[Column, NDArray]]:
-    """A variable's columns, with their values. One with several is split, and named as MATLAB would name them."""
+    """Yield a variable's columns with their values. A matrix is split into columns, which are named as MATLAB would
+    name them.
+    """
     kind = data.classname if isinstance(data, MatlabOpaque) else None
     if kind == "duration":
         yield Column(name, "s", zero=start), data.properties["millis"].ravel() / 1000

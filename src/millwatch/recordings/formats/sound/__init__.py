@@ -48,7 +48,7 @@ def _source(path: Path, chunks: Chunks | None) -> Source:
 
 def _decoded(source: Source, chunks: Chunks | None) -> Table:
     with source.opened() as file:
-        n_rows = file.frames if file.frames < UNKNOWN_LENGTH and source.stretch == 1 else None
+        n_rows = file.frames if file.frames < UNKNOWN_LENGTH and source.size_factor == 1 else None
         if not chunks:
             _check_whole(file, n_rows)
         if file.format == "OGG":
@@ -73,17 +73,19 @@ def _check_whole(file: soundfile.SoundFile, n_rows: int | None) -> None:
     for claimed, held in _SHORTFALL.findall(file.extra_info):
         if int(held) + 8 < int(claimed) < UNKNOWN_LENGTH:
             raise MillwatchError(
-                f"the file is cut off: it holds {held} of the {claimed} bytes that it states."
+                f"the file is cut off: it holds {held} of the {claimed} bytes that it states. Copy it again."
             )
     if n_rows and file.format == "FLAC":
         try:
             file.seek(n_rows - 1)
         except soundfile.LibsndfileError:
-            raise MillwatchError(f"the file is cut off: it lacks the last of its {n_rows} samples.") from None
+            raise MillwatchError(
+                f"the file is cut off: it lacks the last of its {n_rows} samples. Copy it again."
+            ) from None
 
 
 def _cause(detail: str, chunks: Chunks | None) -> str:
-    """A file whose chunks are in order is not damaged, whatever libsndfile makes of its encoding."""
+    """Explain a failure of libsndfile. If the file's chunks are intact, the cause is the encoding, and not damage."""
     if chunks and not {b"fmt ", b"COMM"}.isdisjoint(chunks.others):
         return f"its encoding cannot be read ({detail}). Convert it to WAV with ordinary PCM."
-    return f"the file is damaged or cut off ({detail})."
+    return f"the file is damaged or cut off ({detail}). Copy or export it again."

@@ -33,7 +33,9 @@ class Chunks:
 
 
 def chunks_of(path: Path) -> Chunks | None:
-    """None for a file of another make. One that has lost the end of its samples is refused."""
+    """Find the chunks of a file, or return None if it has another container. A file whose samples are cut off is
+    refused.
+    """
     with path.open("rb") as file:
         if not (order := _ORDERS.get(file.read(4))):
             return None
@@ -46,11 +48,11 @@ def chunks_of(path: Path) -> Chunks | None:
         if b"ds64" in others:
             claimed = int.from_bytes(others[b"ds64"][8:16], "little")
         held = end - offset
-        # A program that cannot go back to the header puts in about the largest size there is.
+        # A program that writes to a pipe cannot update the header later, so it states a size near the largest possible.
         is_open_ended = any(0 <= limit - claimed <= 1 << 16 for limit in (1 << 31, 1 << 32, 1 << 63, 1 << 64))
         if claimed > held + 8 and not is_open_ended:
             raise MillwatchError(
-                f"the file is cut off: it holds {held} of the {claimed} bytes that it states."
+                f"the file is cut off: it holds {held} of the {claimed} bytes that it states. Copy it again."
             )
         if is_open_ended and claimed != held:
             return Chunks(order, offset, held, True, others)
@@ -74,7 +76,9 @@ def _walk(file: BinaryIO, at: int, order: str) -> Iterator[tuple[bytes, int, int
 
 
 def _gather(file: BinaryIO, at: int, order: str, others: dict[bytes, bytes]) -> tuple[int, int] | None:
-    """Add to `others` up to the chunk of samples, and give its place and size if there is one."""
+    """Add the chunks before the samples to `others`. Return the offset and the size of the samples, if they are
+    found.
+    """
     for name, offset, size in _walk(file, at, order):
         if name in _SAMPLES:
             return offset, size

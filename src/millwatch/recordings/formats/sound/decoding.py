@@ -1,4 +1,6 @@
-"""Decoding by libsndfile, which takes a header's word for a file's length and reads no further."""
+"""Decoding with libsndfile. It trusts the length in a header and reads no further, so a wrong header is patched in
+memory.
+"""
 
 import io
 import os
@@ -16,17 +18,17 @@ from millwatch.recordings.read_errors import tell
 from millwatch.recordings.table import BLOCK_VALUES, picked, spans, within
 
 UNKNOWN_LENGTH = 1 << 62
-# A lossy decoder needs some frames after a jump until its output is right again.
+# After a seek, a lossy decoder needs this many samples before its output is right again.
 _RUN_IN = 1 << 15
 
 
-class _Mended(io.FileIO):
-    """A file with `patch` written over it from byte `at` on, which claims to be `stretch` times as long as it is."""
+class _Patched(io.FileIO):
+    """A view of a file with `patch` laid over it from byte `at`, which reports `size_factor` times its real size."""
 
-    def __init__(self, path: Path, at: int, patch: bytes, stretch: int) -> None:
+    def __init__(self, path: Path, at: int, patch: bytes, size_factor: int) -> None:
         super().__init__(path)
         self._at, self._patch, self._size = at, patch, path.stat().st_size
-        self._length = stretch * self._size
+        self._length = size_factor * self._size
 
     def seek(self, offset: int, whence: int = os.SEEK_SET, /) -> int:
         return (
@@ -48,7 +50,7 @@ class _Mended(io.FileIO):
 
 
 class _Stream(soundfile.SoundFile):
-    """Reads straight on. soundfile seeks after each read, which fails in a file of unknown length."""
+    """Reads without seeking. soundfile otherwise seeks after each read, which fails in a file of unknown length."""
 
     def seekable(self) -> bool:
         return False
@@ -56,17 +58,20 @@ class _Stream(soundfile.SoundFile):
 
 @dataclass(frozen=True)
 class Source:
-    """A file, and what must be mended in it for libsndfile to read it all."""
+    """A file, and the corrections that libsndfile needs in order to read all of it."""
 
     path: Path
     at: int = 0
     patch: bytes = b""
-    stretch: int = 1
+    size_factor: int = 1
 
     @contextmanager
     def opened(self) -> Iterator[soundfile.SoundFile]:
-        if self.patch or self.stretch > 1:
-            with _Mended(self.path, self.at, self.patch, self.stretch) as mended, _Stream(mended) as file:
+        if self.patch or self.size_factor > 1:
+            with (
+                _Patched(self.path, self.at, self.patch, self.size_factor) as patched,
+                _Stream(patched) as file,
+            ):
                 yield file
         else:
             with _Stream(self.path) as file:
@@ -119,6 +124,6 @@ class Decoder:
             whole = piece[: np.count_nonzero(~np.isnan(piece[:, -1]))]
         tell(
             self.source.path,
-            f"it states no length and breaks off after {begin + len(whole)} samples, which are read.",
+            f"it states no length, and breaks off after {begin + len(whole)} samples. Those samples are read.",
         )
         return whole

@@ -1,4 +1,4 @@
-"""What must be known of an MP3 or an Ogg file so that it is read to its end, and no further."""
+"""Checks that make libsndfile read an MP3 or Ogg file exactly to its end."""
 
 import mmap
 import re
@@ -17,18 +17,18 @@ _OGG_BEGINS = b"OggS\0\x02"
 
 
 def mp3_source(path: Path) -> Source:
-    """The file itself if its index is right. Any other is stretched, so that it is decoded until its bytes end."""
+    """If the file's index is missing or wrong, overstate the file's size, so that it is decoded until its bytes end."""
     with path.open("rb") as file:
         first = file.seek(_after_tag(file))
         start = file.read(1 << 12)
         if not (index := _INDEX.search(start)):
-            return Source(path, stretch=_WIDEST_RATIO)
+            return Source(path, size_factor=_WIDEST_RATIO)
         frame = first + max(start.rfind(b"\xff", 0, index.start() - 3), 0)
         claimed, held = int.from_bytes(index[2]), path.stat().st_size - frame
-        # Some programs count the tags in.
+        # Some programs include the tags in that number of bytes.
         if claimed > held + frame + 8:
             raise MillwatchError(
-                f"the file is cut off: it holds {held} of the {claimed} bytes that it states."
+                f"the file is cut off: it holds {held} of the {claimed} bytes that it states. Copy it again."
             )
         file.seek(frame + claimed)
         if int.from_bytes(index[1]) and (held - claimed < 256 or _TAG_AT_END.match(file.read(256))):

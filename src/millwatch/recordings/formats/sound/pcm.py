@@ -1,4 +1,4 @@
-"""The plain frames of a WAV or RF64 file, read straight into a row a channel.
+"""The uncompressed frames of a WAV or RF64 file, read directly into one row for each channel.
 
 libsndfile converts them one by one and leaves them interleaved, which takes several times as long. It also misreads
 the 24 bits in four bytes that ALSA calls S24_LE.
@@ -91,13 +91,13 @@ def frames_in(path: Path, chunks: Chunks) -> Frames | None:
     if not (coding and width and rate_hz) or frame != coding.size * width:
         return None
     frames = Frames(path, chunks.offset, chunks.size // frame, width, rate_hz, coding)
-    if coding is CODINGS[_WHOLE, 4] and _lie_low(frames, is_padded):
+    if coding is CODINGS[_WHOLE, 4] and _is_s24_le(frames, is_padded):
         return replace(frames, coding=_S24_LE)
     return frames
 
 
-def _lie_low(frames: Frames, is_padded: bool) -> bool:
-    """Whether 24 bits fill the low three of each four bytes. No header says so, but the samples show it."""
+def _is_s24_le(frames: Frames, is_padded: bool) -> bool:
+    """Whether 24-bit samples fill the low three of each four bytes. No header states that, but the values show it."""
     n_values = frames.n_rows * frames.width
     starts = range(0, n_values, max(n_values // 4, _PROBE_VALUES))
     probes = [
@@ -106,9 +106,8 @@ def _lie_low(frames: Frames, is_padded: bool) -> bool:
     ]
     values = np.concatenate([np.zeros(0, "<i4"), *probes])
     signed, top_is_zero = values << 8 >> 8, not (values >> 24).any()
-    if (
-        not is_padded
-    ):  # Under a header of 32 bits, only small negative numbers without their sign give it away.
+    # Under a header of 32 bits, the only clue is that small negative samples appear as large positive ones.
+    if not is_padded:
         return bool(values.size and top_is_zero and signed.std() < values.std() / 2)
     if top_is_zero or np.array_equal(signed, values):
         return True

@@ -1,4 +1,6 @@
-"""NI's TDMS files. The channels of one group that have one length make a table, or one for each unbroken stretch."""
+"""NI's TDMS files. The channels of one group that have the same length make a table, or one table for each gapless
+part.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -15,7 +17,7 @@ from millwatch.errors import MillwatchError
 from millwatch.recordings.columns.header_facts import rates_in, states_spectrum
 from millwatch.recordings.columns.header_starts import start_in
 from millwatch.recordings.formats.tdms.segments import Segments, lacks_scale
-from millwatch.recordings.formats.tdms.waveforms import Stretch, stretches
+from millwatch.recordings.formats.tdms.waveforms import EvenPart, even_parts
 from millwatch.recordings.table import (
     AT_ONCE,
     BLOCK_VALUES,
@@ -34,7 +36,7 @@ _MAX_PARTS = 256
 # When a program stops, some channels may lack their last samples: up to this share, or one sample.
 _RAGGED = 0.01
 
-Timed = tuple[TdmsChannel, list[Stretch]]
+Timed = tuple[TdmsChannel, list[EvenPart]]
 
 
 def tables(path: Path) -> list[Table]:
@@ -62,8 +64,8 @@ def _of_group(segments: Segments, group: TdmsGroup) -> Iterator[Table]:
         yield from _parts(segments, group, members)
 
 
-def _timing(segments: Segments, channel: TdmsChannel) -> list[Stretch]:
-    """The stretches of a channel that is a signal in known units."""
+def _timing(segments: Segments, channel: TdmsChannel) -> list[EvenPart]:
+    """Return the gapless parts of a channel. A spectrum, or raw values whose scale cannot be applied, are refused."""
     texts = {name: value for name, value in channel.properties.items() if isinstance(value, str)}
     if channel.dtype.kind == "c" or any(states_spectrum(f"{name} {text}") for name, text in texts.items()):
         raise MillwatchError(SPECTRUM)
@@ -71,13 +73,15 @@ def _timing(segments: Segments, channel: TdmsChannel) -> list[Stretch]:
         raise MillwatchError(
             f"it holds raw values, and their scale of the type '{scale}' cannot be applied. Save scaled values."
         )
-    return stretches(segments.statements(channel), len(channel))
+    return even_parts(segments.statements(channel), len(channel))
 
 
 def _sampled_together(segments: Segments, timed: Sequence[Timed]) -> list[list[Timed]]:
-    """The channels of one length, and with them those of their rate that only lack the last samples."""
+    """Group the channels by length. A channel that only lacks the last few samples joins the longer ones of its
+    rate.
+    """
     groups: dict[int, list[Timed]] = defaultdict(list)
-    firsts: dict[int, Stretch] = {}
+    firsts: dict[int, EvenPart] = {}
     for channel, own in sorted(timed, key=lambda each: -len(each[0])):
         lacking = max(1, _RAGGED * len(channel)) + segments.shortfall(channel)
         if segments.is_unclosed:
@@ -95,7 +99,7 @@ def _sampled_together(segments: Segments, timed: Sequence[Timed]) -> list[list[T
 def _parts(segments: Segments, group: TdmsGroup, members: Sequence[Timed]) -> Iterator[Table]:
     channels, lengths = [channel for channel, _ in members], [len(channel) for channel, _ in members]
     n_rows = min(lengths)
-    firsts = sorted({stretch.row for _, own in members for stretch in own if stretch.row < n_rows})
+    firsts = sorted({part.row for _, own in members for part in own if part.row < n_rows})
     notes = []
     if len(firsts) > 1:
         notes.append(
@@ -128,7 +132,9 @@ def _parts(segments: Segments, group: TdmsGroup, members: Sequence[Timed]) -> It
 
 
 def _guesses(properties: dict[str, Any]) -> tuple[Rate, ...]:
-    """A rate in a property is the one that was asked for. The converter may have taken the nearest that it has."""
+    """A rate in a property is only a guess: it is the rate that was requested, and the converter may have used the
+    nearest it has.
+    """
     own = {name: value for name, value in properties.items() if not name.startswith("NI_Scale")}
     return tuple(replace(rate, is_guess=True) for rate in rates_in(own))
 
@@ -148,20 +154,18 @@ class _Reader:
             if channel.dtype.kind == "M"
         }
 
-    def column(self, i: int, own: Sequence[Stretch], shared: tuple[Rate, ...]) -> Column:
+    def column(self, i: int, own: Sequence[EvenPart], shared: tuple[Rate, ...]) -> Column:
         channel = self._channels[i]
         if i in self._origins:
             time = self._origins[i].astype("datetime64[us]").item().replace(tzinfo=UTC)
             return Column(
                 channel.name, declared="clock", zero=Start.at(time, f"the time column '{channel.name}'")
             )
-        stretch = [each for each in own if each.row <= self._first][-1]
-        stretch = replace(
-            stretch, offset_s=stretch.offset_s + (self._first - stretch.row) * (stretch.step_s or 0)
-        )
-        rates = stretch.rates or _guesses(channel.properties) or shared
-        start, unit = stretch.start, str(channel.properties.get("unit_string", ""))
-        return Column(channel.name, unit, "number", rates, start, 0.0 if start else stretch.offset_s)
+        part = [each for each in own if each.row <= self._first][-1]
+        part = replace(part, offset_s=part.offset_s + (self._first - part.row) * (part.step_s or 0))
+        rates = part.rates or _guesses(channel.properties) or shared
+        start, unit = part.start, str(channel.properties.get("unit_string", ""))
+        return Column(channel.name, unit, "number", rates, start, 0.0 if start else part.offset_s)
 
     def blocks(self, columns: Sequence[int], start: int, stop: int | None) -> Iterator[NDArray]:
         types = [float_type(self._channels[i].dtype) for i in columns]

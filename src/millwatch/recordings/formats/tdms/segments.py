@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 
 from millwatch.recordings.table import BLOCK_VALUES
 
-# What it would print of a cut-off file is said in our own words.
+# npTDMS would log its own warnings about a cut-off file, which millwatch already reports.
 log_manager.set_level(logging.ERROR)
 
 Statements = list[tuple[int, dict[str, Any]]]
@@ -114,7 +114,7 @@ class Segments:
 
 
 def _runs_of(segment: Any) -> Iterator[Any]:
-    """A segment as copies of it that each hold a few megabytes of its chunks. DAQmx writes hours as one segment."""
+    """Split a segment into runs of a few megabytes, since DAQmx writes hours of samples as one segment."""
     if not segment.num_chunks:
         return
     size = segment._get_chunk_size()
@@ -158,7 +158,7 @@ def _between(pieces: list[NDArray], start: int, stop: int) -> Iterator[NDArray]:
 
 
 def lacks_scale(channel: TdmsChannel) -> str | None:
-    """The kind of scale that a channel's raw values need, and that npTDMS does not have."""
+    """Return the type of scale that a channel's raw values need, if npTDMS does not support it."""
     if channel._scaling is not None:
         return None
     for properties in (channel.properties, channel._group_properties, channel._file_properties):

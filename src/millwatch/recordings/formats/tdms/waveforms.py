@@ -19,8 +19,8 @@ _COUNTED = ("", "sample", "samples", "index")
 
 
 @dataclass(frozen=True)
-class Stretch:
-    """The samples from `row` on that follow each other evenly, by `step_s` if that is stated."""
+class EvenPart:
+    """A run of evenly spaced samples that begins at `row`. `step_s` is their spacing, if the file states it."""
 
     row: int
     step_s: float | None
@@ -43,10 +43,10 @@ class Stretch:
         return start.later(self.offset_s)
 
 
-def stretches(statements: Statements, n_rows: int) -> list[Stretch]:
-    """A channel's even stretches. A start that is stated again, unchanged, says nothing."""
+def even_parts(statements: Statements, n_rows: int) -> list[EvenPart]:
+    """Split a channel at its gaps and changes of rate. A start time that is repeated unchanged does not mark a gap."""
     properties: dict[str, Any] = {}
-    found, last = [Stretch(0, None, None, 0.0)], None
+    found, last = [EvenPart(0, None, None, 0.0)], None
     for row, stated in statements:
         changed = [
             name
@@ -62,7 +62,9 @@ def stretches(statements: Statements, n_rows: int) -> list[Stretch]:
             continue
         now = _stated(properties, row)
         if row == 0 or last is None or (last.step_s is None and now.step_s):
-            found[-1] = replace(now, row=found[-1].row)  # Properties that come late describe all before them.
+            found[-1] = replace(
+                now, row=found[-1].row
+            )  # Late properties also describe the samples before them.
         elif row < n_rows and not _follows_on(found[-1], last, now):
             found.append(now)
         last = now
@@ -73,7 +75,7 @@ def _differ(old: Any, new: Any) -> bool:
     return bool(old != new and (old == old or new == new))
 
 
-def _stated(properties: dict[str, Any], row: int) -> Stretch:
+def _stated(properties: dict[str, Any], row: int) -> EvenPart:
     unit = str(properties.get("wf_xunit_string") or "").strip()
     size = seconds_in(unit)
     if not size and unit.lower() not in _COUNTED and not TIME_WORD.search(words(unit)):
@@ -85,11 +87,11 @@ def _stated(properties: dict[str, Any], row: int) -> Stretch:
     step_s = step if step > 0 and step != 1 and unit.lower() not in _COUNTED[1:] else None
     stamp = properties.get("wf_start_time")
     if not isinstance(stamp, TdmsTimestamp):
-        return Stretch(row, step_s, None, offset)
+        return EvenPart(row, step_s, None, offset)
     seconds = stamp.seconds + stamp.second_fractions / 2**64
     if not _SET_CLOCK_S[0] < seconds < _SET_CLOCK_S[1]:
-        return Stretch(row, step_s, None, offset + seconds)
-    return Stretch(row, step_s, stamp.as_datetime64("us").item().replace(tzinfo=UTC), offset)
+        return EvenPart(row, step_s, None, offset + seconds)
+    return EvenPart(row, step_s, stamp.as_datetime64("us").item().replace(tzinfo=UTC), offset)
 
 
 def _number(value: Any) -> float:
@@ -100,8 +102,10 @@ def _number(value: Any) -> float:
     return number if math.isfinite(number) else 0.0
 
 
-def _follows_on(first: Stretch, last: Stretch, now: Stretch) -> bool:
-    """Lateness is counted from the stretch's first segment, since short gaps add up and a clock's jitter does not."""
+def _follows_on(first: EvenPart, last: EvenPart, now: EvenPart) -> bool:
+    """Whether `now` continues the part without a gap. It is compared with the part's first segment, since short gaps
+    add up and a clock's jitter does not.
+    """
     if first.step_s and now.step_s and not math.isclose(first.step_s, now.step_s, rel_tol=1e-4):
         return False
     if not first.step_s or (now.stamp, now.offset_s) == (last.stamp, last.offset_s):

@@ -1,4 +1,4 @@
-"""Text tables of any make, such as CSV, ASC and LVM. The block of numbers is found by its structure."""
+"""Text tables from any program, such as CSV, ASC and LVM. The block of numbers is found by its structure."""
 
 import re
 from collections.abc import Callable

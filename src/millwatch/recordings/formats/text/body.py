@@ -1,7 +1,7 @@
 """Reading the rows of a text table, a few megabytes at a time.
 
-A chunk that is not all plain data is halved until the trouble lies in a few lines, which are then read one by
-one: they hold a footer, a repeated header, a missing value or a fault to report.
+A chunk that is not all plain data is halved until the problem lies within a few lines. Those are read one by one,
+and may hold a footer, a repeated header, a missing value or an error to report.
 """
 
 import re
@@ -54,7 +54,7 @@ class _Place:
 class Body:
     """The rows of a table. It remembers where each chunk began, so that a later reading can seek.
 
-    In one that `is_wrapped`, a single channel runs along the lines, so the last may be short.
+    If `is_wrapped`, a single channel continues from line to line, so the last line may be short.
     """
 
     def __init__(self, reopen: Callable[[], IO], header: Header, shown_as: str, *, is_wrapped: bool) -> None:
@@ -136,7 +136,9 @@ class Body:
             self._tell("blanks", "the empty lines among its samples are read as missing values.")
         elif len(self._layout.kinds) > 1 and not self._header.is_timed:
             self._tell(
-                "blanks", "the empty rows among its samples are passed over. If samples were lost, write NaN."
+                "blanks",
+                "the empty rows among its samples are skipped. If they stand for lost samples, write NaN in "
+                "them.",
             )
         return self._layout.blank_is_missing
 
@@ -163,7 +165,8 @@ class Body:
             return []
         if NUMBER in pattern[len(kinds) :] and place.row:
             raise MillwatchError(
-                f"line {place.line} has more numbers than the table has columns: {_quoted(line)}."
+                f"line {place.line} has more numbers than the table has columns: {_quoted(line)}. Correct or remove "
+                "it."
             )
         n_missing = place.n_blank if place.n_blank and not place.text_lines and self._keeps_blanks() else 0
         self._resume(place)
@@ -179,7 +182,7 @@ class Body:
             for i in self._layout.values:
                 if pattern[i] not in (self._layout.kinds[i], EMPTY, MISSING):
                     raise MillwatchError(
-                        f"line {line}: {_quoted(cells[i])} is not a number. Mend or empty that cell."
+                        f"line {line}: {_quoted(cells[i])} is not a number. Correct or empty that cell."
                     )
 
     def _resume(self, place: _Place) -> None:
@@ -189,8 +192,8 @@ class Body:
         line, text = place.text_lines[0]
         if not place.saw_names:
             raise MillwatchError(
-                f"line {line} is no row of data, but numbers go on after it: {_quoted(text)}. "
-                "Remove that line, or save each table as a file."
+                f"line {line} is not a row of data, but the numbers continue after it: {_quoted(text)}. Remove that "
+                "line, or save each table as a file."
             )
         part = Part.under([text for _, text in place.text_lines], place.row, self._dialect)
         if not self._header.is_timed:  # A time column shows its own gaps.
@@ -203,7 +206,7 @@ class Body:
         )
 
     def _whole_rows(self, text: bytes) -> bytes:
-        """`text` without a last line that has no line end and stops short, as a logger that lost power leaves it."""
+        """Drop the last line of `text` if it has no line end and is incomplete, as when a logger loses power."""
         if text.endswith(b"\n") or self._is_wrapped:
             return text
         whole, newline, rest = text.rpartition(b"\n")
@@ -231,8 +234,8 @@ class Body:
             and not self._is_wrapped
         ):
             raise MillwatchError(
-                f"its last line has fewer than {width} numbers: the file is cut off, or one channel runs along "
-                "its lines. Remove that line, or save one number a line."
+                f"its last line has fewer than {width} numbers: the file is cut off, or one channel continues from "
+                "line to line. Remove that line, or save one number on each line."
             )
 
 

@@ -40,7 +40,9 @@ def parse(text: bytes, layout: Layout) -> Parsed | None:
 
 
 class _Parser:
-    """Parses bare numbers directly. One that is `tolerant` first trims and respells them, which is slower."""
+    """Parses plain numbers directly. A `tolerant` parser first trims the cells and normalises their spelling, which
+    is slower.
+    """
 
     def __init__(self, layout: Layout, tolerant: bool) -> None:
         self._layout, self._dialect, self._is_tolerant = layout, layout.dialect, tolerant
@@ -62,11 +64,11 @@ class _Parser:
         has_quotes = b'"' in text
         if has_commas and not self._is_tolerant and b"." in text:  # Polars would take 1.234 for a fraction.
             return None
-        # Of a quotation that is never closed, Polars would drop the last character, or panic if there is none.
+        # If a quote is never closed, Polars drops the last character, or panics if there is none.
         if has_quotes and (text.count(b'"') % 2 or _OPEN_QUOTE.search(b"\n" + text[-16:])):
             return None
         if has_quotes and len(self._layout.kinds) == 1:
-            text = text.replace(b'""', b"NaN")  # pandas writes a missing value so. It is no empty row.
+            text = text.replace(b'""', b"NaN")  # That is pandas' missing value, and not an empty row.
         data = self._names.encode() + text
         try:
             frame = pl.read_csv(

@@ -1,4 +1,4 @@
-"""How a text table parts its cells and writes its numbers."""
+"""How a text table separates its cells and writes its numbers."""
 
 import csv
 import math
@@ -12,7 +12,7 @@ from millwatch.errors import MillwatchError
 
 SEPARATORS = ("\t", ";", ",", "|", " ")
 
-# What a cell holds. A row's pattern has one of these letters a cell.
+# What a cell holds. A row's pattern has one of these letters for each cell.
 NUMBER, CLOCK, DATE, MISSING, EMPTY, TEXT = "ncdm.t"
 
 # Hours, minutes, seconds, their fraction, and AM or PM. A time zone does not matter to a step.
@@ -45,7 +45,7 @@ class Dialect:
 
     @cached_property
     def grouping(self) -> str:
-        """The characters that may part thousands."""
+        """The characters that may separate thousands."""
         return ("," if self.decimal == "." else ".") + " '’\u00a0\u202f"
 
     @cached_property
@@ -100,7 +100,7 @@ class Dialect:
 
 
 def find_dialect(lines: Sequence[str], above: Sequence[str]) -> Dialect:
-    """The dialect that makes numbers of most digits in `lines`. The file begins with `above`."""
+    """Find the dialect under which the most digits in `lines` belong to numbers. `above` are the file's first lines."""
     text = "\n".join(lines)
     separators = [separator for separator in SEPARATORS if separator in text] + ["\t"] * ("\t" not in text)
     decimals = ".," if "," in text else "."
@@ -122,7 +122,9 @@ def find_dialect(lines: Sequence[str], above: Sequence[str]) -> Dialect:
 
 
 def _shape(line: str) -> bytes:
-    """`line` with most digits as 1, which changes the kind of no cell. A table's rows have few shapes."""
+    """Replace most digits by 1, which changes no cell's kind. A table's rows then have few distinct shapes, which
+    are cached.
+    """
     return line.encode().translate(_AS_ONES).replace(b"10", b"11").replace(b"10", b"11")
 
 
@@ -131,7 +133,7 @@ def _judge(dialect: Dialect, shape: bytes) -> tuple[str, int]:
     cells = dialect.split(shape.decode())
     kinds = dialect.pattern(cells)
     values = (NUMBER, CLOCK, DATE)
-    # Words and numbers parted by spaces are a sentence, which must not outvote a real separator.
+    # Words and numbers with spaces between them are a sentence, which must not outweigh a real separator.
     if dialect.separator == " " and 2 * kinds.count(TEXT) >= len(kinds) and kinds[:1] not in values:
         return kinds, 0
     read = "".join(cell for cell, kind in zip(cells, kinds, strict=True) if kind in values)
@@ -167,7 +169,7 @@ def _commas_are_decimal(lines: Sequence[str], above: Sequence[str]) -> bool:
 
 
 def _decimal_mark(dialect: Dialect, lines: Sequence[str]) -> str:
-    """The mark in a table whose numbers all have three digits after it, as thousands would."""
+    """Find the decimal mark of a table whose numbers all have three digits after the mark, as thousands would."""
     rows = [dialect.split(line) for line in lines]
     rows = [cells for cells in rows if NUMBER in dialect.pattern(cells[-1:] + cells[:2])]
     marked = [(i, cell) for cells in rows for i, cell in enumerate(cells) if _THREE_DECIMALS.fullmatch(cell)]
@@ -176,7 +178,7 @@ def _decimal_mark(dialect: Dialect, lines: Sequence[str]) -> str:
     i, example = marked[0]
     if sum(bool(re.fullmatch(r"-?\d{2,3}", cells[i])) for cells in rows if i < len(cells)) > 1:
         raise MillwatchError(
-            f"the mark in '{example}' may begin a fraction or part the thousands. "
-            "Save the file without marks for thousands."
+            f"the mark in '{example}' may be a decimal mark or a thousands separator. Save the file without "
+            "thousands separators."
         )
     return example[-4]

@@ -84,7 +84,7 @@ class Header:
         )
 
     def _starts(self) -> list[Start | None]:
-        """The start that each column's own cells state, where those differ from column to column."""
+        """Return each column's own start time, if the header states different ones for different columns."""
         keyed = [row for line, row in zip(self.lines, self.rows, strict=True) if KEY.search(line[:500])]
         rows = [
             row for row in keyed if sum(bool(re.search(r"\d", cell)) for cell in row) >= len(self.values) > 1
@@ -171,7 +171,7 @@ class Header:
         keyed = [at for at in distinct if _has_name_key(self.dialect.split(self.lines[at]))]
         if last in distinct and not keyed:
             return last
-        # Over one or two columns, any line of a preamble looks like names.
+        # With only one or two columns, any line of a preamble looks like a row of names.
         if keyed or (distinct and (len(self.values) > 2 or all(is_units[distinct[0] + 1 :]))):
             return (keyed or distinct)[0]
         return (
@@ -204,7 +204,7 @@ class Header:
         return units
 
     def _keys_over_values(self) -> Iterator[str]:
-        """A row of keys may stand over a row of their values. These are the pairs, parted by a tab."""
+        """A row of keys may stand over a row of their values. Yield each such pair, separated by a tab."""
         for above, below in pairwise(map(self.dialect.split, self.lines)):
             pairs = zip(above, below, strict=False)
             yield from (f"{key}\t{value}" for key, value in pairs if not re.search(r"\d", key))

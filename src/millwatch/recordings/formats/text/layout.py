@@ -31,7 +31,8 @@ _COMMENT = re.compile(rf"\s*(?!{SHEET_ERROR})(?:#|%|//)")
 
 @dataclass(frozen=True)
 class Layout:
-    """The data begins at line `start`, from 0. `kinds` has a letter a column; EMPTY may yet get numbers.
+    """The data begins at line `start`, counted from 0. `kinds` has a letter for each column, and an EMPTY one may
+    get numbers later.
 
     `n_trailing` counts the empty cells that end a row. `has_side_notes` says that the header goes on beside
     the data, in columns of its own. Where `blank_is_missing`, an empty line among the data is a missing sample.
@@ -69,7 +70,7 @@ def _is_filled(line: str) -> bool:
 
 def find_layout(lines: Sequence[str]) -> Layout | None:
     """The layout of a text that begins with `lines`, or None if they hold no numbers."""
-    # Evenly spread, the judged lines are mostly data, however long the preamble or the footer.
+    # Lines that are spread evenly over the text are mostly data, however long the preamble or the footer is.
     spread = list(filter(_is_filled, lines[:: len(lines) // _SPREAD_LINES | 1])) or list(
         filter(_is_filled, lines)
     )
@@ -108,7 +109,10 @@ def find_layout(lines: Sequence[str]) -> Layout | None:
 def _doubts(lines: Sequence[str], start: int, dialect: Dialect, kinds: str) -> Iterator[str]:
     """Where the data begins, a row with more numbers than the others may be a sample or a part of the header."""
     if NUMBER in dialect.line_pattern(lines[start])[len(kinds) :]:
-        yield f"line {start + 1} has more numbers than the others. Its first are read, and the rest taken for settings."
+        yield (
+            f"line {start + 1} has more numbers than the others. The extra numbers are taken for settings and left "
+            "out."
+        )
     above = dialect.line_pattern(lines[start - 1]).rstrip(EMPTY) if start else ""
     if set(above) == {NUMBER} and len(above) > len(kinds):
         yield f"line {start} has more numbers than the others, and is taken for a header."
@@ -125,7 +129,7 @@ def _body_kinds(patterns: Sequence[str]) -> str | None:
     shapes = [pattern.replace(MISSING, NUMBER).rstrip(EMPTY) for pattern in led_by_value]
     counts = Counter(reversed(shapes))
     usual = max(counts, key=lambda shape: counts[shape]).replace(DATE, TEXT)
-    # A column with many numbers among its words is a channel with faults, not text to pass over.
+    # A column with many numbers among its words is a channel with bad cells, and must not be skipped as text.
     alike = [shape for shape in shapes if len(shape) == len(usual)]
     is_mixed = [column.count(NUMBER) > max(3, len(alike) / 5) for column in zip(*alike, strict=True)]
     return "".join(
@@ -134,7 +138,7 @@ def _body_kinds(patterns: Sequence[str]) -> str | None:
 
 
 def _widened(kinds: str, patterns: Sequence[str], n_named: int, has_side_notes: bool) -> str:
-    """`kinds` with the columns that only some rows fill. Past the last usual one, numbers need a name."""
+    """Add to `kinds` the columns that only some rows fill. Beyond the last usual column, only named ones are kept."""
     widened = []
     for i in range(max(map(len, [kinds, *patterns]))):
         seen = {pattern[i] for pattern in patterns if i < len(pattern)} - {EMPTY, MISSING}
@@ -205,7 +209,9 @@ def _goes_with(row: Sequence[str], below: Sequence[str], layout: Layout) -> bool
 
 
 def _is_preamble(lines: Sequence[str], i: int, layout: Layout, is_under_names: bool) -> bool:
-    """Whether a first row that fits is no data: a rule, a row of another width, or the columns' numbers."""
+    """Whether a first row that fits the layout is still not data: a line of dashes, a row of another width, or
+    column numbers.
+    """
     dialect = layout.dialect
     row = dialect.split(lines[i])
     cells = [cell for cell in row if cell]
@@ -219,9 +225,8 @@ def _is_preamble(lines: Sequence[str], i: int, layout: Layout, is_under_names: b
         return is_odd and not (
             len(row) > layout.values[-1] and _goes_with(row, lines[i + 1 : i + 65], layout)
         )
-    if (
-        len(cells) < len(layout.values) / 2 and i == 0
-    ):  # A spreadsheet pads a title, or a rate, to full width.
+    # A spreadsheet pads a title, or a rate, to the full width with empty cells.
+    if len(cells) < len(layout.values) / 2 and i == 0:
         return all(sum(map(bool, other)) > len(cells) for other in below) and len(cells) == 1
     if len(cells) < 2 or not any(cells == [str(first + k) for k in range(len(cells))] for first in (0, 1)):
         return False

@@ -15,7 +15,9 @@ def check_readable(lines: Sequence[str], layout: Layout) -> None:
     """Refuse a table, given by its first lines, that cannot be read as it was meant."""
     dialect = layout.dialect
     if len(layout.kinds) > MAX_CHANNELS:
-        raise MillwatchError(f"it has {len(layout.kinds)} columns; the limit is {MAX_CHANNELS}.")
+        raise MillwatchError(
+            f"it has {len(layout.kinds)} columns; the limit is {MAX_CHANNELS}. Export fewer channels."
+        )
     if TEXT in layout.kinds and not layout.has_side_notes:
         rows = [dialect.split(line) for line in lines[layout.start : layout.start + TURN_ROWS]]
         rows = [row for row in rows if layout.fits(dialect.pattern(row))]
@@ -31,7 +33,9 @@ def check_readable(lines: Sequence[str], layout: Layout) -> None:
 
 
 def _check_words(cells: Sequence[str]) -> None:
-    """A column of words is passed over, so it must hide no channel, and must not tell channels apart."""
+    """Columns of words are skipped. So refuse one that is really a channel, or that says which channel each row
+    belongs to.
+    """
     if takes_turns(cells):
         raise MillwatchError(TURNS)
     if len(rows := [cell for cell in set(cells) if re.search(r"[,;|][-+]?\d+\.\d", cell)]) > max(

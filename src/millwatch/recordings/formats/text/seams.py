@@ -22,7 +22,9 @@ _STEP_SLACK_S = 5e-7
 
 @dataclass(frozen=True)
 class Part:
-    """A part that begins at `row`, with its header's rate, and each start that it states and its doubt, in s."""
+    """A part that begins at `row`. `starts` maps each key in its header to a start time and its uncertainty, in
+    seconds.
+    """
 
     row: int
     rate: Rate | None
@@ -44,7 +46,7 @@ class Part:
 
 
 def check_seam(before: Part, after: Part, line: int) -> None:
-    """Refuse a part that does not go on where the last one ended. A start that never moves says nothing."""
+    """Refuse a part that does not begin where the last one ended. A start time that never changes is ignored."""
     rate = before.rate or after.rate
     remedy = "Save each unbroken segment as a file."
     if before.rate and after.rate and not math.isclose(before.rate.hz, after.rate.hz, rel_tol=1e-3):

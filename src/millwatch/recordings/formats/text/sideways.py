@@ -20,7 +20,9 @@ _MAX_CHARACTERS = 256 << 20
 
 
 def sideways_table(reopen: Callable[[], TextIO], head: Sequence[str], name: str) -> Table | None:
-    """The table with a channel a line, which may begin with its name; None unless lines are that long."""
+    """Read a table with one channel on each line, perhaps after its name. Return None if the lines are too short for
+    that.
+    """
     longest = max(head, key=len)
     dialect = find_dialect([longest[:2000]], ["a,b"])
     width = dialect.line_pattern(longest[: 64 * MAX_CHANNELS]).count(NUMBER)
@@ -32,8 +34,8 @@ def sideways_table(reopen: Callable[[], TextIO], head: Sequence[str], name: str)
     rows = [line for line in lines if len(line) > 2 * MIN_SAMPLES]
     if len(rows) > _MAX_LINES or len(lines) > 4 * _MAX_LINES or len(text) == _MAX_CHARACTERS:
         raise MillwatchError(
-            f"its lines hold over {MAX_CHANNELS} numbers, and it is too large to be a channel a line. "
-            "Save it with a column a channel."
+            f"its lines hold over {MAX_CHANNELS} numbers, and it is too large to be read as one channel on each "
+            "line. Save it with one column for each channel."
         )
     by_line = [rates_in_line(line, dialect.separator, dialect.decimal) for line in lines if line not in rows]
     rates = tuple(rate for found in by_line for rate in found)
@@ -45,11 +47,13 @@ def sideways_table(reopen: Callable[[], TextIO], head: Sequence[str], name: str)
         if TEXT in kinds:
             bad = cells[kinds.index(TEXT)][:50]
             raise MillwatchError(
-                f"line {lines.index(line) + 1}: {bad!r} is not a number. Mend or empty that cell."
+                f"line {lines.index(line) + 1}: {bad!r} is not a number. Correct or empty that cell."
             )
         columns.append(Column(own or None, rates=rates))
         values.append(np.fromiter(map(dialect.value, cells, kinds), float))
     if len({len(row) for row in values}) > 1:
-        raise MillwatchError("its lines hold different counts of samples: it is cut off or damaged.")
+        raise MillwatchError(
+            "its lines hold different numbers of samples: it is cut off or damaged. Export it again."
+        )
     start = start_in_lines(line for line in lines if line not in rows)
     return replace(Table.of(name, columns, np.stack(values)), start=start)

@@ -45,20 +45,20 @@ def is_wrapped(lines: Sequence[str], header: Header) -> bool:
         return _runs_on(values.T)
     if len(values) > 3 and _runs_on(values[1:].T):
         raise MillwatchError(
-            "after its first column, one channel seems to run along its lines. Save one sample a line or, if the "
-            "columns are channels, add a first line with their names."
+            "after its first column, one channel seems to continue from line to line. Save one sample on each line "
+            "or, if the columns are channels, add a first line with their names."
         )
     return False
 
 
 @np.errstate(all="ignore")
 def _runs_on(rows: NDArray) -> bool:
-    """Whether the rows, joined, are one steady signal, which the same columns as channels would not be."""
+    """Whether the rows, joined end to end, form one continuous signal. Separate channels would not."""
     width, flat = rows.shape[1], rows.ravel()
     n_rows = len(rows) - 1
     lags = [*range(1, min(width, _MAX_LAG)), width]
     steps = np.stack([np.abs(flat[lag:][: n_rows * width] - flat[: n_rows * width]) for lag in lags])
-    # The usual step over each lag from each column, as a logarithm, and the share to which that is known.
+    # The logarithm of the mean step from each column over each lag, and its statistical uncertainty.
     logs, noise = np.log(steps.reshape(len(lags), n_rows, width).mean(axis=1)), 1 / np.sqrt(n_rows)
     *within, down = by_lag = logs.mean(axis=1)
     unrelated = np.log(np.sqrt(2) * np.abs(flat - flat.mean()).mean())
@@ -75,8 +75,8 @@ def unwrapped(table: Table, shown_as: str) -> Table:
     rows = np.hstack(list(table.scan(range(len(table.columns)), "Reading a table"))).T
     samples = rows.ravel()[: rows.size - np.argmax(~np.isnan(rows[-1, ::-1]))]
     logging.getLogger("millwatch").warning(
-        f"{shown_as}: its values run on from line to line, so they are read as one channel. "
-        f"If they are {rows.shape[1]} channels, add a first line with their names."
+        f"{shown_as}: its values continue from line to line, so they are read as one channel. If they are "
+        f"{rows.shape[1]} channels, add a first line with their names."
     )
     return replace(
         Table.of(table.name, (replace(table.columns[-1], name=None),), samples[None]), start=table.start
