@@ -156,7 +156,7 @@ def periodic(hours):
             'Say which means running, as --running "State=',
         ),
         (lambda: joined(pd.DataFrame({"file": [Recording(sound(1), RATE)]}), export()), "no start time"),
-        (lambda: joined(recordings(), None), "--tag is about a historian"),
+        (lambda: joined(recordings(), None), "--tag needs a historian"),
     ],
 )
 def test_what_is_ambiguous_gets_a_question(join, cause):

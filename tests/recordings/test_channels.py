@@ -83,4 +83,4 @@ def test_another_kind_of_quantity_is_refused(unit):
 
 
 def test_a_unit_that_cannot_be_converted_gets_a_message(caplog):
-    assert factor("kg", "g") == 1 and "'kg' where the model has 'g'" in caplog.text
+    assert factor("kg", "g") == 1 and "'kg', but the model has 'g'" in caplog.text

@@ -212,7 +212,7 @@ def test_a_folder_with_a_subfolder_a_label(tmp_path, caplog):
 
 def test_a_folder_without_labels(tmp_path):
     record(tmp_path, "a.wav")
-    with pytest.raises(MillwatchError, match="one subfolder a label"):
+    with pytest.raises(MillwatchError, match="one subfolder for each label"):
         read_data(tmp_path)
     with pytest.raises(MillwatchError, match="no such file or folder"):
         read_data(tmp_path / "gone")
@@ -303,7 +303,7 @@ def test_a_subfolder_goes_by_its_own_manifest(tmp_path, caplog):
     record(tmp_path, "normal/a.wav", "crusher/1.wav", "crusher/2.wav")
     (tmp_path / "crusher" / "manifest.csv").write_text("file,label\n1.wav,iron\n")
     assert rows_of(tmp_path, tmp_path) == [("crusher/1.wav", "iron"), ("normal/a.wav", "normal")]
-    assert "does not list them: 2.wav" in caplog.text
+    assert "they are left out: 2.wav" in caplog.text
 
 
 def test_a_manifest_does_not_hide_the_normal_running_beside_it(tmp_path):

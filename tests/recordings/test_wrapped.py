@@ -57,7 +57,7 @@ def test_alike_channels_without_names_are_not_taken_for_one(save, channels):
 
 
 def test_a_table_that_may_be_wrapped_is_refused_where_its_values_do_not_settle_it(save):
-    with pytest.raises(MillwatchError, match="cut off, or one channel runs along its lines"):
+    with pytest.raises(MillwatchError, match="cut off, or one channel continues from line to line"):
         read(save(wrapped(np.random.default_rng(0).normal(size=118).round(4), 5)), 1)
     numbered = "".join(
         f"{6 * i} {line}\n" for i, line in enumerate(wrapped(vibration(0)[:6000], 6).splitlines())

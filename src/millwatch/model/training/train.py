@@ -107,8 +107,9 @@ def train(
 
     Examples
     --------
-    >>> from millwatch.simulate import Mill
-    >>> runs = {"under": Mill(0).run(2, 15), "over": Mill(0).run(2, 50)}
+    >>> from millwatch import Recording, simulate
+    >>> mill, fills = simulate.Mill(0), {"under": 15, "over": 50}
+    >>> runs = {label: Recording(mill.run(2, fill).samples, 10_240) for label, fill in fills.items()}
     >>> train(runs, window_s=0.25).labels
     ('over', 'under')
     """

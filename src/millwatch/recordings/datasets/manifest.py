@@ -1,11 +1,13 @@
 """Manifests: tables that list recordings with their labels, as text, in a workbook or as a data frame."""
 
 import math
+import os
 import re
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from numbers import Real
 from pathlib import Path
 from typing import Any, Literal
 
@@ -25,7 +27,7 @@ from millwatch.recordings.datasets.manifest_columns import (
 )
 from millwatch.recordings.datasets.manifest_sheet import Sheet, sheet_in
 from millwatch.recordings.read_errors import errors_naming
-from millwatch.recordings.recording import MAX_CHANNELS, Recording
+from millwatch.recordings.recording import Recording
 
 FRAME = "The data frame"
 
@@ -59,8 +61,12 @@ def read_frame(frame: Any, need: Need) -> list[Entry]:
     with errors_naming(FRAME):
         if "file" not in map(field_of, header):
             raise MillwatchError("it has no 'file' column.")
-        if any(getattr(cell, "ndim", 0) and cell.size > MAX_CHANNELS for cell in cells.flat):
-            raise MillwatchError("it holds arrays. Wrap each as millwatch.Recording(samples, rate_hz).")
+        for cell in cells[:, find_columns(header)["file"]]:
+            if not isinstance(cell, Recording | str | os.PathLike | Real):
+                raise MillwatchError(
+                    f"it holds a value of the type {type(cell).__name__} in place of a file. Wrap arrays of samples "
+                    "as millwatch.Recording(samples, rate_hz)."
+                )
         rows = [[names.get(id(cell)) or _shown(cell) for cell in row] for row in cells]
         entries = _entries(Sheet(header, list(zip(frame.index, rows, strict=True))), FRAME, locate, need)
     return [
