@@ -85,19 +85,49 @@ def _edition() -> str:
     return f"{zlib.crc32(b''.join(path.read_bytes() for path in sources)):08x}"
 
 
-def kernel(**options: Any) -> Callable[[F], F]:
-    """Compile with Numba, free of the GIL, and cached on disk wherever some folder is writable."""
+def _load_quickly(disk_cache: Any) -> None:
+    """Before it loads any cached code, Numba imports all of its compiler and SciPy's linear algebra.
+
+    That takes a quarter of a short command's time. Cached code needs only Numba's memory allocator, and the compiler
+    is still imported as soon as something has to be compiled.
+    """
+    from numba.core.runtime import rtsys
+
+    load = disk_cache._load_overload
+
+    def load_overload(signature: object, context: object) -> object:
+        rtsys.initialize(context)
+        return load(signature, context)
+
+    disk_cache.load_overload = load_overload
+
+
+def kernel(*, allocates: bool = True, is_inner: bool = False, **options: Any) -> Callable[[F], F]:
+    """Compile with Numba, free of the GIL, and cached on disk wherever some folder is writable.
+
+    A kernel that makes no array should say `allocates=False`. It then counts no references to its arrays, so it
+    compiles sooner and its calls cost less. One that only other kernels call should say `is_inner=True`, which
+    spares its wrapper for Python. The other options are those of `numba.njit`.
+    """
+    settings = {
+        "nogil": True,
+        "error_model": "numpy",
+        "no_cfunc_wrapper": True,
+        "no_cpython_wrapper": is_inner,
+        "_nrt": allocates,
+        **options,
+    }
 
     def compile_(function: F) -> F:
         # Numba watches only a kernel's own file, and names the cache after this.
         function.__qualname__ += f"_{_edition()}"
-        settings = {"nogil": True, "error_model": "numpy", **options}
         try:
             compiled: Any = numba.njit(cache=True, **settings)(function)
-            kept = compiled._cache
-            kept._cache_file = _CheckedFiles(kept._cache_file)
+            disk_cache = compiled._cache
+            disk_cache._cache_file = _CheckedFiles(disk_cache._cache_file)
             # Before it saves, Numba writes a trial file, which fails on a full disk.
-            kept._guard_against_spurious_io_errors = lambda: suppress(OSError)
+            disk_cache._guard_against_spurious_io_errors = lambda: suppress(OSError)
+            _load_quickly(disk_cache)
             wait = _ONCE
         except RuntimeError:  # Numba found no writable folder for its cache.
             compiled, wait = numba.njit(**settings)(function), _NO_FOLDER

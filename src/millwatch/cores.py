@@ -141,8 +141,12 @@ class _Map(Generic[T, R]):
 
 @cache
 def _blas() -> Any:
-    import scipy.linalg  # noqa: F401  SciPy has a BLAS of its own, which must be loaded to be found.
     from threadpoolctl import ThreadpoolController
+
+    # SciPy has a BLAS of its own, which must be loaded to be found. That is slow, and needless where the
+    # environment will keep it to one thread anyway.
+    if not ONE_THREAD_EACH.items() <= os.environ.items():
+        import scipy.linalg  # noqa: F401
 
     return ThreadpoolController().select(user_api="blas")
 

@@ -12,9 +12,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from millwatch.compiled import FAST_MATH, kernel
-from millwatch.dsp.simd.frame_fft import Taper, cut, untangle
-from millwatch.dsp.simd.lane_fft import inverse_fft
-from millwatch.dsp.simd.lanes import LANES, PARTS, aligned_empty, load, power, store
+from millwatch.dsp.simd.frame_fft import Taper, frame_spectra, transpose
+from millwatch.dsp.simd.lanes import (
+    LANES,
+    PARTS,
+    aligned_empty,
+    is_below,
+    load,
+    load_repeated,
+    maximum,
+    power,
+    product_of_parts,
+    square_root,
+    store,
+    sum_of_parts,
+)
 
 Array = NDArray[np.float32]
 Indices = NDArray[np.intp]
@@ -32,6 +44,10 @@ _MOST_A_SECOND = 12
 _LEAST_RISE = 0.06
 _END_FRAMES = 8
 _FLOOR = np.float32(1e-12)
+# The vectors that hold one frame's bands.
+_N_VECTORS = _N_BANDS // PARTS
+_PAIR_STARTS = PARTS * np.arange(LANES)
+_ZERO, _EVEN, _ODD = np.array([[0, 0], [1, 0], [0, 1]], np.float32)
 
 
 @dataclass(frozen=True)
@@ -61,6 +77,9 @@ class Impacts1:
             (_KNEE * np.expm1(np.linspace(low, high, _N_BANDS + 1))).round().astype(np.intp)
         )
         self.bands_hz = (self._edges[1:] + self._edges[:-1] - 1) / 2 * rate_hz / length
+        # Empty bands fill the last vector. Their power is a half, so that the sum of two frames has the logarithm 0.
+        self._floors = np.where(np.arange(_N_BANDS) < len(self.bands_hz), _FLOOR, np.float32(0.5))
+        self._edges = np.pad(self._edges, (0, _N_BANDS - len(self.bands_hz)), "edge")
         self._taper = Taper.of(np.hanning(length + 2)[1:-1] / math.sqrt(length))
         self._starts = np.append(
             self.hop * np.arange(self.n_frames), np.zeros(-self.n_frames % LANES, np.intp)
@@ -72,109 +91,116 @@ class Impacts1:
         x = np.ascontiguousarray(rows, np.float32).view()
         x.flags.writeable = False  # Numba would compile once for each kind of array.
         n_bands, n_most = len(self.bands_hz), len(x) * self.most
-        found = np.empty((n_most, len(SPANS), n_bands), np.float32)
+        found = np.empty((n_most, len(SPANS), _N_BANDS), np.float32)
         places, ends = np.empty((2, n_most), np.intp), np.empty((len(x), 2), np.float32)
-        z = aligned_empty((self.hop + 2, PARTS), np.float32).ravel()
-        powers = np.empty((len(self._starts), n_bands), np.float32)
-        by_band, by_frame = np.empty((4, n_bands), np.float32), np.empty((2, self.n_frames), np.float32)
-        n = _find(
-            x, self._starts, self._taper, self._edges, z, powers, by_band, by_frame, found, places, ends
-        )
-        levels = np.log(np.ascontiguousarray(found[:n].transpose(1, 2, 0)))
-        return Impacts(levels, places[0, :n], places[1, :n], ends)
+        z = aligned_empty(((self.hop + LANES) * PARTS,), np.float32)
+        powers = aligned_empty((_N_BANDS * len(self._starts),), np.float32)
+        rises = np.zeros(self.n_frames, np.float32)
+        bands = self._edges, self._floors, n_bands
+        n = _find(x, self._starts, self._taper, *bands, z, powers, rises, found, places, ends)
+        levels = np.ascontiguousarray(found[:n, :, :n_bands].transpose(1, 2, 0))
+        return Impacts(np.log(levels, out=levels), places[0, :n], places[1, :n], ends)
 
 
-@kernel(fastmath=FAST_MATH)
+@kernel(allocates=False, fastmath=FAST_MATH)
 def _find(
     x: Array,
     starts: Indices,
     taper: Taper,
     edges: Indices,
-    room: Array,
+    floors: Array,
+    n_bands: int,
+    z: Array,
     powers: Array,
-    by_band: Array,
-    by_frame: Array,
+    rises: Array,
     found: Array,
     places: Indices,
     ends: Array,
 ) -> int:
-    """Fills the last three arrays, and gives the number of impacts. The four before them are room to work in."""
-    halves, turns, slots, twiddles = taper
-    n_frames, n_bands, n_found = by_frame.shape[1], len(edges) - 1, 0
-    gains, totals, z = room, room[PARTS:], room[2 * PARTS :]
-    low, high, middle, counts = by_band[0], by_band[1], by_band[2], by_band[3]
-    rises, peaks, one = by_frame[0], by_frame[1], np.float32(1)
-    for row in range(len(x)):
-        size = np.float32(1e-30)
-        for t in range(x.shape[1]):
-            size += abs(x[row, t])
-        for part in range(PARTS):
-            gains[part] = x.shape[1] / size
-        for first in range(0, len(starts), LANES):
-            cut(x[row:], starts, first, gains, halves, z)
-            inverse_fft(z, len(slots), twiddles)
-            untangle(z, slots, turns)
-            for b in range(n_bands):
-                total = power(load(z, slots[edges[b]])) + _FLOOR
-                for k in range(edges[b] + 1, edges[b + 1]):
-                    total = total + power(load(z, slots[k]))
-                store(totals, 0, total)
-                for lane in range(LANES):
-                    powers[first + lane, b] = totals[2 * lane]
+    """Fills the last three arrays, and gives the number of impacts. The three before them are working space.
 
-        # The lower quartile of every other frame, by bisection, which treats all the bands side by side.
-        for b in range(n_bands):
-            low[b], high[b] = _FLOOR, 1e3
-        for _ in range(10):
-            for b in range(n_bands):
-                middle[b], counts[b] = math.sqrt(low[b] * high[b]), 0
-            for f in range(0, n_frames, 2):
-                for b in range(n_bands):
-                    counts[b] += one if powers[f, b] < middle[b] else np.float32(0)
-            for b in range(n_bands):
-                if 8 * counts[b] > n_frames:
-                    high[b] = middle[b]
-                else:
-                    low[b] = middle[b]
+    In `powers`, the vector `v * len(starts) + f` holds 16 neighbouring bands of the frame f.
+    """
+    n_frames, stride, n_found = len(rises), len(starts), 0
+    slots, pairs = taper.slots, z[len(taper.slots) * PARTS :]
+    zero, even, odd = load_repeated(_ZERO, 0), load_repeated(_EVEN, 0), load_repeated(_ODD, 0)
+    for row in range(len(x)):
+        samples, size = x[row:], np.float32(1e-30)
+        for t in range(x.shape[1]):
+            size += abs(samples[0, t])
+        for first in range(0, stride, LANES):
+            store(pairs, 0, zero + x.shape[1] / size)
+            frame_spectra(samples, starts, first, pairs, taper, z)
+            for v in range(_N_VECTORS):
+                for pair in range(LANES):
+                    band = v * PARTS + 2 * pair
+                    lower = upper = zero
+                    for k in range(edges[band], edges[band + 1]):
+                        lower = lower + power(load(z, slots[np.uintp(k)]))
+                    for k in range(edges[band + 1], edges[band + 2]):
+                        upper = upper + power(load(z, slots[np.uintp(k)]))
+                    store(pairs, pair, lower * even + upper * odd + load_repeated(floors, band // 2))
+                transpose(pairs, _PAIR_STARTS, 0, 0, powers, v * stride + first)
 
         for end in range(2):
             least, first = np.inf, end * (n_frames - _END_FRAMES)
             for f in range(first + 1, first + _END_FRAMES):
-                product = 1.0  # Of fourth roots, which cannot underflow.
-                for b in range(n_bands):
-                    product *= math.sqrt(math.sqrt(powers[f - 1, b] + powers[f, b]))
-                least = min(least, product)
-            ends[row, end] = 2 * math.log(least) / n_bands + math.log(size)
-        for f in range(n_frames):
-            for b in range(n_bands):
-                powers[f, b] /= high[b]
-            rises[f] = peaks[f] = 0
+                level = 0.0
+                for at in range(f, _N_VECTORS * stride, stride):
+                    # The product of 16 eighth roots cannot underflow.
+                    roots = square_root(square_root(square_root(load(powers, at - 1) + load(powers, at))))
+                    level += math.log(product_of_parts(roots))
+                least = level if level < least else least
+            ends[row, end] = 4 * least / n_bands + math.log(size)
+
+        for first in range(0, _N_VECTORS * stride, stride):
+            # The lower quartile of every other frame, by bisection of its logarithm.
+            low, ratio = zero + _FLOOR, 1e3 / _FLOOR
+            for _ in range(10):
+                ratio = math.sqrt(ratio)
+                middle, count = low * ratio, zero
+                for at in range(first, first + n_frames, 2):
+                    count = count + is_below(load(powers, at), middle)
+                low = maximum(middle * is_below(count * 8, n_frames + 1), low)
+            gain = (zero + 1) / (low * ratio)
+            for at in range(first, first + n_frames):
+                store(powers, at, load(powers, at) * gain)
 
         # An onset is a peak of the rise over 24 ms. The 6 keeps the background's own flicker from counting.
         for f in range(3, n_frames - 1):
-            rise = np.float32(0)
-            for b in range(n_bands):
-                after = powers[f, b] + powers[f + 1, b] + np.float32(6)
-                ratio = after / (powers[f - 3, b] + powers[f - 2, b] + np.float32(6))
-                rise += math.sqrt(math.sqrt(ratio if ratio > one else one))
-            rises[f] = rise / n_bands - 1
-        for f in range(3, n_frames - SPANS[-1, 1] + 1):
-            if rises[f] > max(rises[f - 2], rises[f - 1]) and rises[f] >= max(rises[f + 1], rises[f + 2]):
-                peaks[f] = rises[f]
+            rise = zero
+            for at in range(f, _N_VECTORS * stride, stride):
+                after = load(powers, at) + load(powers, at + 1) + 6
+                before = load(powers, at - 3) + load(powers, at - 2) + 6
+                rise = rise + (square_root(square_root(maximum(after / before, 1))) - 1)
+            rises[f] = sum_of_parts(rise) / np.float32(n_bands)
 
-        for _ in range(len(found) // len(x)):
-            onset = 0
-            for f in range(n_frames):
-                onset = f if peaks[f] > peaks[onset] else onset
-            if not peaks[onset] > _LEAST_RISE:
-                break
-            peaks[onset], places[0, n_found], places[1, n_found] = 0, row, onset
+        # The row's sharpest onsets are kept in order as they come.
+        onsets, n_onsets, most = places[1, n_found:], 0, len(found) // len(x)
+        for f in range(3, n_frames - SPANS[-1, 1] + 1):
+            own = rises[f]
+            is_peak = (
+                (own > rises[f - 2]) & (own > rises[f - 1]) & (own >= rises[f + 1]) & (own >= rises[f + 2])
+            )
+            if is_peak & (own > _LEAST_RISE) and (n_onsets < most or own > rises[onsets[most - 1]]):
+                n_onsets += n_onsets < most
+                place = n_onsets - 1
+                while place and rises[onsets[place - 1]] < own:
+                    onsets[place] = onsets[place - 1]
+                    place -= 1
+                onsets[place] = f
+        for index in range(n_onsets):
             for span in range(len(SPANS)):
-                share = np.float32(1 / (SPANS[span, 1] - SPANS[span, 0]))
-                for b in range(n_bands):
-                    found[n_found, span, b] = one
-                for f in range(onset + SPANS[span, 0], onset + SPANS[span, 1]):
-                    for b in range(n_bands):
-                        found[n_found, span, b] += share * powers[f, b]
+                first, stop = onsets[index] + SPANS[span, 0], onsets[index] + SPANS[span, 1]
+                for v in range(_N_VECTORS):
+                    total = zero
+                    for f in range(first, stop):
+                        total = total + load(powers, v * stride + f)
+                    store(
+                        found,
+                        (n_found * len(SPANS) + span) * _N_VECTORS + v,
+                        total * (1 / (stop - first)) + 1,
+                    )
+            places[0, n_found] = row
             n_found += 1
     return n_found

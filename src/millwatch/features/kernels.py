@@ -9,9 +9,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from millwatch.compiled import FAST_MATH, kernel
-from millwatch.dsp.simd.frame_fft import Fourier, Taper, cut, transpose, untangle
+from millwatch.dsp.simd.frame_fft import Fourier, Taper, frame_spectra, transpose
 from millwatch.dsp.simd.lane_fft import inverse_fft
-from millwatch.dsp.simd.lanes import LANES, PARTS, load, load_repeated, maximum, power, store, times_i
+from millwatch.dsp.simd.lanes import (
+    LANES,
+    PARTS,
+    highest_part,
+    load,
+    load_repeated,
+    maximum,
+    power,
+    store,
+    times_i,
+)
 
 Array = NDArray[np.float32]
 Indices = NDArray[np.intp]
@@ -24,7 +34,7 @@ _ZERO, _EVEN, _ODD = np.array([[0, 0], [1, 0], [0, 1]], np.float32)
 _FRACTION_BITS, _BIAS = 23, 127
 
 
-@kernel()
+@kernel(is_inner=True)
 def _zeros(n_vectors: int | np.intp) -> Array:
     """Room to work in, which starts on a cache line. A literal size would be compiled apart."""
     raw = np.empty((n_vectors + 1) * PARTS, np.float32)
@@ -34,7 +44,7 @@ def _zeros(n_vectors: int | np.intp) -> Array:
     return room
 
 
-@kernel(fastmath=FAST_MATH)
+@kernel(allocates=False, fastmath=FAST_MATH)
 def root_mean_squares(x: Array, out: Array) -> None:
     for w in range(x.shape[0]):
         for c in range(x.shape[1]):
@@ -61,7 +71,7 @@ def welch(
     """
     n_windows, n_channels, n_bins = auto.shape
     n_vectors, share = -(-n_bins // LANES), np.float32(1 / n_frames)
-    halves, turns, slots, twiddles = taper
+    slots = taper.slots
     gains, z = _zeros(np.intp(1)), _zeros(len(slots))
     spectra, sums = _zeros(n_vectors * LANES * n_channels), _zeros(2 * len(pairs) * n_vectors)
     offsets = np.empty(n_vectors * LANES, np.intp)
@@ -73,9 +83,7 @@ def welch(
             for row in range(0, n_rows, LANES):
                 for part in range(PARTS):
                     gains[part] = 1 / rms[w, (row + part // 2) % n_channels]
-                cut(x[w], starts, frame * n_channels + row, gains, halves, z)
-                inverse_fft(z, len(slots), twiddles)
-                untangle(z, slots, turns)
+                frame_spectra(x[w], starts, frame * n_channels + row, gains, taper, z)
                 # From here on the lanes hold neighbouring bins.
                 for v in range(n_vectors):
                     transpose(z, offsets, v * LANES, 0, spectra, v * LANES * n_channels + row)
@@ -127,7 +135,7 @@ def short_spectra(
     """
     n_windows, n_channels, n_bins = steady.shape
     n_blocks, n_bands = len(starts) // PARTS, len(edges) - 1
-    halves, turns, slots, twiddles = taper
+    slots = taper.slots
     gains, evens, odds = _zeros(np.intp(1)), _zeros(len(slots)), _zeros(len(slots))
     powers, whitening = _zeros(n_blocks * n_bins), _zeros(n_bins)
     # A product of the powers, kept as fractions and exponents, spares nearly all the logarithms.
@@ -141,12 +149,8 @@ def short_spectra(
                 store(fractions, k, zero + 1)
                 store(exponents, k, zero)
             for block in range(n_blocks):
-                cut(samples, starts, block * PARTS, gains, halves, evens)
-                cut(samples, starts, block * PARTS + LANES, gains, halves, odds)
-                inverse_fft(evens, len(slots), twiddles)
-                inverse_fft(odds, len(slots), twiddles)
-                untangle(evens, slots, turns)
-                untangle(odds, slots, turns)
+                frame_spectra(samples, starts, block * PARTS, gains, taper, evens)
+                frame_spectra(samples, starts, block * PARTS + LANES, gains, taper, odds)
                 here = powers[block * n_bins * PARTS :]
                 for k in range(n_bins):
                     slot = slots[k + 1]
@@ -214,7 +218,7 @@ def beats(carried: Array, n_frames: int, fourier: Fourier, edges: Indices, out: 
                     out[w, first + part, band] = means[part]
 
 
-@kernel(fastmath=FAST_MATH)
+@kernel(allocates=False, fastmath=FAST_MATH)
 def band_means(x: Array, edges: Indices, out: Array) -> None:
     """Of each row, between `edges`."""
     for row in range(len(x)):
@@ -246,7 +250,7 @@ def running_mean(x: Array, n: int, width: int, out: Array) -> None:
             out[row, i] = sums[i] * shares[i]
 
 
-@kernel()
+@kernel(allocates=False)
 def impacts(levels: Array, n_frames: int, contrasts: Array, bursts: Array) -> None:
     """From `levels` of shape (a multiple of 3, n_windows, n_frames and room for whole vectors).
 
@@ -255,7 +259,7 @@ def impacts(levels: Array, n_frames: int, contrasts: Array, bursts: Array) -> No
     frames. They tell a burst that lasts from a crack that is as loud.
     """
     n_series, n_windows, n_padded = levels.shape
-    n_blocks, peaks = n_padded // PARTS, _zeros(np.intp(3))
+    n_blocks = n_padded // PARTS
     step = n_windows * n_blocks
     for w in range(n_windows):
         for i in range(n_series):
@@ -269,14 +273,9 @@ def impacts(levels: Array, n_frames: int, contrasts: Array, bursts: Array) -> No
                     first = maximum(own - load(levels, j * step + block) * 0.5, first)
                     second = maximum(own - load(levels, (j + 1) * step + block) * 0.5, second)
                     third = maximum(own - load(levels, (j + 2) * step + block) * 0.5, third)
-                store(peaks, 0, first)
-                store(peaks, 1, second)
-                store(peaks, 2, third)
-                for other in range(3):
-                    peak = peaks[other * PARTS]
-                    for part in range(1, PARTS):
-                        peak = peak if peak > peaks[other * PARTS + part] else peaks[other * PARTS + part]
-                    contrasts[w, i, j + other] = peak
+                contrasts[w, i, j] = highest_part(first)
+                contrasts[w, i, j + 1] = highest_part(second)
+                contrasts[w, i, j + 2] = highest_part(third)
         for s in range(len(bursts)):
             x = shorter = levels[s, w]
             for doubling in range(4):

@@ -1,5 +1,6 @@
 """Whether a window came from a working sensor."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -7,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from millwatch.compiled import kernel
+from millwatch.dsp.simd.lanes import PARTS, highest_part, load, maximum, minimum, sum_of_parts
 from millwatch.recordings.channels import Channels
 from millwatch.recordings.windowing import LARGEST, Cut
 from millwatch.stored import Stored
@@ -35,7 +37,7 @@ def examine(cut: Cut) -> tuple[NDArray[np.float32], NDArray[np.float64]]:
     return centred, vitals
 
 
-@kernel(fastmath={"reassoc"})
+@kernel(allocates=False, fastmath={"reassoc"})
 def _centre(signal: NDArray, starts: NDArray[np.intp], centred: NDArray[np.float32]) -> None:
     n_windows, n_channels, n_times = centred.shape
     for window in range(n_windows):
@@ -48,34 +50,23 @@ def _centre(signal: NDArray, starts: NDArray[np.intp], centred: NDArray[np.float
                 out[i] = x[i] - mean
 
 
-@kernel()
-def _ends(x: NDArray) -> tuple[float, float]:
-    """Of finite samples. The compiler vectorises many minima side by side, but not a single running one."""
-    lows, highs = x[:256].copy(), x[:256].copy()
-    for start in range(len(lows), len(x), len(lows)):
-        part = x[start : start + len(lows)]
-        for i in range(len(part)):
-            lows[i], highs[i] = min(lows[i], part[i]), max(highs[i], part[i])
-    low, high = lows[0], highs[0]
-    for i in range(len(lows)):
-        low, high = min(low, lows[i]), max(high, highs[i])
-    return low, high
-
-
-@kernel(fastmath={"reassoc"})
+@kernel(allocates=False, fastmath={"reassoc"})
 def _take_vitals(
     signal: NDArray, starts: NDArray[np.intp], n_times: int, vitals: NDArray[np.float64]
 ) -> None:
     for window in range(len(starts)):
         for channel in range(len(signal)):
-            x = signal[channel, starts[window] : starts[window] + n_times]
-            nought = at_ends = np.float32(0)
-            for i in range(n_times):
-                nought += x[i] * np.float32(0)
-            if np.isnan(nought):
-                vitals[window, channel] = np.nan, 0.0, 0.0
+            x, out = signal[channel, starts[window] :], vitals[window, channel]
+            # The last vector overlaps the one before it, so that no sample is left over.
+            lows = highs = load(x[n_times - PARTS :], 0)
+            zeros = lows * 0  # They become NaN if any sample is not finite.
+            for index in range(n_times // PARTS):
+                part = load(x, index)
+                lows, highs, zeros = minimum(lows, part), maximum(highs, part), zeros + part * 0
+            if math.isnan(sum_of_parts(zeros)):
+                out[SPREAD], out[CLIPPED], out[STUCK] = np.nan, 0.0, 0.0
                 continue
-            low, high = _ends(x)
+            low, high, at_ends = -highest_part(lows * -1), highest_part(highs), np.float32(0)
             for i in range(n_times):
                 at_ends += np.float32(1) if (x[i] == low) | (x[i] == high) else np.float32(0)
             # A run that matters spans many samples, so it is enough to look for one at every 16th.
@@ -87,10 +78,9 @@ def _take_vitals(
                         start -= 1
                     while end < n_times and x[end] == x[i]:
                         end += 1
-                    longest = max(longest, end - start)
-            vitals[window, channel, SPREAD] = high - low if high - low < LARGEST else np.nan
-            vitals[window, channel, CLIPPED] = at_ends / n_times
-            vitals[window, channel, STUCK] = longest / n_times
+                    longest = end - start if end - start > longest else longest
+            out[SPREAD] = high - low if high - low < LARGEST else np.nan
+            out[CLIPPED], out[STUCK] = at_ends / n_times, longest / n_times
 
 
 def alive(vitals: NDArray[np.float64]) -> NDArray[np.bool_]:

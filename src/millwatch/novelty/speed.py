@@ -101,25 +101,25 @@ class Speed(Check):
         near, far, can_move = self._places
         present = heights.take(near, axis=1).max(axis=1) / self.heights
         lost = np.clip(1.5 - 2 * present, 0, 1) * np.isfinite(self.heights)
-        moved = np.zeros((*lost.shape[:2], 2), np.float32)
+        votes = np.zeros((*lost.shape[:2], far.shape[2]), np.float32)
+        taken, scales = self.taken.reshape(far.shape), 1 / self.heights[..., None]
         # Mostly no run has lost half a tone, and there is nothing to search for.
         for row in np.flatnonzero((lost.sum(axis=2) >= 0.5).any(axis=1)):
-            found = (heights[row].take(far) - self.taken) / self.heights[..., None, None]
-            votes = (lost[row, ..., None, None] * found.clip(0, 1)).sum(axis=1)
-            voters = (np.maximum(lost[row, ..., None, None], self.staying_weight) * can_move).sum(axis=1)
-            moved[row] = (votes / np.maximum(voters, 1)).max(axis=2)
-        return moved
+            found = heights[row].take(far)
+            found -= taken
+            found *= scales
+            np.vecmat(lost[row], found.clip(0, 1, out=found), out=votes[row])
+        voters = np.vecmat(np.maximum(lost, float(self.staying_weight)), can_move)
+        return (votes / np.maximum(voters, 1)).reshape(*lost.shape[:2], *self.far.shape).max(axis=3)
 
     @cached_property
-    def _places(self) -> tuple[NDArray[np.intp], NDArray[np.intp], NDArray[np.bool_]]:
-        """Where each near and each far speed puts each tone, and whether a far one moves it by its own width."""
+    def _places(self) -> tuple[NDArray[np.intp], NDArray[np.intp], Array]:
+        """Where each near and each far speed puts each tone, and 1 where a far one moves it by its own width."""
         first, bins, top = self.tones[..., 0] * self.n_bins, self.tones[..., 1], int(self.n_bins) - 1
-        near, far = (
-            _bins_at(bins, self.near[:, None, None], top),
-            _bins_at(bins[..., None, None], self.far, top),
-        )
-        can_move = (np.abs(far - bins[..., None, None]) >= 2) & np.isfinite(self.heights)[..., None, None]
-        return first + near, first[..., None, None] + far, can_move
+        near = _bins_at(bins, self.near[:, None, None], top)
+        far = _bins_at(bins[..., None], self.far.ravel(), top)
+        can_move = (np.abs(far - bins[..., None]) >= 2) & np.isfinite(self.heights)[..., None]
+        return first + near, first[..., None] + far, can_move.astype(np.float32)
 
     def sensors(self, window: WindowFormat) -> NDArray[np.intp]:
         return np.full(2, ALL_SENSORS)

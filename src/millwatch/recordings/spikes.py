@@ -35,7 +35,7 @@ def count_spikes(samples: NDArray[np.floating]) -> int:
     return sum(int(remove_spikes(piece.astype(np.float32)[None, None]).item()) for piece in pieces)
 
 
-@kernel(fastmath=FAST_MATH)
+@kernel(allocates=False, fastmath=FAST_MATH)
 def _remove(windows: NDArray[np.float32], fourth: NDArray[np.float32], counts: NDArray[np.intp]) -> None:
     n, four, six = windows.shape[2] - 4, np.float32(4), np.float32(6)
     for w in range(windows.shape[0]):

@@ -1,8 +1,4 @@
-"""The spectra of eight tapered frames at once, one to a lane, which stay in the cache for the caller to use.
-
-The steps are `cut`, `inverse_fft` and `untangle`. A kernel that joined them would count references to its
-arrays at each call, which takes as long as the FFT of a short frame.
-"""
+"""The spectra of eight tapered frames at once, one to a lane, which stay in the cache for the caller to use."""
 
 from typing import Any, NamedTuple
 
@@ -12,7 +8,7 @@ from numba import extending, types
 from numpy.typing import NDArray
 
 from millwatch.compiled import kernel
-from millwatch.dsp.simd.lane_fft import fft_tables
+from millwatch.dsp.simd.lane_fft import fft_tables, inverse_fft
 from millwatch.dsp.simd.lanes import LANES, PARTS, load, load_repeated, product, store
 
 Array = NDArray[np.float32]
@@ -84,21 +80,22 @@ from `at` on. No index is checked.
 """
 
 
-@kernel()
-def cut(x: Array, starts: NDArray[np.intp], first: int, gains: Array, halves: Array, z: Array) -> None:
-    """Fill `z` with the frames of `x` at `starts[first : first + 8]`, tapered, and times the vector `gains`."""
-    gain = load(gains, 0)
-    for square in range(len(halves) // PARTS):
-        at = square * LANES
+@kernel(allocates=False, is_inner=True)
+def frame_spectra(
+    x: Array, starts: NDArray[np.intp], first: int, gains: Array, taper: Taper, z: Array
+) -> None:
+    """Transform the frames of `x` at `starts[first : first + 8]`, tapered, and times the vector `gains`.
+
+    The conjugate of bin k is left in the vector `taper.slots[k]` of `z`, for 0 < k < half the frame's length.
+    """
+    halves, turns, slots, twiddles = taper
+    n, gain, conjugate = len(slots), load(gains, 0), load_repeated(_CONJUGATE, 0)
+    for at in range(0, n, LANES):
         transpose(x, starts, first, 2 * at, z, at)
         for t in range(LANES):
             store(z, at + t, load(z, at + t) * gain * load_repeated(halves, at + t))
-
-
-@kernel()
-def untangle(z: Array, slots: NDArray[np.uint32], turns: Array) -> None:
-    """Leave the conjugate of bin k in the vector `slots[k]`, for 0 < k < half the frame's length."""
-    n, conjugate = len(slots), load_repeated(_CONJUGATE, 0)
+    inverse_fft(z, n, twiddles)
+    # The spectra of the even and the odd samples are told apart by their symmetry, and joined.
     for k in range(1, n // 2 + 1):
         low, high = slots[np.uintp(k)], slots[np.uintp(n - k)]
         a, b = load(z, low), load(z, high) * conjugate

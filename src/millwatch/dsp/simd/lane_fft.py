@@ -22,7 +22,7 @@ _COS_5, _SIN_5 = math.cos(2 * math.pi / 5), math.sin(2 * math.pi / 5)
 _COS_25, _SIN_25 = math.cos(4 * math.pi / 5), math.sin(4 * math.pi / 5)
 
 
-@kernel()
+@kernel(allocates=False)
 def _radix(size: int) -> int:
     """Into how many parts a transform of `size` points is split. Powers of 4 come last."""
     return (
@@ -46,7 +46,7 @@ def fft_tables(length: int) -> tuple[NDArray[np.uint32], NDArray[np.complex128]]
     return slots.astype(np.uint32), np.concatenate([[1], *twiddles[::-1]], dtype=complex)
 
 
-@kernel()
+@kernel(allocates=False, is_inner=True)
 def inverse_fft(z: NDArray, length: int, twiddles: NDArray) -> None:
     """Turn the bins a[k] in `z` into Σ a[k]·exp(2πi·km/length), each m in its slot, in every lane."""
     block = length
@@ -62,15 +62,15 @@ def inverse_fft(z: NDArray, length: int, twiddles: NDArray) -> None:
             size //= radix
 
 
-@kernel()
+@kernel(allocates=False, is_inner=True, forceinline=True)
+def _turned(value: Any, twiddles: NDArray, index: int, span: int) -> Any:
+    """One output of a butterfly, times its twiddle factor. In the last stage those are all 1."""
+    return product(value, load_repeated(twiddles, index)) if span > 1 else value
+
+
+@kernel(allocates=False, is_inner=True)
 def _split(z: NDArray, start: int, stop: int, span: int, radix: int, twiddles: NDArray) -> None:
     """One stage: each transform between `start` and `stop` becomes `radix` transforms of `span` points."""
-
-    # A closure, since Numba would count references to the arrays at each call of another kernel.
-    def put(i: int, w: int, leg: int, value: Any) -> None:
-        """Store one output of a butterfly, times its twiddle factor. In the last stage those are all 1."""
-        store(z, i + leg * span, product(value, load_repeated(twiddles, w + leg - 1)) if span > 1 else value)
-
     for first in range(start, stop, span * radix):
         for j in range(span):
             i, w = first + j, span + j * (radix - 1)
@@ -79,25 +79,25 @@ def _split(z: NDArray, start: int, stop: int, span: int, radix: int, twiddles: N
                 c, d = load(z, i + 2 * span), load(z, i + 3 * span)
                 even, odd = a - c, times_i(b - d)
                 store(z, i, (a + c) + (b + d))
-                put(i, w, 1, even + odd)
-                put(i, w, 2, (a + c) - (b + d))
-                put(i, w, 3, even - odd)
+                store(z, i + span, _turned(even + odd, twiddles, w, span))
+                store(z, i + 2 * span, _turned((a + c) - (b + d), twiddles, w + 1, span))
+                store(z, i + 3 * span, _turned(even - odd, twiddles, w + 2, span))
             elif radix == 2:
                 store(z, i, a + b)
-                put(i, w, 1, a - b)
+                store(z, i + span, _turned(a - b, twiddles, w, span))
             elif radix == 3:
                 c = load(z, i + 2 * span)
                 even, odd = a - (b + c) * 0.5, times_i(b - c) * _SIN_3
                 store(z, i, a + (b + c))
-                put(i, w, 1, even + odd)
-                put(i, w, 2, even - odd)
+                store(z, i + span, _turned(even + odd, twiddles, w, span))
+                store(z, i + 2 * span, _turned(even - odd, twiddles, w + 1, span))
             else:
                 c, d, e = load(z, i + 2 * span), load(z, i + 3 * span), load(z, i + 4 * span)
                 outer, inner, outer_odd, inner_odd = b + e, c + d, times_i(b - e), times_i(c - d)
                 store(z, i, a + outer + inner)
                 even, odd = a + outer * _COS_5 + inner * _COS_25, outer_odd * _SIN_5 + inner_odd * _SIN_25
-                put(i, w, 1, even + odd)
-                put(i, w, 4, even - odd)
+                store(z, i + span, _turned(even + odd, twiddles, w, span))
+                store(z, i + 4 * span, _turned(even - odd, twiddles, w + 3, span))
                 even, odd = a + outer * _COS_25 + inner * _COS_5, outer_odd * _SIN_25 - inner_odd * _SIN_5
-                put(i, w, 2, even + odd)
-                put(i, w, 3, even - odd)
+                store(z, i + 2 * span, _turned(even + odd, twiddles, w + 1, span))
+                store(z, i + 3 * span, _turned(even - odd, twiddles, w + 2, span))

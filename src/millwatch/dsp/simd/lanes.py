@@ -164,6 +164,7 @@ def _operator(symbol: Any, on_integers: str, on_floats: str = "") -> None:
 _operator(operator.add, "add", "fadd")
 _operator(operator.sub, "sub", "fsub")
 _operator(operator.mul, "mul", "fmul")
+_operator(operator.truediv, "sdiv", "fdiv")
 _operator(operator.and_, "and_")
 _operator(operator.xor, "xor")
 
@@ -212,6 +213,40 @@ def product(builder: Any, z: Any, w: Any) -> Any:
 @_binary
 def maximum(builder: Any, a: Any, b: Any) -> Any:
     return builder.select(builder.fcmp_ordered(">", a, b), a, b)
+
+
+@_binary
+def minimum(builder: Any, a: Any, b: Any) -> Any:
+    return builder.select(builder.fcmp_ordered("<", a, b), a, b)
+
+
+@_binary
+def is_below(builder: Any, a: Any, b: Any) -> Any:
+    """1 in each part where `a` is less than `b`, and 0 elsewhere."""
+    return builder.select(builder.fcmp_ordered("<", a, b), a.type([1.0] * a.type.count), a.type(None))
+
+
+@_unary
+def square_root(builder: Any, a: Any) -> Any:
+    return _call(builder, f"llvm.sqrt.v{a.type.count}{a.type.element.intrinsic_name}", a.type, a)
+
+
+def _reduction(instructions: Callable[[Any, Any, Any], Any]) -> Any:
+    """Joins the two halves of a vector again and again, until one number is left."""
+
+    def emit(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        (a,) = args
+        while (half := a.type.count // 2) > 0:
+            upper = _shuffled(builder, a, half.__add__, half)
+            a = instructions(builder, _shuffled(builder, a, lambda part: part, half), upper)
+        return builder.extract_element(a, ir.IntType(32)(0))
+
+    return _intrinsic(lambda _, a: (a.dtype(a), emit))
+
+
+sum_of_parts = _reduction(lambda builder, a, b: builder.fadd(a, b))
+product_of_parts = _reduction(lambda builder, a, b: builder.fmul(a, b))
+highest_part = _reduction(lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
 
 
 @_unary
