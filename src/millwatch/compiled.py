@@ -102,21 +102,13 @@ def _load_quickly(disk_cache: Any) -> None:
     disk_cache.load_overload = load_overload
 
 
-def kernel(*, allocates: bool = True, is_inner: bool = False, **options: Any) -> Callable[[F], F]:
+def kernel(*, allocates: bool = True, **options: Any) -> Callable[[F], F]:
     """Compile with Numba, free of the GIL, and cached on disk wherever some folder is writable.
 
     A kernel that makes no array should say `allocates=False`. It then counts no references to its arrays, so it
-    compiles sooner and its calls cost less. One that only other kernels call should say `is_inner=True`, which
-    spares its wrapper for Python. The other options are those of `numba.njit`.
+    compiles sooner and its calls cost less. The other options are those of `numba.njit`.
     """
-    settings = {
-        "nogil": True,
-        "error_model": "numpy",
-        "no_cfunc_wrapper": True,
-        "no_cpython_wrapper": is_inner,
-        "_nrt": allocates,
-        **options,
-    }
+    settings = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": allocates, **options}
 
     def compile_(function: F) -> F:
         # Numba watches only a kernel's own file, and names the cache after this.

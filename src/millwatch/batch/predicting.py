@@ -13,10 +13,10 @@ from millwatch.batch.ledger import open_ledger
 from millwatch.batch.run import Run
 from millwatch.errors import MillwatchError
 from millwatch.model.averages import Averages, every_s
-from millwatch.model.events.listing import list_events
+from millwatch.model.events.listing import event_columns
 from millwatch.model.events.rule import EventRule
 from millwatch.model.model import Model, load_model
-from millwatch.model.readings import Columns, Readings, join_named
+from millwatch.model.readings import Columns, Readings, frame_of, join_named
 from millwatch.model.training.historian.records import Records
 from millwatch.recordings.channels import ChannelChoice
 from millwatch.recordings.clock.spans import Span
@@ -25,8 +25,6 @@ from millwatch.report.outputs import check_outputs
 from millwatch.report.tables import check_table_name, write_tables
 
 if TYPE_CHECKING:
-    import pandas as pd
-
     from millwatch.report import Page
 
 log = logging.getLogger("millwatch")
@@ -163,31 +161,22 @@ def _check_choices(
 
 def _write(
     run: Run, model: Model, rule: EventRule | None, averages: Averages | None, table: Path | None
-) -> "pd.DataFrame | None":
-    """Returns the events, if there is a rule."""
-    events = None
-    if run.has_readings:
-        if rule:
-            events = list_events(rule, run, run.places)
-        tables = (
-            [events]
-            if events is not None
-            else [averages.add_all(run).columns()]
-            if averages
-            else _in_tables(run)
-        )
-        texts = [*model.labels, *(model.channel_names or ()), *(entry.file for entry in run.entries)]
-        write_tables(tables, table, texts=texts)
+) -> Columns | None:
+    """Write the table, and return the events if there is a rule."""
+    if not run.has_readings:
+        return None
+    events = event_columns(rule, run, run.places) if rule else None
+    tables = [events] if events else [averages.add_all(run).columns()] if averages else _in_tables(run)
+    texts = [*model.labels, *(model.channel_names or ()), *(entry.file for entry in run.entries)]
+    write_tables(tables, table, texts=texts)
     return events
 
 
-def _report(
-    run: Run, model: Model, events: "pd.DataFrame | None", inputs: list[Path], records: Records
-) -> "Page":
+def _report(run: Run, model: Model, events: Columns | None, inputs: list[Path], records: Records) -> "Page":
     from millwatch.report.prediction_page import report_beside
 
     rows = Readings.to_frame(*join_named(list(run))) if run.has_readings else None
-    return report_beside(records, rows, inputs, model, events, run.failures)
+    return report_beside(records, rows, inputs, model, frame_of(events) if events else None, run.failures)
 
 
 def _in_tables(run: Run) -> Iterator[Columns]:

@@ -5,18 +5,14 @@ import os
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from millwatch.errors import MillwatchError
 from millwatch.model.events.normal_nearby import LabelledSpan, running_around
 from millwatch.model.model import Model
-from millwatch.model.readings import Readings
+from millwatch.model.readings import Columns, Readings
 from millwatch.recordings import Entry
 from millwatch.report.tables import write_label_track
 from millwatch.wording import counted, listed
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 log = logging.getLogger("millwatch")
 
@@ -51,14 +47,16 @@ def track_paths(track: Path, entries: Sequence[Entry], *, in_folder: bool) -> di
 def write_tracks(
     model: Model,
     named: Iterable[tuple[str, Readings]],
-    events: "pd.DataFrame",
+    events: Columns,
     paths: dict[str, Path],
     *,
     in_folder: bool,
 ) -> None:
     """Each has the events, and the normal running around them. In a folder, a recording without events gets none."""
     spans: dict[Path, list[LabelledSpan]] = {} if in_folder else {path: [] for path in paths.values()}
-    for file, *span in events[["file", "start_s", "end_s", "label"]].itertuples(index=False, name=None):
+    for file, *span in zip(
+        *(events[name].tolist() for name in ("file", "start_s", "end_s", "label")), strict=True
+    ):
         spans.setdefault(paths[file], []).append(tuple(span))
     found = {path: list(own) for path, own in spans.items()}
     for file, readings in named:

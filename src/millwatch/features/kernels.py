@@ -34,7 +34,7 @@ _ZERO, _EVEN, _ODD = np.array([[0, 0], [1, 0], [0, 1]], np.float32)
 _FRACTION_BITS, _BIAS = 23, 127
 
 
-@kernel(is_inner=True)
+@kernel()
 def _zeros(n_vectors: int | np.intp) -> Array:
     """Room to work in, which starts on a cache line. A literal size would be compiled apart."""
     raw = np.empty((n_vectors + 1) * PARTS, np.float32)

@@ -80,7 +80,7 @@ from `at` on. No index is checked.
 """
 
 
-@kernel(allocates=False, is_inner=True)
+@kernel(allocates=False)
 def frame_spectra(
     x: Array, starts: NDArray[np.intp], first: int, gains: Array, taper: Taper, z: Array
 ) -> None:

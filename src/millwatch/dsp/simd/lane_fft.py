@@ -46,7 +46,7 @@ def fft_tables(length: int) -> tuple[NDArray[np.uint32], NDArray[np.complex128]]
     return slots.astype(np.uint32), np.concatenate([[1], *twiddles[::-1]], dtype=complex)
 
 
-@kernel(allocates=False, is_inner=True)
+@kernel(allocates=False)
 def inverse_fft(z: NDArray, length: int, twiddles: NDArray) -> None:
     """Turn the bins a[k] in `z` into Σ a[k]·exp(2πi·km/length), each m in its slot, in every lane."""
     block = length
@@ -62,13 +62,13 @@ def inverse_fft(z: NDArray, length: int, twiddles: NDArray) -> None:
             size //= radix
 
 
-@kernel(allocates=False, is_inner=True, forceinline=True)
+@kernel(allocates=False, forceinline=True)
 def _turned(value: Any, twiddles: NDArray, index: int, span: int) -> Any:
     """One output of a butterfly, times its twiddle factor. In the last stage those are all 1."""
     return product(value, load_repeated(twiddles, index)) if span > 1 else value
 
 
-@kernel(allocates=False, is_inner=True)
+@kernel(allocates=False)
 def _split(z: NDArray, start: int, stop: int, span: int, radix: int, twiddles: NDArray) -> None:
     """One stage: each transform between `start` and `stop` becomes `radix` transforms of `span` points."""
     for first in range(start, stop, span * radix):

@@ -9,7 +9,7 @@ import numpy as np
 
 from millwatch.model.events.rule import EventRule
 from millwatch.model.events.tracker import Event, EventTracker
-from millwatch.model.readings import Readings
+from millwatch.model.readings import Columns, Readings, frame_of
 from millwatch.model.series import Place
 from millwatch.wording import listed
 
@@ -23,9 +23,14 @@ _log = logging.getLogger("millwatch")
 def list_events(
     rule: EventRule, named: Iterable[tuple[str, Readings]], places: Mapping[str, Place] | None = None
 ) -> "pd.DataFrame":
-    """One row an event. It is listed under the file in which it starts, and its times count from that file's start."""
-    import pandas as pd
+    """`event_columns` as a data frame."""
+    return frame_of(event_columns(rule, named, places))
 
+
+def event_columns(
+    rule: EventRule, named: Iterable[tuple[str, Readings]], places: Mapping[str, Place] | None = None
+) -> Columns:
+    """One row an event. It is listed under the file in which it starts, and its times count from that file's start."""
     rows: list[dict[str, Any]] = []
     signals: dict[str | None, _Signal] = {}
     unwatched: dict[str, dict[str, float]] = {}
@@ -41,9 +46,11 @@ def list_events(
         signal.finish()
     for cause, shares in unwatched.items():
         _tell_of_unwatched(cause, shares)
-    table = pd.DataFrame(rows, columns=["file", *_COLUMNS, "time"])
     texts = "file", "label", "reason", "time"
-    return table.astype({name: "str" if name in texts else float for name in table})
+    return {
+        name: np.array([row[name] for row in rows], object if name in texts else float)
+        for name in ("file", *_COLUMNS, "time")
+    }
 
 
 def _unwatched(rule: EventRule, readings: Readings) -> list[tuple[str, float]]:
