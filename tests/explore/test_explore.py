@@ -170,3 +170,14 @@ def test_the_path_is_the_cheapest_of_all(seed):
 def test_a_few_rows_of_noise_do_not_stand_apart():
     a, b = np.random.default_rng(0).normal(size=(2, 8, 500))
     assert abs(separation(a, b)) < 2 and separation(a, b + 1) > 10
+
+
+def test_a_few_short_recordings_of_two_states_give_two_states():
+    crusher = simulate.Crusher(7, iron_kg=1)
+
+    def clip(number):
+        parts = [(0.6, False), (3, False), (2, number % 8 in (3, 6)), (3, False)]
+        runs = [crusher.run(s, coal=number % 8 > 1, iron=iron).samples for s, iron in parts]
+        return Recording(np.hstack(runs[1:]), RATE_HZ)
+
+    assert millwatch.explore(list(map(clip, range(24)))).states["share"].tolist() == [0.75, 0.25]

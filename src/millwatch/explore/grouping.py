@@ -31,18 +31,22 @@ def pieces_of(x: NDArray[np.floating]) -> list[Indices]:
     return [np.flatnonzero(numbers == number) for number in np.unique(numbers)]
 
 
-def joined(x: NDArray[np.floating], pieces: list[Indices], most: int, least_apart: float) -> list[Indices]:
-    """The rows of each group.
+def joined(
+    x: NDArray[np.floating], pieces: list[Indices], most: int, least_apart: float, wander: float = 0
+) -> list[Indices]:
+    """Merge the clusters in `pieces`, and return the row numbers of each group that results.
 
-    Two groups are joined while they overlap, or while their means lie less than `least_apart` from each other. If
-    more than `most` then remain, those are joined that lose least by it.
+    Two groups are merged while they overlap, or while their means are less than `least_apart` from each other. The
+    mean of a few rows is uncertain, so the square of that limit grows by `wander` times (1/n + 1/m) for groups of n
+    and m rows. If more than `most` groups then remain, those are merged that add least to the variance (Ward's rule).
     """
     members, rows = dict(enumerate(pieces)), {k: x[piece] for k, piece in enumerate(pieces)}
 
     def compare(pair: tuple[int, int]) -> tuple[float, float]:
         a, b = rows[pair[0]], rows[pair[1]]
         distance = float(np.linalg.norm(a.mean(axis=0) - b.mean(axis=0)))
-        apart = min(separation(a, b), _APART * distance / least_apart)
+        needed = least_apart * np.sqrt(1 + wander * (1 / len(a) + 1 / len(b)))
+        apart = min(separation(a, b), _APART * distance / needed)
         return apart, distance**2 * len(a) * len(b) / (len(a) + len(b))
 
     pairs = {pair: compare(pair) for pair in combinations(members, 2)}

@@ -20,6 +20,9 @@ _LEAST_SHARE = 0.015
 # Over all columns, two states differ by at least this share of how much windows vary. Real sets fared alike at 0.25,
 # and at 0.7 bulk materials ran together.
 _LEAST_DIFFERENCE = 0.5
+# A state with only a few slices must differ by more, or each short recording becomes a state. At 2, seven real sets
+# kept their mean purity of 76 %. At 3, bulk materials were merged.
+_WANDER = 2.0
 _ROUNDS, _SHRINKAGE = 2, 0.2
 # A window's vote against a state is its squared distance beyond the nearest, and is full at this. A change of state
 # costs five full votes, so within a recording a state lasts over ten windows, and anything briefer is an event.
@@ -78,7 +81,8 @@ def _grouped(x: Array) -> NDArray[np.intp]:
     """The group of each row, or -1 for a stray."""
     pieces = [piece for piece in pieces_of(x) if len(piece) >= _LEAST_SHARE * len(x)]
     numbers = np.full(len(x), -1)
-    for number, rows in enumerate(joined(x, pieces, MOST_STATES, _LEAST_DIFFERENCE * np.sqrt(x.shape[1]))):
+    least_apart = _LEAST_DIFFERENCE * np.sqrt(x.shape[1])
+    for number, rows in enumerate(joined(x, pieces, MOST_STATES, least_apart, _WANDER)):
         numbers[rows] = number
     return numbers
 
