@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import replace
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 import h5py
@@ -68,13 +68,21 @@ def _node(path: Path, item: Any, above: frozenset) -> Any:
     if not isinstance(item, h5py.Group) or item.id in above:
         return None
     # Links to other files are not followed, nor MATLAB's own stores, whose names begin with '#'.
-    names = [n for n in item if n[0] != "#" and not isinstance(item.get(n, getlink=True), h5py.ExternalLink)]
+    names = [n for n in item if n[0] != "#" and _is_in_this_file(item, n)]
     members = {name: item.get(name) for name in names}
     above |= {item.id}
     if members and "MATLAB_class" in item.attrs and all(map(_is_struct_field, members.values())):
         fields = [_referred(path, member, above) for member in members.values()]
         return from_items([dict(zip(members, values, strict=True)) for values in zip(*fields, strict=True)])
     return _attributes(item) | {name: _node(path, member, above) for name, member in members.items()}
+
+
+def _is_in_this_file(group: h5py.Group, name: str) -> bool:
+    """A soft link may lead through a link to another file, so each step of its path is checked."""
+    link = group.get(name, getlink=True)
+    path = PurePosixPath(link.path if isinstance(link, h5py.SoftLink) else name)
+    steps = [path, *path.parents][-2::-1]
+    return all(isinstance(group.get(str(step), getlink=True), h5py.HardLink) for step in steps)
 
 
 def _is_struct_field(item: Any) -> bool:
@@ -89,6 +97,11 @@ def _referred(path: Path, dataset: h5py.Dataset, above: frozenset) -> list[Any]:
 
 def _dataset(path: Path, dataset: h5py.Dataset, above: frozenset) -> Any:
     matlab_class = as_node(dataset.attrs.get("MATLAB_class"))
+    if dataset.external or dataset.is_virtual:
+        elsewhere = (
+            f"'{dataset.name}' keeps its samples in other files, which are not read. Save them in this one."
+        )
+        return Array(dataset.shape, dataset.dtype, np.empty, refusal=elsewhere)
     if not dataset.size or "MATLAB_empty" in dataset.attrs or not dataset.id.get_storage_size():
         return None
     if refusal := _missing_filter(dataset):

@@ -76,6 +76,8 @@ def tables(path: Path) -> list[Table]:
     file = _File(path)
     for channel in (channel for group in file.mdf.groups for channel in group.channels):
         _check_formulas(channel.conversion, channel.name)
+        if getattr(channel, "attachment", None) is not None:
+            channel.attachment = None  # asammdf would open any other file that the attachment names.
     with path.open("rb") as raw:
         notes = (UNCLOSED,) * (raw.read(5) == b"UnFin")
     groups = [
