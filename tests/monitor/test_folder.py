@@ -312,3 +312,14 @@ def test_files_that_are_too_short_and_continue_nothing_are_named(watch, tmp_path
             tmp_path / "drop" / f"{age_s}.wav", mill_signal((age_s + 10, 1))[:, : RATE // 2], age_s=age_s
         )
     until(lambda: "shorter than one window" in (live.status().problem or ""))
+
+
+def test_a_link_that_is_made_later_is_not_followed_out_of_the_given_folder(watch, tmp_path, caplog):
+    live, outside = watch(only_within="drop"), write_wav(tmp_path / "outside.wav", mill_signal((40, 1)))
+    try:
+        (tmp_path / "drop" / "link.wav").symlink_to(outside)
+    except OSError:
+        pytest.skip("this user cannot make links")
+    until(lambda: "link.wav: a link leads from it to a place outside" in caplog.text)
+    write_wav(tmp_path / "drop" / "inside.wav", mill_signal((30, 1)))
+    assert until(lambda: taken(live)) == [("inside.wav", 0)]

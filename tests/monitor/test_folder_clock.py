@@ -17,7 +17,7 @@ DAY_S = 86_400
 
 @pytest.fixture
 def presence(monkeypatch):
-    """Of files given as (arrived, stamp), a text with + for each that counts as the present and - for the others."""
+    """Of files given as (arrived, stamp), a text with + for the present, - for old, and ? for one that may be late."""
 
     def presence(files, length_s):
         clock, marks = RecorderClock(60), ""
@@ -28,7 +28,7 @@ def presence(monkeypatch):
                 clock.observe(stamp, arrived, length_s)
                 if is_present := clock.is_present(stamp, arrived, 65):
                     clock.note_present(stamp, arrived)
-            marks += "-+"[is_present]
+            marks += "-" if not is_present else "?" if clock.may_be_late else "+"
         return marks
 
     return presence
@@ -36,14 +36,17 @@ def presence(monkeypatch):
 
 CASES = {
     "right": (60, lambda k: (60 * k, 60 * k), "+" * 10),
-    "an hour behind": (60, lambda k: (60 * k, 60 * k - 3600), "--++++++++"),
+    "an hour behind": (60, lambda k: (60 * k, 60 * k - 3600), "--????????"),
+    "all two minutes late": (10, lambda k: (10 * k + 120, 10 * k), "--????????"),
+    "long files, all a few seconds late": (60, lambda k: (60 * k + 8, 60 * k), "+" * 10),
+    "ahead, and then late": (60, lambda k: (60 * k + 1800 * (k > 3), 60 * k + 3600), "++++--????"),
     "an hour ahead": (60, lambda k: (60 * k, 60 * k + 3600), "+" * 10),
-    "behind, in short files": (1, lambda k: (k, k - 9e8), "-------+++"),
-    "behind, in batches": (2, lambda k: (4 + k // 2 * 4, 2 * k - 3600), "-----+++++"),
+    "never set, in short files": (1, lambda k: (k, k - 9e8), "-------+++"),
+    "behind, in batches": (2, lambda k: (4 + k // 2 * 4, 2 * k - 3600), "-----?????"),
     "standing still": (10, lambda k: (10 * k, -9e8), "--++++++++"),
     "a counter taken for minutes": (20, lambda k: (20 * k, 60 * k - DAY_S), "----++++++"),
     "set back meanwhile": (60, lambda k: (60 * k, 60 * k - 3600 * (k > 3)), "++++-+++++"),
-    "set right meanwhile": (60, lambda k: (60 * k, 60 * k - 3600 * (k < 5)), "--++++++++"),
+    "set right meanwhile": (60, lambda k: (60 * k, 60 * k - 3600 * (k < 5)), "--???+++++"),
     "one file from the future": (60, lambda k: (60 * k, 60 * k + 9e7 * (k == 3)), "+" * 10),
     "one late file": (10, lambda k: (10 * k, 10 * k - 25 * (k == 4)), "++++-+++++"),
     "one late file, and ahead": (10, lambda k: (10 * k, 10 * k + 3600 - 1800 * (k == 4)), "++++-+++++"),
@@ -105,15 +108,26 @@ def test_a_recorder_whose_clock_was_never_set_guards_from_its_first_file(watch, 
     assert "recorded in 2000" in live.status().problem and live.status().age_s < 60
 
 
-def test_a_recorder_that_is_steadily_behind_is_corrected_and_named(watch, tmp_path, monkeypatch, caplog):
+def test_a_recorder_that_is_steadily_behind_is_guarded_but_gives_no_good_value(
+    watch, tmp_path, monkeypatch, caplog
+):
     monkeypatch.setattr(recorder_clock, "_STEADY_S", 2)
     live = watch(stale_after_s=600)
 
     def drop_another():
         write_wav(tmp_path / "drop" / stamped(time.time() - 3601), mill_signal((30, 1)))
         time.sleep(0.5)
-        return live.status().answer.quality == "good"
+        return live.status().answer.quality == "uncertain"
 
     until(drop_another)
     assert live.readings()[0].quality == "bad" and live.status().age_s < 60
     assert "1:00:0" in live.status().problem and caplog.text.count("behind this computer's clock") == 1
+    assert "good" not in {each.quality for each in live.readings()}
+    assert (live.status().ne107, live.status().answer.level) == (3, pytest.approx(30, abs=5))
+
+
+def test_a_clock_that_is_known_to_be_behind_gives_good_values_from_the_first_file(watch, tmp_path):
+    live = watch(stale_after_s=600, clock_behind_s=3600)
+    write_wav(tmp_path / "drop" / stamped(time.time() - 3601), mill_signal((30, 1)))
+    until(live.readings)
+    assert (live.readings()[0].quality, live.status().problem) == ("good", None)

@@ -133,3 +133,13 @@ def test_a_late_file_continues_one_that_was_taken_before_a_restart(watch, crushe
     write_wav(folder / files[1][0], files[1][1])
     until(lambda: len(taken(second)) == 7)
     assert second.alarm("iron").held.trips == 2
+
+
+def test_a_late_file_is_joined_to_the_one_after_it_too(watch, crusher_path, tmp_path):
+    files, live = pieces(1.5)[:2], watch(model=crusher_path, stale_after_s=600)
+    for (name, samples, _), n_rows in zip(files[::-1], (1, 3), strict=True):
+        write_wav(tmp_path / "drop" / name, samples)
+        until(lambda n_rows=n_rows: len(taken(live)) == n_rows)
+    assert taken(live)[-2:] == [(files[0][0], 0), (files[0][0], 1)]
+    whole = millwatch.load_model(crusher_path).predict(millwatch.Recording(signal()[:, : 2 * RATE], RATE))
+    assert live.readings()[-1].row["novelty"] == pytest.approx(whole.novelty[1], abs=0.02)

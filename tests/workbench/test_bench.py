@@ -23,6 +23,7 @@ from millwatch.workbench import attempts, demo
 from millwatch.workbench.bench import Bench
 from millwatch.workbench.folder import Folder
 from millwatch.workbench.reading import read
+from millwatch.workbench.settings import Settings
 
 BYTES = {"Content-Type": "application/octet-stream"}
 FIRST = "2026-03-14_06-00-00.wav"
@@ -167,18 +168,15 @@ def test_a_job_can_be_cancelled_and_a_failure_is_told(bench, client):
 def test_a_plant_file_that_was_changed_is_kept(bench, mill_model):
     mill_model.save(bench.folder.own("attempts/1/model.mw"))
     bench.folder.own("plant.toml").write_text("# mine")
+    Settings(timezone="UTC", date_order="dmy").save(bench.folder)
     for _ in range(2):
-        bench.monitor(1, "Mill 1", "incoming")
+        bench.monitoring.start(1, "Mill 1", "incoming", bench.view().period_s)
     bench.monitoring.stop()
     assert [path.read_text() for path in bench.folder.own("").glob("plant-*")] == ["# mine"]
     [machine] = read_plant(bench.folder.own("plant.toml")).machine
     assert (machine.source, machine.stale_after_s) == ("../incoming", 1.5 * 3 * 3600)
-
-
-def test_a_folder_with_a_link_that_leads_out_is_not_watched(bench, mill_model):
-    mill_model.save(bench.folder.own("attempts/1/model.mw"))
-    with pytest.raises(millwatch.MillwatchError, match="linked: lies outside"):
-        bench.monitor(1, "Mill 1", ".")
+    assert (machine.timezone, machine.date_order) == ("UTC", "dmy")
+    assert machine.only_within.resolve() == bench.folder.root
 
 
 def test_the_commands_take_no_clip_of_an_alarm_for_normal_running(bench):

@@ -66,7 +66,10 @@ def train(page):
     model = page.get_by_role("region", name="Model 1")
     more = model.locator("details", has_text="More about it").text_content()
     assert "The labels' roles are" in more
-    assert [each for each in ("../", " --", "`millwatch") if each in more] == []
+    shown = more + model.locator("> .messages, > .verdict").evaluate_all(
+        "all => all.map(x => x.textContent).join()"
+    )
+    assert [each for each in ("../", " --", "`millwatch") if each in shown] == []
     return model
 
 
@@ -140,8 +143,8 @@ def test_a_crusher_is_labelled_trained_and_guarded(browser, crusher_days, tmp_pa
 def test_a_mill_learns_from_its_historian_on_a_phone(browser, mill_days, tmp_path):
     with workbench(browser, tmp_path, width=390, timezone_id="America/Denver") as page:
         page.get_by_label("Choose files").set_input_files(sorted(mill_days.iterdir()))
-        expect(page.locator(".question")).to_contain_text("do not state their sampling rate")
-        page.get_by_label("Sampling rate").fill("10240")
+        expect(page.locator(".question")).to_contain_text("do not state their sample rate")
+        page.get_by_label("Sample rate").fill("10240")
         press(page, "Apply")
         expect(page.locator("main")).to_contain_text("2026-03-14 00:00:00 to 2026-03-17 00:00:00")
 

@@ -1,7 +1,6 @@
 """A simulated plant to show the page on."""
 
 import logging
-import socket
 from pathlib import Path
 
 from millwatch import simulate
@@ -10,6 +9,7 @@ from millwatch.errors import MillwatchError
 from millwatch.model import train
 from millwatch.monitor.config.plant_file import read_plant
 from millwatch.monitor.config.settings import Plant
+from millwatch.monitor.outputs.connections import free_port
 from millwatch.service import require_page
 
 _USUAL_PORT = 8080
@@ -51,16 +51,8 @@ def demo_plant(out: Path, seed: int, port: int | None) -> Plant:
     clips = simulate.write_crusher(folder / "crusher", seed=seed, runs=5, continuous_runs=0)
     train(clips, seed=seed).save(folder / "crusher.mw")
     _log.info("Open the page below. Iron comes after 12 s, and an overload within a minute. Ctrl-C stops.")
-    return read_plant(path, http={"port": _free_port() if port is None else port})
+    return read_plant(path, http={"port": free_port(_USUAL_PORT) if port is None else port})
 
 
 def _is_ours(path: Path) -> bool:
     return path.is_file() and path.read_bytes().startswith(_FIRST_LINE.encode())
-
-
-def _free_port() -> int:
-    try:
-        socket.create_server(("127.0.0.1", _USUAL_PORT)).close()
-    except OSError:
-        return 0
-    return _USUAL_PORT

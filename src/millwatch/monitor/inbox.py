@@ -79,6 +79,8 @@ class Run:
     """How long to keep events and clips open for a file that continues it."""
     is_backlog: bool = False
     """It says nothing of the present: it was recorded long ago, or a newer file came before it."""
+    may_be_late: bool = False
+    """It is new only if the recorder's clock is behind, which nobody has confirmed. Its values are uncertain."""
     wait_s: float = 0
     """How much longer than usual the next readings may take to come."""
     n_times: int = 0

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from millwatch.model.readings import DEGRADED, UNFAMILIAR
+from millwatch.model.readings import UNFAMILIAR
 from millwatch.monitor.alarms.alarm import Alarm
 from millwatch.monitor.charge import Charge
 from millwatch.monitor.config.alarm_rules import LINER_IMPACTS
@@ -20,7 +20,9 @@ QUALITIES = ("good", "uncertain", "bad")
 CONDITIONS = ("running", "stopped", "starting", "sensor_fault", "stale", "backlog", "ended")
 """Both are in the order of their codes."""
 
-CHECK_DUE = "A check of the level is due. Measure it at a crash stop, and run millwatch recalibrate."
+CHECK_DUE = (
+    "A check of the level is due. Measure the level at a crash stop, and recalibrate the model with it."
+)
 
 # NAMUR NE 107.
 NORMAL, FAILURE, CHECK_FUNCTION, OUT_OF_SPECIFICATION, MAINTENANCE = range(5)
@@ -61,6 +63,12 @@ class Answer:
     """Measured without the model, so it does not share `quality`."""
     sensors: tuple[Sensor, ...] = ()
     window: NDArray[np.float32] | None = field(default=None, repr=False, compare=False)
+    may_be_late: bool = False
+    """The window may be much older than it is dated, since late files look just like a recorder's slow clock."""
+
+    def of_unknown_age(self) -> "Answer":
+        """Return the same values with a quality that is uncertain at best."""
+        return replace(self, quality="bad" if self.quality == "bad" else "uncertain", may_be_late=True)
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,7 +118,7 @@ class Status:
         answer = self.answer
         if answer.quality == "bad":
             return FAILURE if answer.condition in ("sensor_fault", "stale") else CHECK_FUNCTION
-        if answer.quality == "uncertain" and answer.condition == "running" and answer.status != DEGRADED:
+        if answer.may_be_late or (answer.condition == "running" and answer.status == UNFAMILIAR):
             return OUT_OF_SPECIFICATION
         needs_work = answer.is_degraded or self.alarms["drift"].held.active or self.model_problem
         return MAINTENANCE if needs_work or self.is_check_due else NORMAL
@@ -168,7 +176,7 @@ class Status:
             return "bad" if self.charge.liner_impacts is None and answer.condition != "stopped" else "good"
         # An unfamiliar window cannot raise a load alarm.
         is_guess = name in self.plan.states and answer.condition == "running" and answer.status == UNFAMILIAR
-        return "bad" if answer.quality == "bad" else "uncertain" if is_guess else "good"
+        return "bad" if answer.quality == "bad" else "uncertain" if is_guess or answer.may_be_late else "good"
 
     def alarm_json(self, name: str) -> dict[str, Any]:
         alarm = self.alarms[name]

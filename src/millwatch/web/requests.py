@@ -7,6 +7,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 
 from millwatch.errors import InvalidValue, MillwatchError
+from millwatch.report.tables import FORMULA
 
 _MAX_BODY = 16_384
 
@@ -15,7 +16,14 @@ def _tidy(text: str | None) -> str | None:
     return " ".join((text or "").split()) or None
 
 
+def _no_formula(label: str | None) -> str | None:
+    if label and FORMULA.match(label):
+        raise ValueError("it must not begin with = + - or @, since a spreadsheet would run it as a formula")
+    return label
+
+
 Text = Annotated[Annotated[str, Field(max_length=500)] | None, AfterValidator(_tidy)]
+Label = Annotated[Text, AfterValidator(_no_formula)]
 
 
 class Asked(BaseModel):

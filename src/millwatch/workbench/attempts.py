@@ -1,7 +1,6 @@
 """Training and recalibrating. Each attempt gets a folder of its own, so no model ever replaces another."""
 
 import logging
-import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -25,6 +24,7 @@ from millwatch.wording import duration
 from millwatch.workbench.folder import OWN, Folder
 from millwatch.workbench.found import load_found
 from millwatch.workbench.labelling import Labelling, write_manifest
+from millwatch.workbench.page_wording import for_the_page
 from millwatch.workbench.settings import Settings, command
 
 log = logging.getLogger("millwatch")
@@ -32,7 +32,6 @@ log = logging.getLogger("millwatch")
 # A week of one label would take gigabytes to learn, and teach little more than this much of it.
 _MOST_S, _PIECE_S = 7200, 20
 _UP = "../../../"
-_FOR_A_TERMINAL = re.compile(r"\s--[a-z]|`millwatch ")
 
 
 def train(folder: Folder) -> None:
@@ -83,26 +82,30 @@ def _scored(
     try:
         page = millwatch.report.evaluation_report(millwatch.evaluate(data, **keywords), data)
     except MillwatchError as error:
-        return {"verdict": f"The model could not be scored. {error}", "tone": "warn", "commands": []}
+        return {
+            "verdict": f"The model could not be scored. {_plain(str(error), place)}",
+            "tone": "warn",
+            "commands": [],
+        }
     page.write(folder.own(report := f"{place}/report.html"))
     line = command("evaluate", *data, "--report", f"{OWN}/{report}", **keywords)
     points = [
         (heading, [_plain(each, place) for each in ([text] if isinstance(text, str) else text)])
         for heading, text in page.points
     ]
-    verdict = {name: getattr(page, name) for name in ("verdict", "tone", "tiles")}
+    verdict = {"verdict": _plain(page.verdict, place), "tone": page.tone, "tiles": page.tiles}
     return verdict | {"points": points, "has_report": True, "commands": [line]}
 
 
 def _plain(text: str, place: str) -> str:
     """Files go by their names in the folder, and the report's tables are not on the page."""
     text = text.replace(f"{OWN}/{place}/", "").replace(_UP, "")
-    return text.replace("listed below", "listed in the report")
+    return for_the_page(text.replace("listed below", "listed in the report"))
 
 
 def recalibrate(folder: Folder, attempt: int, file: str, level: float) -> None:
     """From the recording of a crash stop."""
-    said, keywords = _Said(place := _next_place(folder)), Settings.of(folder).reading
+    said, keywords = _Said(place := _next_place(folder)), Settings.of(folder).exploring
     old = f"{OWN}/attempts/{attempt}/model.mw"
     if not folder.path(file).is_file():
         raise MillwatchError(f"{file}: there is no such recording in the folder.")
@@ -120,10 +123,7 @@ def recalibrate(folder: Folder, attempt: int, file: str, level: float) -> None:
 
 
 class _Said(logging.Handler):
-    """What the library says from now on, once each. Scoring repeats much of what training said.
-
-    A remark loses its tips for the command line. A warning stays whole, since its remedy may be the only one.
-    """
+    """Collects each of the library's messages from now on, once, since scoring repeats much of what training said."""
 
     def __init__(self, place: str) -> None:
         super().__init__()
@@ -132,10 +132,7 @@ class _Said(logging.Handler):
         log.addHandler(self)
 
     def emit(self, record: logging.LogRecord) -> None:
-        is_warning = record.levelno >= logging.WARNING
-        sentences = re.split(r"(?<=\.) ", _plain(record.getMessage(), self._place))
-        if text := " ".join(each for each in sentences if is_warning or not _FOR_A_TERMINAL.search(each)):
-            self.messages[text] = is_warning
+        self.messages[_plain(record.getMessage(), self._place)] = record.levelno >= logging.WARNING
 
 
 def _next_place(folder: Folder) -> str:

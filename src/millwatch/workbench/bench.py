@@ -73,6 +73,7 @@ class Bench:
         old = Settings.of(self.folder)
         new = Settings.checked(old.model_dump() | changes)
         find_zone(new.timezone)
+        find_zone(new.historian_timezone)
         if new.historian and (new.historian, new.tag) != (old.historian, old.tag):
             tags = self.tags_of(new.historian, new.date_order)
             if new.tag not in tags:
@@ -83,11 +84,6 @@ class Bench:
         new.save(self.folder)
         if must_read:
             self.jobs.start("read")
-
-    def monitor(self, attempt: int, name: str, source: str) -> None:
-        self.monitoring.start(
-            attempt, name, source, self.view().period_s if self.folder.version(FOUND) else 0
-        )
 
     def tags_of(self, export: str, date_order: str | None) -> list[str]:
         from millwatch.recordings.historian.export import Export
@@ -105,7 +101,7 @@ class Bench:
             "settings": Settings.of(folder).model_dump(),
             "survey": folder.read("survey.json"),
             "found_version": folder.version(FOUND),
-            "labels_version": folder.version("labels.csv"),
+            "labels_version": " ".join(map(folder.version, ("labelling", "labels.csv"))),
             "attempts": [
                 folder.read(f"attempts/{n}/attempt.json") | {"number": n} for n in reversed(numbers)
             ],

@@ -12,6 +12,7 @@ from typing import Any, Literal
 from millwatch.errors import MillwatchError
 from millwatch.workbench import processes
 from millwatch.workbench.folder import Folder
+from millwatch.workbench.page_wording import for_the_page
 
 _MOST_MESSAGES, _LONGEST_MESSAGE = 40, 1500
 _log = logging.getLogger("millwatch")
@@ -32,7 +33,11 @@ class Jobs:
 
     def __init__(self, folder: Folder) -> None:
         self._folder, self._lock = folder, Lock()
-        self.last: dict[str, dict[str, Any]] = folder.read("jobs.json", {})
+        self.last: dict[str, dict[str, Any]] = {}
+        with suppress(
+            MillwatchError
+        ):  # Damage to these old messages must not keep the workbench from starting.
+            self.last = folder.read("jobs.json", {})
         self._running: tuple[Job, subprocess.Popen[str], Thread] | None = None
 
     @property
@@ -92,5 +97,9 @@ class Jobs:
             job.doing, job.share = news["doing"], news["share"]
 
     def _shortened(self, text: str) -> str:
-        text = text.replace(f"{self._folder.root}{os.sep}", "").removeprefix(f"{self._folder.root}: ")
+        text = (
+            for_the_page(text)
+            .replace(f"{self._folder.root}{os.sep}", "")
+            .removeprefix(f"{self._folder.root}: ")
+        )
         return text if len(text) <= _LONGEST_MESSAGE else f"{text[:_LONGEST_MESSAGE]}…"

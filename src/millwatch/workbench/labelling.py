@@ -12,8 +12,9 @@ from threading import Lock
 from typing import Literal, get_args
 
 import numpy as np
+from pydantic import TypeAdapter, ValidationError
 
-from millwatch.errors import MillwatchError
+from millwatch.errors import InvalidValue, MillwatchError
 from millwatch.model.labels import find_label
 from millwatch.recordings.datasets.entry import Entry
 from millwatch.recordings.datasets.overrides import without
@@ -38,6 +39,9 @@ class Step:
     label: str | None = None
     level: float | None = None
     role: str | None = None
+
+
+_STEP = TypeAdapter(Step)
 
 
 @dataclass(frozen=True)
@@ -94,10 +98,11 @@ class Labelling:
 
     def _read(self, number: int) -> Step:
         try:
-            return Step(**self._folder.read(f"{_STEPS}/{number}.json"))
-        except TypeError:
+            return _STEP.validate_python(self._folder.read(f"{_STEPS}/{number}.json"))
+        except ValidationError as error:
             raise MillwatchError(
-                f"{OWN}/{_STEPS}/{number}.json: is no step of labelling. Remove it."
+                f"{OWN}/{_STEPS}/{number}.json: this step of labelling is damaged "
+                f"({InvalidValue.first_in(error)}). Repair the file, or remove it."
             ) from None
 
 

@@ -5,7 +5,6 @@ import itertools
 import json
 import os
 import re
-import socket
 import subprocess
 from collections import deque
 from contextlib import closing, suppress
@@ -14,8 +13,10 @@ from typing import Any
 
 from millwatch.atomic import replacing
 from millwatch.errors import MillwatchError
+from millwatch.monitor.outputs.connections import free_port
 from millwatch.workbench import processes
 from millwatch.workbench.folder import OWN, Folder
+from millwatch.workbench.page_wording import for_the_page
 from millwatch.workbench.settings import Settings, command
 
 _PLANT, _FILE = "plant.toml", "monitor.json"
@@ -48,14 +49,13 @@ class Monitoring:
         if path.resolve().is_relative_to(folder.own("").resolve()):
             raise MillwatchError(f"{OWN} holds the workbench's own files. Choose another folder.")
         is_trial = path.is_file()
-        for link in Folder(path).files()[1]:
-            folder.path(f"{source}/{link}")
         machine: dict[str, Any] = {
             "name": name,
             "model": model,
             "source": f"../{path.resolve().relative_to(folder.root).as_posix()}",
+            "only_within": "..",
         }
-        machine |= Settings.of(folder).reading
+        machine |= Settings.of(folder).exploring
         if period_s > _LONGEST_PERIOD_S and not is_trial:
             machine["stale_after_s"] = round(_MISSED_FILES * period_s)
         check_plant({"machine": [machine]})
@@ -66,7 +66,7 @@ class Monitoring:
             raise MillwatchError(f"{source}: the folder cannot be made ({error.strerror}).") from None
         with self._lock:
             self._end()
-            port = _free_port(self._choice.get("port", 0))
+            port = free_port(self._choice.get("port", 0))
             # A monitor does not watch its own state folder, so with `.` it takes none of our files for a recording.
             state = f"trials/{max(folder.numbered('trials', '*'), default=0) + 1}" if is_trial else "."
             folder.own(state)
@@ -119,7 +119,10 @@ class Monitoring:
                 "GET", "/api/status", headers={"Authorization": f"Bearer {token}"} if token else {}
             )
             if (response := connection.getresponse()).status == 200:
-                return json.load(response)
+                status = json.load(response)
+                for machine in status["machines"]:
+                    machine["problem"] = machine["problem"] and for_the_page(machine["problem"])
+                return status
         return None
 
     def _is_plant_changed(self) -> bool:
@@ -151,7 +154,7 @@ class Monitoring:
             for line in process.stderr or ():
                 if page := _PAGE.fullmatch(line.strip()):
                     self._port = int(page[1])
-                self._lines.append(line.strip())
+                self._lines.append(for_the_page(line.strip()))
 
     def _end(self) -> None:
         if self._process:
@@ -163,11 +166,3 @@ class Monitoring:
 def _toml(values: dict[str, Any]) -> str:
     """JSON writes text, numbers and truth as TOML does."""
     return "".join(f"{key} = {json.dumps(value, ensure_ascii=False)}\n" for key, value in values.items())
-
-
-def _free_port(usual: int) -> int:
-    """The same as last time if it is free, so that a bookmark of the operator's page goes on working."""
-    with suppress(OSError), socket.create_server((_HOST, usual)) as trial:
-        return int(trial.getsockname()[1])
-    with socket.create_server((_HOST, 0)) as trial:
-        return int(trial.getsockname()[1])

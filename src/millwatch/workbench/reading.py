@@ -25,6 +25,7 @@ from millwatch.report.tables import write_table
 from millwatch.wording import listed
 from millwatch.workbench.folder import FOUND, OWN, Folder
 from millwatch.workbench.found import load_found, save_found
+from millwatch.workbench.page_wording import for_the_page
 from millwatch.workbench.settings import Settings, command
 
 log = logging.getLogger("millwatch")
@@ -106,7 +107,7 @@ def _look(entry: Entry, settings: Settings) -> dict[str, Any]:
     try:
         file = open_recording(entry.path, settings.rate_hz, settings.channels, timing=entry.timing)
     except MillwatchError as error:
-        cause = str(error).removeprefix(f"{entry.path}: ")
+        cause = for_the_page(str(error).removeprefix(f"{entry.path}: "))
         return look | {"problem": cause, "needs_rate": isinstance(error, NoRateError)}
     has_zone = bool(file.start_time and file.start_time.tzinfo)
     facts = {"rate_hz": file.rate_hz, "rate_source": file.rate_source, "time_source": file.start_time_source}

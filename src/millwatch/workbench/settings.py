@@ -8,11 +8,11 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
 
-from millwatch.errors import InvalidValue, MillwatchError
-from millwatch.workbench.folder import Folder
+from millwatch.errors import InvalidValue, MillwatchError, about
+from millwatch.workbench.folder import OWN, Folder
 
 _FILE = "settings.json"
-_OPTIONS = {"rate_hz": "--rate", "date_order": "--date-order", "roles": "--role"}
+_OPTIONS = {"rate_hz": "rate", "window_s": "window", "roles": "role"}
 
 Words = Annotated[
     Annotated[str, Field(max_length=1000)] | None, AfterValidator(lambda x: (x or "").strip() or None)
@@ -33,11 +33,16 @@ class Settings(BaseModel):
     tag: Words = None
     running: Words = None
     lag: Words = None
+    historian_timezone: Words = None
     bounds: Words = None
+    window_s: float | None = Field(None, gt=0, le=600)
+    tacho: Words = None
 
     @classmethod
     def of(cls, folder: Folder) -> Self:
-        return cls.checked(folder.read(_FILE, {}))
+        values = folder.read(_FILE, {})
+        with about(f"{OWN}/{_FILE}"):
+            return cls.checked(values)
 
     @classmethod
     def checked(cls, values: Any) -> Self:
@@ -62,8 +67,12 @@ class Settings(BaseModel):
 
     @property
     def training(self) -> dict[str, Any]:
-        historian = self.keywords("historian", "tag", "running", "lag") if self.historian else {}
-        return self.exploring | historian | self.keywords("bounds")
+        historian = (
+            self.keywords("historian", "tag", "running", "lag", "historian_timezone")
+            if self.historian
+            else {}
+        )
+        return self.exploring | historian | self.keywords("bounds", "window_s", "tacho")
 
 
 def command(*words: str, **keywords: Any) -> str:
@@ -77,7 +86,7 @@ def command(*words: str, **keywords: Any) -> str:
         texts = [f"{k}={v}" for k, v in value.items()] if isinstance(value, Mapping) else [value]
         for text in texts:
             line += [
-                _OPTIONS.get(name, f"--{name}"),
+                "--" + _OPTIONS.get(name, name).replace("_", "-"),
                 f"{text:.12g}" if isinstance(text, float) else str(text),
             ]
     return subprocess.list2cmdline(line) if os.name == "nt" else shlex.join(line)

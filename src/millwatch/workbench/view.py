@@ -13,6 +13,7 @@ from millwatch.explore.exploration import Columns, Exploration
 from millwatch.model.labels import Role
 from millwatch.recordings.datasets.entry import Entry
 from millwatch.workbench.labelling import Labels, Segment
+from millwatch.workbench.page_wording import for_the_page
 
 Seconds = dict[Any, float]
 """By label, with None for what has none."""
@@ -43,6 +44,7 @@ class View:
             "duration_s": tables["recordings"]["duration_s"].sum().item(),
             "latest_files": tables["recordings"]["file"][::-1][: 4 * _MOST_ROWS].tolist(),
             "has_clock": found.has_clock,
+            "period_s": self.period_s,
             "span_s": found.overview.span_s,
             "channel_names": found.channel_names,
             "states": self._named(tables["states"]),
@@ -51,7 +53,7 @@ class View:
             "n_events": len(tables["events"]["label"]),
             "faults": _rows(tables["faults"], _MOST_ROWS),
             "gaps": _rows(tables["gaps"], _MOST_ROWS),
-            "failures": found.failures[:_MOST_ROWS],
+            "failures": [for_the_page(text) for text in found.failures[:_MOST_ROWS]],
             **{f"n_{name}": len(tables[name]["at_s"]) for name in ("faults", "gaps")},
             "n_failures": len(found.failures),
             "labels": [

@@ -52,7 +52,7 @@ def test_a_list_follows_any_change_of_order_and_keeps_elements_focus_and_typing(
 def test_ticks_stay_on_midnight_across_the_change_to_summer_time(page):
     script = """async () => {
         const { timeTicks } = await import("./static/parts/axes.js");
-        return timeTicks(Date.parse("2027-03-26T12:00Z") / 1000, Date.parse("2027-03-30T12:00Z") / 1000, 5);
+        return timeTicks(Date.parse("2027-03-26T12:00Z") / 1000, Date.parse("2027-03-30T12:00Z") / 1000, 25);
     }"""
     times, texts = zip(*page.evaluate(script), strict=True)
     assert texts == ("03-27", "03-28", "03-29", "03-30") and times[2] - times[1] == 23 * 3600

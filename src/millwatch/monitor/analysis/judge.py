@@ -79,6 +79,8 @@ class Judge:
             is_degraded=bool(seen.readings.is_degraded[0]),
             charge=seen.charge,
         )
+        if run.may_be_late:
+            answer = answer.of_unknown_age()
         if not run.is_backlog:
             self._judge_states(answer, seen, run, time)
         if time > self._reminder_time:

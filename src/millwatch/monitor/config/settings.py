@@ -142,6 +142,8 @@ class MachineSettings(_Table):
     settle_s: Amount = 2
     timezone: Annotated[str, AfterValidator(_zone)] | None = None
     date_order: Annotated[Literal["dmy", "mdy", "ymd"] | None, Word] = None
+    clock_behind_s: Annotated[Amount, Field(le=1e9)] = 0
+    only_within: Place | None = None
     stale_after_s: Positive | None = None
     bounds: Annotated[str | list[float] | None, Several] = None
     states: str | list[str] | None = None

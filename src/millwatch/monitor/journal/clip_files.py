@@ -56,7 +56,8 @@ class ClipFiles:
 
     def recover(self, connection: sqlite3.Connection) -> dict[str, dict[str, EventRecord]]:
         """Write the clips that were still growing. Gives, by machine and alarm, the last clip if it was cut short."""
-        for draft in (*self._folder.glob(f".*{PART_SUFFIX}"), *self._folder.glob(f"clips/.*{PART_SUFFIX}")):
+        # Only the drafts of clips are ours to delete. The workbench writes its own into the state folder.
+        for draft in self._folder.glob(f"clips/.*{PART_SUFFIX}"):
             with suppress(OSError):
                 draft.unlink()
         unsaved = f"{_EVENTS} clip_state = '{RECORDING}' OR id IN (SELECT event FROM clip_parts)"

@@ -120,6 +120,13 @@ def event_of_alarm(folder: Path, change_id: int) -> dict[str, Any] | None:
         return next(map(_json, connection.execute(query, (change_id,))), None)
 
 
+def has_event(folder: Path, machine: str, file: str, within_s: float) -> bool:
+    """Say whether an alarm was raised in the first `within_s` seconds of a file."""
+    query = "SELECT 1 FROM events WHERE machine = ? AND file = ? AND signal_s <= ?"
+    with reading(folder) as connection:
+        return bool(connection.execute(query, (machine, plain(file), within_s)).fetchone())
+
+
 def labels_for(folder: Path, machine: str, known: tuple[str, ...]) -> list[str]:
     """The `known` labels, and then those that operators have given the machine's events, the commonest first."""
     query = "SELECT new_label FROM events WHERE machine = ? AND new_label NOT NULL GROUP BY 1 ORDER BY count(*) DESC"

@@ -30,6 +30,14 @@ def _limit() -> int:
     return min(MAX_CONNECTIONS, allowed // 8) if allowed > 0 else MAX_CONNECTIONS
 
 
+def free_port(usual: int) -> int:
+    """Return the port `usual` if it is free on this computer, so that bookmarks go on working, or else another."""
+    with suppress(OSError), socket.create_server(("127.0.0.1", usual)) as trial:
+        return int(trial.getsockname()[1])
+    with socket.create_server(("127.0.0.1", 0)) as trial:
+        return int(trial.getsockname()[1])
+
+
 class _Connection(socket.socket):
     """It counts as in use only when it is answered, so half a request keeps no connection alive."""
 

@@ -80,9 +80,9 @@ _UNECE_CODES = {
 _PROPERTIES = {"EURange": ua.ObjectIds.Range, "EngineeringUnits": ua.ObjectIds.EUInformation}
 
 
-def _values(status: Status) -> Iterator[Variable]:
+def _values(status: Status, *, has_rotation: bool) -> Iterator[Variable]:
     answer = status.answer
-    uncertain = _Code.UncertainSubNormal if answer.is_degraded else _Code.Uncertain
+    uncertain = _Code.UncertainSubNormal if answer.is_degraded and not answer.may_be_late else _Code.Uncertain
     code = {"good": _Code.Good, "uncertain": uncertain}.get(answer.quality)
     for name, (kind, value_of) in _MEASURED.items():
         value = value_of(status)
@@ -90,14 +90,11 @@ def _values(status: Status) -> Iterator[Variable]:
         yield (name,), kind, value, own
     for name, (kind, value_of) in _TOLD.items():
         yield (name,), kind, value_of(status), _Code.Good
-    for name, (field, _) in _ROTATION.items() if status.plan.rotation else ():
+    present = _Code.Uncertain if answer.may_be_late else _Code.Good
+    for name, (field, _) in _ROTATION.items() if has_rotation else ():
         value = getattr(status.charge, field)
-        yield (
-            (name,),
-            _Type.Double,
-            value,
-            _BAD.get(answer.condition, _Code.BadNoData) if value is None else _Code.Good,
-        )
+        own = _BAD.get(answer.condition, _Code.BadNoData) if value is None else present
+        yield (name,), _Type.Double, value, own
 
 
 def _alarms(status: Status) -> Iterator[Variable]:
@@ -165,6 +162,8 @@ class OpcuaServer(Server):
         async with server:
             _log.info(f"OPC UA: opc.tcp://{self.address}/")
             refreshing = asyncio.create_task(self._keep_fresh())
+            # If refreshing fails, the server closes, rather than serve its last values as Good for ever.
+            refreshing.add_done_callback(lambda _: self._closing.set())
             try:
                 yield
             finally:
@@ -190,7 +189,9 @@ class OpcuaServer(Server):
             if shown is status:
                 continue
             measured = moment(status.time) if status.time and status.answer.quality != "bad" else now
-            for path, kind, value, code in _values(status):
+            # If a new model no longer measures the rotation, its nodes must not keep their last Good values.
+            has_rotation = bool(status.plan.rotation) or ("Machines", status.machine, "Speed") in self._ids
+            for path, kind, value, code in _values(status, has_rotation=has_rotation):
                 await self._write(("Machines", status.machine, *path), kind, value, code, measured)
             is_new_model = shown is None or shown.plan is not status.plan
             for path, kind, value, code in chain(

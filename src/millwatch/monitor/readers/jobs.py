@@ -1,6 +1,7 @@
 """What a reader process can be asked. Any reader can answer any request, so one may be ended at any time."""
 
 import hashlib
+import os
 import time
 import zlib
 from collections.abc import Iterable, Iterator
@@ -42,6 +43,16 @@ class File:
     rate_hz: float | None
     channels: ChannelChoice
     clock: Clock
+    only_within: Path | None = None
+
+    def check_place(self) -> None:
+        """Refuse the file if a link, its own or that of a folder above it, leads out of `only_within`."""
+        if self.only_within and not Path(os.path.realpath(self.path)).is_relative_to(
+            top := os.path.realpath(self.only_within)
+        ):
+            raise LeftOut(
+                f"a link leads from it to a place outside {top}. Copy the recording into the folder."
+            )
 
 
 @dataclass(frozen=True)

@@ -38,6 +38,7 @@ def main() -> None:
         faulthandler.dump_traceback_later(2 * limit_s, exit=True)
         with collected() as messages, progress.hidden():
             try:
+                arguments[0].check_place()
                 answer = job(*arguments), messages
             except MillwatchError as error:
                 answer = error, messages

@@ -5,13 +5,13 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
-from itertools import pairwise
+from itertools import chain, pairwise
 
 from millwatch.errors import MillwatchError
 from millwatch.monitor.inbox import FileMark, Inbox, Run
 from millwatch.monitor.sources.feed import OLDEST_S, Feed
 from millwatch.monitor.sources.joining import Scanned, Signals, Tip
-from millwatch.recordings.continuity import EDGE_TIMES, End
+from millwatch.recordings.continuity import Samples
 
 _STEP_WINDOWS = 4
 _log = logging.getLogger("millwatch")
@@ -55,13 +55,13 @@ class Delivery:
         return run
 
     def steps(
-        self, inbox: Inbox, run: Run, file: Scanned, tip: Tip, stop: int, ended: float
+        self, inbox: Inbox, run: Run, file: Scanned, tip: Tip, stop: int, ended: float, beyond: list[Samples]
     ) -> Iterator[None]:
-        """Put the run's samples into `inbox`, a few windows at each step."""
+        """Put the run's samples, and then those in `beyond`, into `inbox`, a few windows at each step."""
         rate_hz, n_new = tip.link.rate_hz, stop - tip.n_read
         step = max(1, round(_STEP_WINDOWS * self._feed.window_s * rate_hz))
         try:
-            for block in file.blocks(tip.n_read, stop):
+            for block in chain(file.blocks(tip.n_read, stop), beyond):
                 tip = tip.after(block, self._signals.lead_s)
                 for start in range(0, block.shape[1], step):
                     part = block[:, start : start + step]
@@ -80,12 +80,12 @@ class Delivery:
     def _recalled(self, file: Scanned) -> Signals:
         """The signal up to `file`, read again: after a restart, or where files are not taken in their order."""
         signals, tried = Signals(self._signals.lead_s), {file.file.name, *self._signals.latest_files}
-        chain, length_s = [file], 0.0
-        while length_s < signals.lead_s and (earlier := self._continued_by(chain[0], tried)):
-            chain.insert(0, earlier)
-            length_s, tried = length_s + earlier.part.duration_s, {each.file.name for each in chain}
+        files, length_s = [file], 0.0
+        while length_s < signals.lead_s and (earlier := self._continued_by(files[0], tried)):
+            files.insert(0, earlier)
+            length_s, tried = length_s + earlier.part.duration_s, {each.file.name for each in files}
         with suppress(MillwatchError):
-            for each in chain[:-1]:
+            for each in files[:-1]:
                 found = signals.find(each, None)
                 origin = (
                     each.origin if each.origin is not None else found[0].link.first - found[1] if found else 0
@@ -97,11 +97,8 @@ class Delivery:
     def _continued_by(self, file: Scanned, tried: set[str]) -> Scanned | None:
         for name in self._just_before(file.file.name):
             with suppress(MillwatchError):
-                if name not in tried:
-                    part = (earlier := self._scan(name)).part
-                    end = End(part, earlier.read(max(part.n_times - EDGE_TIMES, 0), part.n_times))
-                    if end.overlap_with(file.part, file.read) is not None:
-                        return earlier
+                if name not in tried and (earlier := self._scan(name)).overlap_with(file) is not None:
+                    return earlier
         return None
 
     def _period_s(self, length_s: float) -> float:

@@ -123,7 +123,10 @@ class FileFeed(Feed):
         self._readers, self._file_clock = readers, Clock.of(self.settings.timezone, self.settings.date_order)
 
     def _file(self, name: str, path: Path, version: Version) -> File:
-        return File(name, path, version, self.settings.rate_hz, self.settings.channels, self._file_clock)
+        settings = self.settings
+        return File(
+            name, path, version, settings.rate_hz, settings.channels, self._file_clock, settings.only_within
+        )
 
 
 class RawFeed(Feed):

@@ -12,6 +12,7 @@ from millwatch.errors import MillwatchError
 from millwatch.model.model import Model
 from millwatch.monitor.config.settings import MachineSettings
 from millwatch.monitor.inbox import FileMark, Inbox, Run
+from millwatch.monitor.journal import queries
 from millwatch.monitor.journal.writer import Journal
 from millwatch.monitor.readers import jobs
 from millwatch.monitor.readers.pool import ReaderEnded, Readers
@@ -23,6 +24,7 @@ from millwatch.monitor.sources.listing import Changes, Listing
 from millwatch.monitor.sources.recorder_clock import RecorderClock, is_unset
 from millwatch.monitor.sources.taken import Taken
 from millwatch.monitor.sources.waiting import Waiter, Waiting
+from millwatch.recordings.continuity import Samples
 from millwatch.recordings.windowing import CONTEXT_TIMES
 
 _POLL_S = 0.2
@@ -181,7 +183,7 @@ class Folder(FileFeed):
         """A file's time without opening it."""
         timing = self._file_clock.timing(self._path / waiter.name)
         start = timing.named and timing.named.replace(tzinfo=timing.named.tzinfo or timing.zone)
-        return _stamp(start, 0, waiter)
+        return self._stamp(start, 0, waiter)
 
     def _date(self, waiter: Waiter, *, with_samples: bool) -> _Dated | None:
         if (
@@ -199,7 +201,7 @@ class Folder(FileFeed):
                 waiter.arrived = time.time()
             waiter.checksum = scan.checksum
             length_s = (scan.n_filled or scan.n_times) / scan.source.rate_hz
-            return _Dated(waiter, scanned, _stamp(scan.source.start_time, length_s, waiter))
+            return _Dated(waiter, scanned, self._stamp(scan.source.start_time, length_s, waiter))
         return None
 
     def _scan(self, name: str, *, with_samples: bool) -> Scanned:
@@ -207,7 +209,7 @@ class Folder(FileFeed):
         return Scanned(file, self._readers.ask(jobs.scan, file, with_samples), self._readers)
 
     def _just_before(self, name: str) -> list[str]:
-        return [other for other in self._listing.just_before(name) if not self._waiting.has_failed(other)]
+        return [other for other in self._listing.neighbours(name) if not self._waiting.has_failed(other)]
 
     def _scan_again(self, name: str) -> Scanned:
         mark = self._taken.marks.get(name)
@@ -265,11 +267,33 @@ class Folder(FileFeed):
         with self._failing(waiter):
             tip = self._delivery.place(scanned, done)
             run = self._delivery.run_of(scanned, tip, stop, ended, is_backlog=is_backlog)
+            run.may_be_late = self._clock.may_be_late
             self._runs[waiter.name] = run, waiter
             self._taken.keep(run.mark or mark)
             if not is_backlog:
                 self._clock.note_present(file.stamp, waiter.arrived)
-            yield from self._delivery.steps(self._inbox, run, scanned, tip, stop, ended)
+            beyond = self._start_of_successor(scanned) if is_backlog and stop == scan.n_times else []
+            yield from self._delivery.steps(self._inbox, run, scanned, tip, stop, ended, beyond)
+
+    def _start_of_successor(self, file: Scanned) -> list[Samples]:
+        """Return the samples that complete the last windows of a file which came after the one that continues it.
+
+        That one was read as the start of a signal, so no window has spanned the two. If it raised an alarm at its very
+        start, those windows would only raise it again, and nothing is returned.
+        """
+        for name in self._listing.neighbours(file.file.name, later=True):
+            mark = self._taken.marks.get(name)
+            with suppress(MillwatchError):
+                if mark and not mark.origin and self._is_in_place(mark):
+                    successor = self._scan_again(name)
+                    overlap = file.overlap_with(successor)
+                    if overlap is None or queries.has_event(
+                        self._state, self.settings.name, name, self.margin_s
+                    ):
+                        continue
+                    n_times = round(self.window_s * file.part.rate_hz) - 1
+                    return [successor.read(overlap, min(max(n_times, overlap), successor.part.n_times))]
+        return []
 
     def _readable(self, file: _Dated, *, is_backlog: bool) -> int:
         """How far to read a file now, and to come back to it if that may not be all.
@@ -304,10 +328,10 @@ class Folder(FileFeed):
             _log.warning(f"{self.settings.name}: {problem}")
         self._inbox.note = self._clock_problem = problem
 
-
-def _stamp(start: datetime | None, length_s: float, waiter: Waiter) -> float:
-    """A time that states no zone, on a machine that has none, is on this computer's clock."""
-    with suppress(OverflowError, ValueError, OSError):
-        if start and not is_unset(start):
-            return start.timestamp() + length_s
-    return waiter.version[1] / 1e9
+    def _stamp(self, start: datetime | None, length_s: float, waiter: Waiter) -> float:
+        """Return when a file ended. A time without a zone is read in this computer's zone."""
+        ended = waiter.version[1] / 1e9
+        with suppress(OverflowError, ValueError, OSError):
+            if start and not is_unset(start):
+                ended = start.timestamp() + length_s
+        return ended + self.settings.clock_behind_s

@@ -52,6 +52,12 @@ class Scanned:
             raise MillwatchError(f"{self.file.path}: it was cut short while it was read.")
         return samples
 
+    def overlap_with(self, following: "Scanned") -> int | None:
+        """Return how many samples the two files share, or None unless `following` continues this one."""
+        part = self.part
+        end = End(part, self.read(max(part.n_times - EDGE_TIMES, 0), part.n_times))
+        return end.overlap_with(following.part, following.read)
+
 
 @dataclass(frozen=True)
 class Tip:

@@ -134,8 +134,8 @@ class Listing:
             return True
         return False
 
-    def just_before(self, name: str) -> list[str]:
-        """The recordings of its series that come just before this one, by name and by time of change."""
+    def neighbours(self, name: str, *, later: bool = False) -> list[str]:
+        """Return the recordings of the same series that come just before or after this one, by name and by time."""
         if not self._is_sorted:
             self._by_name.sort()
             self._by_time.sort()
@@ -144,8 +144,12 @@ class Listing:
         found: list[str] = []
         for order, key in (self._by_name, (_last_part(name), name)), (self._by_time, (changed_ns, name)):
             index = bisect_left(order, key)
-            near = (other for _, other in reversed(order[max(index - _NEIGHBOURS, 0) : index]))
-            others = (each for each in near if each != name and each in self.versions)
+            near = (
+                order[index : index + _NEIGHBOURS]
+                if later
+                else order[max(index - _NEIGHBOURS, 0) : index][::-1]
+            )
+            others = (each for _, each in near if each != name and each in self.versions)
             found += islice((each for each in others if are_in_series(each, name)), 1)
         return list(dict.fromkeys(found))
 

@@ -10,6 +10,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
+from millwatch.monitor.records import moment
+
 _STEADY_S = 6.0
 """How long, and over three files at least, the files' times must keep pace before they are corrected."""
 _LIVE_S = 60.0
@@ -39,6 +41,8 @@ class RecorderClock:
     def __init__(self, oldest_s: float) -> None:
         self._oldest_s = oldest_s
         self._behind_s = 0.0
+        self._certain_s = 0.0
+        """The part of that correction which late files cannot explain."""
         self._arrivals: deque[_Arrival] = deque(maxlen=round(3 * _LIVE_S))
         self._on_time_until = 0.0
         self._newest = -float("inf"), -float("inf")
@@ -52,17 +56,19 @@ class RecorderClock:
             self._arrivals.pop()
         lag_s, behind_s = arrived - stamp, self._fitting(arrived - stamp)
         if behind_s is None or self._keeps_pace(new, _STEADY_S, lambda each: each.total_s, stamp=stamp):
-            self._behind_s = lag_s  # No file comes from the future; or the clock stands still.
+            # No file comes from the future, so the recorder's clock is ahead. Or else it stands still.
+            self._behind_s = self._certain_s = lag_s
         elif lag_s - behind_s <= max(self._oldest_s - length_s, _JITTER_S):
-            self._behind_s = behind_s and min(behind_s, lag_s)
+            self._behind_s, self._certain_s = (min(behind_s, lag_s), self._certain_s) if behind_s else (0, 0)
             self._on_time_until = time.monotonic() + 1.5 * length_s + _JITTER_S
             if self._arrivals and self._arrivals[-1].stamp != stamp:
                 self._arrivals.clear()  # The pace of files that were on time vouches for no others.
-        elif time.monotonic() > self._on_time_until and (
-            self._keeps_pace(new, _STEADY_S, lambda each: each.stamp)
-            or self._keeps_pace(new, _LIVE_S, lambda each: each.total_s)
-        ):
-            self._behind_s = lag_s
+        elif time.monotonic() > self._on_time_until:
+            if self._keeps_pace(new, _STEADY_S, lambda each: each.stamp):
+                self._behind_s = lag_s
+                self._certain_s = lag_s if is_unset(moment(stamp)) else self._certain_s if behind_s else 0
+            elif self._keeps_pace(new, _LIVE_S, lambda each: each.total_s):
+                self._behind_s = self._certain_s = lag_s
         self._arrivals.append(new)
 
     def ended(self, stamp: float, arrived: float) -> float:
@@ -80,13 +86,28 @@ class RecorderClock:
         self._newest = stamp, self.ended(stamp, arrived)
 
     @property
+    def may_be_late(self) -> bool:
+        """Whether the files would be too old if the recorder's clock were right, and they all came equally late."""
+        return self._behind_s - self._certain_s > self._oldest_s
+
+    @property
     def problem(self) -> str | None:
         if abs(self._behind_s) < _WORTH_TELLING_S:
             return None
-        side = "behind" if self._behind_s > 0 else "ahead of"
+        side, error = (
+            "behind" if self._behind_s > 0 else "ahead of",
+            timedelta(seconds=round(abs(self._behind_s))),
+        )
+        if self.may_be_late:
+            return (
+                f"The files' times are {error} {side} this computer's clock. Either they arrive that late or "
+                "the recorder's clock is wrong, so the alarms go on working, but the values are uncertain. "
+                "If the files are new, set the recorder's clock, or give the machine a timezone or a "
+                "clock_behind_s."
+            )
         return (
-            f"The files' times are {timedelta(seconds=round(abs(self._behind_s)))} {side} this computer's clock, "
-            "and are corrected by that. Set the recorder's clock, or the machine's timezone."
+            f"The files' times are {error} {side} this computer's clock, and are corrected by that much. Set "
+            "the recorder's clock, or give the machine a timezone."
         )
 
     def _fitting(self, lag_s: float) -> float | None:

@@ -42,10 +42,6 @@ class Waiting:
         self._retries: list[tuple[float, int, Waiter]] = []
         self._backlog: list[tuple[bool, float, str, int, Waiter]] = []
 
-    @property
-    def has_backlog(self) -> bool:
-        return bool(self._backlog)
-
     def has_failed(self, name: str) -> bool:
         return name in self._waiters and self._waiters[name].has_failed
 

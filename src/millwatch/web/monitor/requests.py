@@ -3,12 +3,11 @@
 import time
 from typing import Annotated
 
-from pydantic import AfterValidator, AwareDatetime, BeforeValidator, Field
+from pydantic import AwareDatetime, BeforeValidator, Field
 
 from millwatch.errors import MillwatchError
-from millwatch.monitor.journal.export import FORMULA
 from millwatch.monitor.journal.queries import LARGEST_ID, Selection
-from millwatch.web.requests import Asked, Text
+from millwatch.web.requests import Asked, Label, Text
 
 _LAST_TIME = 7_258_118_400
 Id = Annotated[int, Field(ge=0, le=LARGEST_ID)]
@@ -16,12 +15,6 @@ Id = Annotated[int, Field(ge=0, le=LARGEST_ID)]
 
 def _split(text: str) -> list[str]:
     return text.split(",")
-
-
-def _label(label: str | None) -> str | None:
-    if label and FORMULA.match(label):
-        raise ValueError("must not begin with = + - or @, which a spreadsheet would run")
-    return label
 
 
 class Query(Asked):
@@ -64,7 +57,7 @@ class Shelving(Action):
 
 
 class Relabelling(Asked):
-    label: Annotated[Text, AfterValidator(_label)] = None
+    label: Label = None
     level: float | None = None
     start_s: float | None = None
     end_s: float | None = None

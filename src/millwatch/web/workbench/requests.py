@@ -5,8 +5,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, Field
 
 from millwatch.model.labels import Role
-from millwatch.report.tables import FORMULA
-from millwatch.web.requests import Asked, Text
+from millwatch.web.requests import Asked, Label
 
 LONGEST_EXCERPT_S = 20
 
@@ -15,8 +14,6 @@ Seconds = Annotated[float, Field(ge=-1e11, le=1e11)]
 
 
 def _label(label: str | None) -> str | None:
-    if label and FORMULA.match(label):
-        raise ValueError("must not begin with = + - or @, which a spreadsheet would run")
     if label and label.casefold() == "unfamiliar":
         raise ValueError(
             "must say what the sound was, since unfamiliar is the model's word for what it does not know"
@@ -69,7 +66,7 @@ class Labelled(Asked):
     name: Name
     from_s: Seconds = 0
     to_s: Seconds = 0
-    label: Annotated[Text, AfterValidator(_label)] = None
+    label: Annotated[Label, AfterValidator(_label)] = None
     level: float | None = None
     role: Role | None = None
 
@@ -82,6 +79,7 @@ class Watching(Asked):
     attempt: int
     name: Name
     source: Name
+    period_s: float = Field(0, ge=0, le=1e7)
 
 
 class CrashStop(Asked):

@@ -19,6 +19,7 @@ from millwatch.web.workbench import requests as asked
 from millwatch.web.workbench import uploads
 from millwatch.wording import clock
 from millwatch.workbench.bench import Bench
+from millwatch.workbench.page_wording import for_the_page
 from millwatch.workbench.settings import Settings
 
 T = TypeVar("T", bound=Asked)
@@ -54,9 +55,10 @@ def workbench_application(bench: Bench) -> Starlette:
             _post("cancel", asked.Nothing, lambda _: jobs.cancel()),
             _post("label", asked.Labelled, site.label),
             _post("undo", asked.Undoing, lambda body: bench.labelling.undo(body.number)),
-            _post("monitor", asked.Watching, lambda body: bench.monitor(**body.model_dump())),
+            _post("monitor", asked.Watching, lambda body: bench.monitoring.start(**body.model_dump())),
             _post("stop", asked.Nothing, lambda _: bench.monitoring.stop()),
         ],
+        for_the_page,
     )
 
 

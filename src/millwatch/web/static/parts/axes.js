@@ -42,9 +42,13 @@ const DAY_S = 86400;
 const TIME_STEPS_S = [1, 2, 5, 10, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10800, 21600, 43200]
   .concat([1, 2, 7, 14, 30, 60, 120].map((days) => days * DAY_S));
 
-/** Pairs of a time and its text, round on the local clock on both sides of a change to summer time. */
-export function timeTicks(from, to, count) {
-  const step = TIME_STEPS_S.find((each) => (to - from) / each <= count) ?? to - from;
+/**
+ * Returns pairs of a time and its label, for an axis `widthEm` wide. They are round on the local clock, also across a
+ * change to summer time.
+ */
+export function timeTicks(from, to, widthEm) {
+  const labelEm = (step) => (step < 60 ? 6 : 5); // A label with seconds is longer.
+  const step = TIME_STEPS_S.find((each) => (labelEm(each) * (to - from)) / each <= widthEm) ?? to - from;
   const zoneS = (time) => 60 * new Date(1000 * time).getTimezoneOffset();
   return multiples(from - zoneS(from), to - zoneS(to), step)
     .map((local) => local + zoneS(local + zoneS(local)))

@@ -31,7 +31,7 @@ export function trend(points, scale, from, to, gapS, widthEm = 20, isTall = fals
       class: "band", width: "100%", y: `${y(scale.normal_high)}%`, height: `${y(scale.normal_low) - y(scale.normal_high)}%`,
     }),
     axes.ticks(scale.low, scale.high, isTall ? 7 : 4).map((value) => [level("grid", y(value)), axes.leftLabel(y(value), value)]),
-    axes.timeTicks(from, to, widthEm / 5).map(([time, text]) =>
+    axes.timeTicks(from, to, widthEm).map(([time, text]) =>
       [upright("grid", x(time)), (1 - x(time) / 100) * widthEm > text.length / 5 && axes.bottomLabel(x(time), text)]),
     axes.limits(scale).map((limit) => level("limit", y(limit))),
     hasBand && isTall && h("text", { dx: "0.5em", y: `${y(scale.normal_high)}%`, dy: "1.2em" }, "normal"),

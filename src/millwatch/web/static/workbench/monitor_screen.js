@@ -39,7 +39,7 @@ export function monitorScreen() {
     machine?.condition === "backlog" && h("div", { class: "row question" },
       "Only a recording made just now gives a value here. An older one can be played as if it were live.",
       h("button", { type: "button", onclick: offerTrial }, "Choose one to play")),
-    machine?.problem && h("p", { class: "refusal" }, machine.problem),
+    machine && [machine.problem, ...Object.values(status.problems)].map((text) => text && h("p", { class: "refusal" }, text)),
     machine && (status.alarms.length ? h("ul", { class: "alarms", role: "alert" }, status.alarms.map(alarm)) : machine.quality !== "bad" && note("No alarm.")),
     machine?.condition === "starting" && !monitor.is_trial && h("p", {}, `It is waiting for a recording in ${bench.folder}${monitor.source === "." ? "" : `/${monitor.source}`}.`),
     monitor.url && (isLocal ? h("a", { class: "onward", href: monitor.url, target: "_blank", rel: "noreferrer" }, "Open the operator's page ›")
@@ -57,7 +57,8 @@ export function monitorScreen() {
       .map((file) => [examples.has(file) ? `${file} (has ${examples.get(file)})` : file, file]);
     const onsubmit = (event) => {
       event.preventDefault();
-      starting.run(() => post("monitor", valuesOf(event.target)), "Not started.");
+      const values = valuesOf(event.target);
+      starting.run(() => post("monitor", { ...values, period_s: values.period_s ?? 0 }), "Not started.");
     };
     return panel({ id: "source", title: monitor.is_running ? "Change the model or the source" : "Start monitoring" },
       !monitor.is_running && monitor.lines.length > 0 && h("p", { class: "refusal", role: "alert" }, `The monitor has ended. ${monitor.lines.at(-1)}`),
@@ -69,9 +70,13 @@ export function monitorScreen() {
           chosen === "folder"
             ? field("Folder, inside this one", { key: "folder", name: "source", required: true, list: "folders", value: monitor.is_trial === false ? monitor.source : "incoming" })
             : select("Recording", files, { key: "trial", name: "source", value: monitor.is_trial ? monitor.source : files[0]?.[1] }),
+          chosen === "folder" && field("Seconds between files", {
+            name: "period_s", type: "number", min: 0, step: "any", value: Math.round((monitor.is_trial === false ? monitor.period_s : found?.period_s) ?? 0) || "",
+          }),
           h("button", { class: "main", "aria-disabled": starting.isBusy }, monitor.is_running ? "Restart" : "Start")),
         h("datalist", { id: "folders" }, [".", ...(survey?.folders ?? [])].map((value) => h("option", { value }))),
-        note(chosen === "folder" ? "The folder is made if it is missing, and a dot means this folder itself. Files that are already there are read first."
+        note(chosen === "folder" ? "The folder is made if it is missing, and a dot means this folder itself. "
+          + "Check the seconds between files: if they exceed a minute, a value counts as good for one and a half times as long."
           : "It is played as if it were live. A recording that the model was trained on shows how it works, and not how well."),
         chosen === "trial" && monitor.is_running && !monitor.is_trial && note("The folder is then no longer watched, until you start that again."),
         starting.refusal()));

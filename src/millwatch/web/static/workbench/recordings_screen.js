@@ -50,17 +50,17 @@ export function recordingsScreen() {
       settling.run(() => post("settings", { changes: valuesOf(event.target) }), "Not changed.");
     };
     return panel({ title: "How to read them" },
-      needsRate && h("p", { class: "question" }, "Some files do not state their sampling rate. Enter it, from the recorder's settings."),
+      needsRate && h("p", { class: "question" }, "Some files do not state their sample rate. Enter it, from the recorder's settings."),
       survey.needs_date_order && h("p", { class: "question" }, "The day and the month in the files' names could be swapped. Choose their order."),
       h("form", { onsubmit },
         h("div", { class: "fields" },
-          field("Sampling rate (Hz)", { name: "rate_hz", inputmode: "decimal", size: 14, value: given.rate_hz, placeholder: "as the files state" }),
+          field("Sample rate (Hz)", { name: "rate_hz", inputmode: "decimal", size: 14, value: given.rate_hz, placeholder: "as the files state" }),
           field("Channels", { name: "channels", size: 14, value: given.channels, placeholder: "all, or 1, 3" }),
           field("Time zone", { name: "timezone", size: 16, value: given.timezone, list: "zones", placeholder: "as the files state" }),
           select("Order of dates", ORDERS, { name: "date_order", value: given.date_order ?? "" }),
           h("button", { class: needsRate ? "main" : null, "aria-disabled": settling.isBusy }, "Apply")),
         h("datalist", { id: "zones" }, ZONES), settling.refusal()),
-      note("Leave out channels that are no vibration or sound, such as a tacho. The time zone matters when you use a historian's export."));
+      note("Leave out channels that carry neither vibration nor sound, such as a temperature. The time zone is needed to match a historian's export, and for the monitor to tell new files from old ones."));
   }
 
   return (bench) => {

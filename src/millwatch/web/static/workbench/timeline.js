@@ -40,13 +40,13 @@ function loudness({ loudness_db: levels, loudness_range_db: [low, high] }) {
 }
 
 /** `timeTicks` thinks in the browser's zone, and the axis in the recordings' own. */
-function timeTicks(found, from, to, count) {
+function timeTicks(found, from, to, widthEm) {
   const zoneS = (time) => 60 * new Date(1000 * time).getTimezoneOffset();
   if (!found.has_clock) {
     const unitS = to - from > 7200 ? 3600 : to - from > 300 ? 60 : 1;
-    return axes.ticks(from / unitS, to / unitS, count).map((value) => [value * unitS, placeText(found, value * unitS)]);
+    return axes.ticks(from / unitS, to / unitS, widthEm / 5).map((value) => [value * unitS, placeText(found, value * unitS)]);
   }
-  return axes.timeTicks(from + zoneS(from), to + zoneS(to), count).map(([time, text]) => [time - zoneS(time), text]);
+  return axes.timeTicks(from + zoneS(from), to + zoneS(to), widthEm).map(([time, text]) => [time - zoneS(time), text]);
 }
 
 function layers(found, shown, widthEm) {
@@ -64,7 +64,7 @@ function layers(found, shown, widthEm) {
       h("canvas", { width: shades[0].length, height: shades.length, drawn: (canvas) => paint(canvas, shades) }),
       h("svg", { role: "img", "aria-label": "Spectrogram" },
         HERTZ.filter((hz) => hz > hertz.at(-1) && hz < hertz[0]).map((hz) => axes.leftLabel(rowOf(hz), hz < 1000 ? `${hz} Hz` : `${hz / 1000} kHz`)),
-        timeTicks(found, from, to, widthEm / 5).map(([time, text]) => axes.bottomLabel(x(time), text)))),
+        timeTicks(found, from, to, widthEm).map(([time, text]) => axes.bottomLabel(x(time), text)))),
   ];
 }
 

@@ -8,7 +8,7 @@ import { Failure, fetched, post, withQuery } from "../parts/requests.js";
 import { downloadButton, facts, field, note, panel, select } from "../parts/widgets.js";
 import { duration, timeText } from "../parts/wording.js";
 import { ROLES } from "./label_form.js";
-import { commands, folded, messages, notExplored, onward, outcome } from "./pieces.js";
+import { commands, folded, messages, notExplored, onward, outcome, valuesOf } from "./pieces.js";
 import { dropZone } from "./uploads.js";
 
 const TONES = { good: "✓ Good", warn: "! Look closely", bad: "✕ Not good enough" };
@@ -85,14 +85,21 @@ export function trainScreen() {
       note("In the level's own unit. Without them the level is shown, and raises no alarm."),
       settings.historian && folded("If the mill stops, or the clocks differ",
         h("div", { class: "fields" },
-          field("It runs when", { name: "running", value: settings.running, placeholder: "such as POWER>500" }),
-          field("The historian's clock is ahead by", { name: "lag", value: settings.lag, placeholder: "such as 1h" }))),
+          field("The mill runs when", { name: "running", value: settings.running, placeholder: "such as POWER>500" }),
+          field("Historian's clock is ahead by", { name: "lag", value: settings.lag, placeholder: "such as 1h" }),
+          field("Historian's time zone", { name: "historian_timezone", value: settings.historian_timezone, placeholder: "that of the recordings" }))),
     ];
   }
 
+  const windowAndTacho = ({ settings }) => folded("The window, and a mill's tacho",
+    h("div", { class: "fields" },
+      field("Window (s)", { name: "window_s", type: "number", min: 0, step: "any", value: settings.window_s, placeholder: "1" }),
+      field("Tacho channel", { name: "tacho", value: settings.tacho, placeholder: "none" })),
+    note("The model gives one answer for each window. On a mill, a window should span a whole turn, which takes about 4 s at a diameter of 5 m."));
+
   async function train(form) {
-    const { low, high, ...others } = Object.fromEntries(new FormData(form));
-    const bounds = [low, high].map((text) => text?.trim().replace(",", ".")).filter(Boolean);
+    const { low, high, ...others } = valuesOf(form);
+    const bounds = [low, high].map((text) => text?.replace(",", ".")).filter(Boolean);
     if (bounds.length && !(Number(bounds[0]) < Number(bounds[1]))) throw new Failure("Enter both bounds as numbers, the lower one first, or neither.");
     await post("settings", { changes: { ...others, bounds: bounds.join() } });
     await post("train", {});
@@ -114,6 +121,7 @@ export function trainScreen() {
         historian(bench),
         h("form", { onsubmit },
           (settings.historian || found.labels.some((each) => each.has_level)) && levels(bench),
+          windowAndTacho(bench),
           h("div", { class: "row" }, h("button", { class: "main", "aria-disabled": training.isBusy || Boolean(bench.job) }, "Train and score"),
             note("It is scored on recordings that it was not trained on. Earlier models are kept."))),
         training.refusal(), outcome(bench, "train", "Training was cancelled.")),
