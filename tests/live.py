@@ -20,6 +20,7 @@ import soundfile
 
 from millwatch import service, simulate
 from millwatch.monitor import check_plant
+from millwatch.monitor.analysis.batches import analyse_together
 from millwatch.monitor.inbox import Run
 from millwatch.monitor.outputs.output import Output
 from millwatch.monitor.records import AlarmRecord, Reading
@@ -159,11 +160,14 @@ class Rig(Output):
         inbox.skip(run, lost)
         for start in range(0, samples.shape[1], block):
             inbox.put(run, samples[:, start : start + block], wait=True)
-        self.do(lambda each: each.analyse(), machine)
+        self.analyse(machine)
 
     def finish(self, machine="m"):
         self.monitor.machines[machine].inbox.finish(self._runs.pop(machine))
-        self.do(lambda each: each.analyse(), machine)
+        self.analyse(machine)
+
+    def analyse(self, machine="m"):
+        self.do(lambda each: analyse_together([each.analysis()]), machine)
 
     def do(self, action, machine="m"):
         self.monitor.command(machine, action).result(60)

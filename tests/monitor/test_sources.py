@@ -14,7 +14,6 @@ from live import RATE, mill_signal, needs, until, write_wav
 
 import millwatch
 from millwatch.errors import MillwatchError
-from millwatch.monitor.analysis.machine import Machine
 from millwatch.monitor.config.settings import MachineSettings
 from millwatch.monitor.inbox import Inbox, Run
 from millwatch.monitor.sources import sound
@@ -75,7 +74,7 @@ def pipe_in(rig, mill_path):
         Pcm(machine.settings.model_copy(update=RAW | more), live.status().plan.model, None).read(
             chunks, machine.inbox
         )
-        live.do(Machine.analyse)
+        live.analyse()
         return [reading.row for reading in live.readings()]
 
     return send

@@ -245,13 +245,17 @@ class Model(Contents):
         vitals: NDArray[np.float64],
         start_s: NDArray[np.float64],
         end_s: NDArray[np.float64],
+        in_full: NDArray[np.bool_] | bool = False,
     ) -> Readings:
-        """Readings that give the same events of impacts as `read_windows`, with its work done only where it counts."""
+        """Readings that give the same events of impacts as `read_windows`, with its work done only where it counts.
+
+        The windows that `in_full` marks get that reading in any case.
+        """
         assert self._hearing is not None
         if self.turning:  # Only the full reading asks the tacho whether the machine has stopped.
             return self.read_windows(windows, vitals, start_s, end_s)
         readings = Readings.blank(start_s, end_s, self.labels, self.has_levels, self.window.n_channels)
-        rows = np.flatnonzero(self.health.healthy(vitals))
+        rows = np.flatnonzero(self.health.healthy(vitals) & np.logical_not(in_full))
         if len(rows) and Role.STOPPED not in self.roles.values():
             running = rows[self.stop(windows.take(rows), np.zeros(len(rows), bool)) == Stop.NONE]
             self._hearing.pass_calm(readings, windows, running)

@@ -21,14 +21,27 @@ from millwatch.recordings.windowing import Cut
 log = logging.getLogger("millwatch")
 
 Array = NDArray[np.float64]
+ReadWindows = Callable[[Windows, Array, Array, Array], Readings]
+"""Takes windows, their vitals, their starts and their ends, as `Model.read_windows` does."""
+
+
+def read_cut(
+    cut: Cut, window: WindowFormat, read_windows: ReadWindows, removes_spikes: bool
+) -> tuple[Readings, Windows, Array]:
+    """The readings of some windows, with the windows as the model took them, and their vitals."""
+    samples, vitals = examine(cut)
+    spikes = remove_spikes(samples) if removes_spikes else 0
+    windows = Windows.of(samples, window, tacho_features(cut, samples, window.rate_hz))
+    readings = read_windows(windows, vitals, cut.start_s, cut.end_s)
+    readings.spikes[:] = spikes
+    return readings, windows, vitals
 
 
 @dataclass(frozen=True)
 class Stream:
     """Takes blocks of shape (n_channels, any length), and gives each window's reading once it is complete."""
 
-    read_windows: Callable[[Windows, Array, Array, Array], Readings]
-    """As `Model.read_windows`."""
+    read_windows: ReadWindows
     window: WindowFormat
     intake: Intake
     start_s: float
@@ -47,7 +60,7 @@ class Stream:
         """The readings of the source's own blocks, on every core."""
 
         def read(cut: Cut) -> Readings:
-            readings = self.read_cut(cut)[0]
+            readings = self._read_cut(cut)
             advance(len(readings))
             return readings
 
@@ -57,19 +70,13 @@ class Stream:
             log.warning(f"{description}: {self._spikes_in(readings)}")
         return readings
 
-    def read_cut(self, cut: Cut) -> tuple[Readings, NDArray[np.float32], Array]:
-        """The readings of windows that `intake` gave, with the centred samples and the vitals behind them."""
-        samples, vitals = examine(cut)
-        times = self.start_s + cut.start_s, self.start_s + cut.end_s
-        spikes = remove_spikes(samples) if self.removes_spikes else 0
-        windows = Windows.of(samples, self.window, tacho_features(cut, samples, self.window.rate_hz))
-        readings = self.read_windows(windows, vitals, *times)
-        readings.spikes[:] = spikes
+    def _read_cut(self, cut: Cut) -> Readings:
+        readings = read_cut(cut.delayed(self.start_s), self.window, self.read_windows, self.removes_spikes)[0]
         readings.set_clock(self.start_time)
-        return readings, samples, vitals
+        return readings
 
     def _read(self, cuts: Iterable[Cut]) -> Readings:
-        return self._join([self.read_cut(cut)[0] for cut in cuts])
+        return self._join([self._read_cut(cut) for cut in cuts])
 
     def _join(self, parts: list[Readings]) -> Readings:
         if parts:

@@ -1,7 +1,7 @@
 """Cutting a stream of samples into windows at a model's rate, with the same result for any block size."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -40,10 +40,20 @@ class Strip:
         """Shape (n_windows, n_channels, n_times)."""
         return sliding_window_view(self.signal, self.n_times, axis=1).swapaxes(0, 1)[self.starts]
 
+    @classmethod
+    def join(cls, strips: Sequence["Strip"]) -> "Strip":
+        """Strips with the same channels and length of window, one after the other."""
+        parts = [each.signal[:, each.starts[0] : each.starts[-1] + each.n_times] for each in strips]
+        starts, length = [], 0
+        for each, part in zip(strips, parts, strict=True):
+            starts.append(each.starts + (length - each.starts[0]))
+            length += part.shape[1]
+        return cls(np.concatenate(parts, axis=1), np.concatenate(starts), strips[0].n_times)
+
 
 @dataclass(frozen=True)
 class Cut:
-    """Consecutive windows."""
+    """Some windows, with their times in seconds."""
 
     start_s: NDArray[np.float64]
     end_s: NDArray[np.float64]
@@ -53,6 +63,27 @@ class Cut:
     """At the source's rate. Resampling smooths over clipping and dropouts, so health is judged on these."""
     tacho: Strip | None = None
     """One channel, at the wanted rate."""
+
+    @classmethod
+    def join(cls, cuts: Sequence["Cut"]) -> "Cut":
+        """The windows of cuts that have one format and one source rate. They may come from different signals."""
+        if len(cuts) == 1:
+            return cuts[0]
+        resampled = Strip.join([cut.resampled for cut in cuts])
+        tachos = [cut.tacho for cut in cuts if cut.tacho]
+        return cls(
+            np.concatenate([cut.start_s for cut in cuts]),
+            np.concatenate([cut.end_s for cut in cuts]),
+            resampled,
+            resampled
+            if cuts[0].original is cuts[0].resampled
+            else Strip.join([cut.original for cut in cuts]),
+            Strip.join(tachos) if tachos else None,
+        )
+
+    def delayed(self, delay_s: float) -> "Cut":
+        """With its times that much later."""
+        return replace(self, start_s=self.start_s + delay_s, end_s=self.end_s + delay_s) if delay_s else self
 
     def with_last_as_tacho(self) -> "Cut":
         resampled, original = (

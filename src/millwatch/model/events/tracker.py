@@ -2,7 +2,9 @@
 
 import math
 from collections import deque
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from millwatch.model.events.background import Background
 from millwatch.model.events.rule import EventRule
@@ -24,6 +26,28 @@ class Event:
     """Which sensors heard what impacts, or else what was unfamiliar in the windows that raised it, if anything was."""
 
 
+class Evidence(NamedTuple):
+    """What one window says of a rule's events, whatever came before it."""
+
+    start_s: float
+    end_s: float
+    value: float
+    reason: str | None
+    scores: list[float] | None
+    """Those of its impacts, if they count towards the background and the background counts against them."""
+
+
+def evidence_by_window(rule: EventRule, readings: Readings) -> list[Evidence]:
+    """The readings need not be of one signal, so the monitor works this out for many machines at once."""
+    reasons = readings.impact_reason if rule.impacts else readings.reason
+    columns = readings.start_s, readings.end_s, rule.evidence(readings), reasons, readings.impacts
+    rows = zip(*(column.tolist() for column in (*columns, rule.is_agreed(readings))), strict=True)
+    return [
+        Evidence(start_s, end_s, value, reason, None if is_agreed else scores)
+        for start_s, end_s, value, reason, scores, is_agreed in rows
+    ]
+
+
 class EventTracker:
     """Takes consecutive readings in blocks of any size. `open` is the event in progress, if any."""
 
@@ -38,18 +62,17 @@ class EventTracker:
 
     def push(self, readings: Readings) -> list[Event]:
         """The events that these readings end. A sensor fault or a stop ends one, and starts the smoothing afresh."""
+        return self.push_evidence(evidence_by_window(self.rule, readings))
+
+    def push_evidence(self, windows: Iterable[Evidence]) -> list[Event]:
+        """As `push`, from what `evidence_by_window` gives for the readings."""
         rule, ended = self.rule, []
-        reasons = readings.impact_reason if rule.impacts else readings.reason
-        columns = (
-            readings.start_s.tolist(),
-            readings.end_s.tolist(),
-            self._evidence(readings),
-            reasons.tolist(),
-        )
-        for start_s, end_s, evidence, reason in zip(*columns, strict=True):
+        for start_s, end_s, evidence, reason, scores in windows:
             if math.isnan(evidence):
                 ended += self.finish()
                 continue
+            if self._background and scores:
+                evidence -= self._background.push(scores)
             self._recent.append(evidence)
             self._reasons.append(reason)
             # Until there are enough windows, the missing ones count as just too weak to hold an event open.
@@ -72,17 +95,6 @@ class EventTracker:
             elif mean >= rule.off:
                 self.open = replace(self.open, end_s=end_s)
         return ended
-
-    def _evidence(self, readings: Readings) -> list[float]:
-        """The rule's, less the background."""
-        rule, background = self.rule, self._background
-        evidence = rule.evidence(readings).tolist()
-        if background:
-            rows = zip(readings.impacts.tolist(), rule.is_agreed(readings).tolist(), strict=True)
-            for row, (scores, is_agreed) in enumerate(rows):
-                if not (is_agreed or math.isnan(evidence[row])):
-                    evidence[row] -= background.push(scores)
-        return evidence
 
     def finish(self) -> list[Event]:
         """End the event in progress, at the end of the signal or at a gap in it."""

@@ -3,7 +3,7 @@
 import math
 from collections import deque
 
-from millwatch.model.events.normal_nearby import MARGIN_WINDOWS, is_surely_normal
+from millwatch.model.events.normal_nearby import MARGIN_WINDOWS
 from millwatch.model.events.rule import OVERLAP
 from millwatch.model.events.tracker import Event, EventTracker
 from millwatch.model.readings import UNFAMILIAR
@@ -18,7 +18,6 @@ class EventWatch:
     """One tracker for each target that an alarm watches. The events are those that `Model.events` finds in a file."""
 
     def __init__(self, plan: WatchPlan) -> None:
-        self._model = plan.model
         self._window_s, self._normal_label = plan.model.window_s, plan.model.normal_label
         self._trackers = {target: EventTracker(rule) for target, rule in plan.rules.items()}
         self._named = [tracker for target, tracker in self._trackers.items() if target != UNFAMILIAR]
@@ -31,13 +30,17 @@ class EventWatch:
 
     def push(self, seen: Observation) -> list[Event]:
         """Take the next window, and give the events that it ends."""
-        readings = seen.readings
-        ended = [event for target in seen.targets for event in self._trackers[target].push(readings)]
+        ended = [
+            event
+            for target in seen.targets
+            for event in self._trackers[target].push_evidence([seen.evidence(target)])
+        ]
         self._named_end_s = max([self._named_end_s, *(each.open.end_s for each in self._named if each.open)])
         if self._trended and self._trended.target in seen.targets:
-            self._evidence += [x for x in self._trended.evidence(readings).tolist() if not math.isnan(x)]
+            value = seen.evidence(self._trended.target).value
+            self._evidence += [] if math.isnan(value) else [value]
         if seen.targets and not self._is_normal(seen):
-            self._abnormal.append((float(readings.start_s[0]), seen.end_s))
+            self._abnormal.append((seen.start_s, seen.end_s))
         return ended
 
     def finish(self) -> list[Event]:
@@ -73,9 +76,9 @@ class EventWatch:
         if not self._normal_label:
             return None
         margin_s = MARGIN_WINDOWS * self._window_s
-        ends_s = [end_s for start_s, end_s in self._abnormal if start_s < seen.readings.start_s[0] - margin_s]
+        ends_s = [end_s for start_s, end_s in self._abnormal if start_s < seen.start_s - margin_s]
         return max(ends_s, default=-math.inf) + margin_s, self._normal_label
 
     def _is_normal(self, seen: Observation) -> bool:
         is_calm = bool(self._normal_label) and not any(tracker.open for tracker in self._trackers.values())
-        return is_calm and is_surely_normal(self._model, seen.readings)[0]
+        return is_calm and seen.batch.is_surely_normal[seen.index]

@@ -7,7 +7,6 @@ from functools import partial
 
 import numpy as np
 
-from millwatch.features.windows import Windows
 from millwatch.model.events.tracker import Event
 from millwatch.model.health import SILENT
 from millwatch.model.labels import Role, with_role
@@ -93,12 +92,13 @@ class Judge:
 
     def sensors(self, seen: Observation) -> tuple[Sensor, ...]:
         model, failed = self._model, seen.readings.failed[0]
-        faults = model.health.faults(seen.vitals) if failed.any() else [None] * len(failed)
+        faults = model.health.faults(seen.batch.vitals[seen.index]) if failed.any() else [None] * len(failed)
         faults = [
             fault or SILENT if has_failed else None for fault, has_failed in zip(faults, failed, strict=True)
         ]
-        loudness_db = model.stop.loudness_db(Windows.of(seen.samples[None], model.window))
-        levels = np.vstack([loudness_db, model.stop.trained_db]).T.tolist()
+        levels = zip(
+            seen.batch.loudness_db[seen.index].tolist(), *model.stop.trained_db.tolist(), strict=True
+        )
         rows = [(*row, n) for row, n in zip(levels, self._spikes.tolist(), strict=True)]
         return tuple(Sensor(model.channels.name(i), fault, *rows[i]) for i, fault in enumerate(faults))
 
@@ -229,7 +229,7 @@ class Judge:
             end_s=0,
             peak=None,
             rate_hz=self._model.rate_hz,
-            samples=seen.samples,
+            samples=seen.copy_samples(),
         )
         for clip in self._recorder.begin(
             event, is_open=is_open, normal=self._events.normal_before(seen) if is_open else None

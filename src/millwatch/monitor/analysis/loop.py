@@ -13,6 +13,7 @@ from itertools import cycle, islice
 from millwatch import progress
 from millwatch.cores import serial_blas
 from millwatch.errors import MillwatchError
+from millwatch.monitor.analysis.batches import Analysis, analyse_together
 from millwatch.monitor.analysis.machine import Machine
 from millwatch.monitor.analysis.models import Models
 from millwatch.monitor.config.settings import Plant
@@ -61,7 +62,7 @@ class Monitor:
         machines = self.machines.values()
         turns = cycle(machines)
         threading.Thread(target=self._models.watch, args=(self._offer, self._ended), daemon=True).start()
-        # A window is too small to share out, and idle BLAS threads spin.
+        # The batches are shared out among the cores here, and idle BLAS threads would spin.
         with progress.hidden(), serial_blas():
             try:
                 for machine in machines:
@@ -72,10 +73,7 @@ class Monitor:
                     self._wake.wait(self._tick_s)
                     self._wake.clear()
                     self._analyse_some_backlog(turns)
-                    for machine in machines:
-                        if not self.is_stopping and machine.analyse():
-                            self._publish(machine)
-                            self._between()
+                    self._analyse_the_present()
                     self._between()
             finally:
                 self._ended.set()
@@ -105,6 +103,22 @@ class Monitor:
         self._wake.set()
         return future
 
+    def _analyse_the_present(self) -> None:
+        """All that the sources have delivered, in groups of machines whose windows are read together."""
+        waiting = deque(machine for machine in self.machines.values() if machine.inbox.is_waiting)
+        group: list[Machine] = []
+
+        def analyses() -> Iterator[Analysis]:
+            while waiting:
+                group.append(waiting.popleft())
+                yield group[-1].analysis()
+
+        while waiting and not self.is_stopping:
+            group.clear()
+            analyse_together(analyses())
+            self._publish(*group)
+            self._between()
+
     def _analyse_some_backlog(self, turns: Iterator[Machine]) -> None:
         """A few windows of one machine's old files, so that no amount of them delays what is fresh."""
         for machine in islice(turns, len(self.machines)):
@@ -115,7 +129,7 @@ class Monitor:
                 return
 
     def _between(self) -> None:
-        """Operators and the clock are served between machines, however long a round of them takes."""
+        """Operators and the clock are served between groups of machines, however long a round of them takes."""
         while self._commands:
             machine, action, future = self._commands.popleft()
             if not future.set_running_or_notify_cancel():
@@ -141,7 +155,7 @@ class Monitor:
                 output.beat()
 
     def _publish(self, *machines: Machine) -> None:
-        """Machines that go stale together share one flush of the journal."""
+        """Machines that raise alarms together share one flush of the journal."""
         news = [(machine, machine.records()) for machine in machines]
         # The journal comes first, so that no power cut can take back an alarm that anyone has seen.
         self.journal.write([record for _, records in news for record in records])

@@ -11,6 +11,7 @@ import numpy as np
 from millwatch.errors import MillwatchError
 from millwatch.monitor.alarms.panel import Panel
 from millwatch.monitor.alarms.relay import relay_to
+from millwatch.monitor.analysis.batches import Analysis, analyse_together
 from millwatch.monitor.analysis.judge import Judge
 from millwatch.monitor.analysis.observer import Observation, Observer
 from millwatch.monitor.analysis.track import Track
@@ -68,26 +69,24 @@ class Machine:
         first_s = _FIRST_READING_S + self.status.plan.model.window_s / self.feed.speed + self.feed.lead_s
         self._update(expires=self._ticked + self.feed.patience_s() + first_s)
 
-    def analyse(self) -> bool:
-        """Take all that the source has delivered, and say whether there was any."""
-        return self._analyse(self.inbox.take(), self._present)
+    def analysis(self) -> Analysis:
+        """Of all that the source has delivered. Nothing else may be asked of the machine until it has ended."""
+        return self._analysis(self.inbox.take(), self._present)
 
-    def analyse_backlog(self) -> bool:
-        return self._analyse(self.inbox.take_backlog(), self._past)
+    def analyse_backlog(self) -> None:
+        analyse_together([self._analysis(self.inbox.take_backlog(), self._past)])
 
-    def _analyse(self, pieces: list[Piece], track: Track) -> bool:
+    def _analysis(self, pieces: list[Piece], track: Track) -> Analysis:
         for piece in _joined(pieces):
             if piece.run.refusal:
                 continue
             try:
-                with np.errstate(all="ignore"):  # Any bytes may come as samples. They are a sensor fault.
-                    self._take(piece, track)
+                yield from self._take(piece, track)
             except MillwatchError as error:
                 self._refuse(piece.run, track, str(error))
             except Exception as error:  # One machine's trouble must not stop the others.
                 _log.exception(f"{self.settings.name}: the analysis failed.")
                 self._refuse(piece.run, track, f"{piece.run.source.name}: the analysis failed ({error!r}).")
-        return bool(pieces)
 
     def tick(self) -> None:
         """What depends on the clock: staleness, and the ends of shelves."""
@@ -143,11 +142,11 @@ class Machine:
         )
         return Track(plan, judge, self._complain)
 
-    def _take(self, piece: Piece, track: Track) -> None:
+    def _take(self, piece: Piece, track: Track) -> Analysis:
         run = piece.run
         if track.is_gap_before(piece):
             self._update(gaps=self.status.gaps + 1)
-        judged = track.take(piece)
+        judged = yield from track.take(piece)
         self._source = run.source
         if run.mark:
             self._records.append(FileProgress(self.settings.name, run.mark))
@@ -165,7 +164,7 @@ class Machine:
         """What the outputs show of the latest window. However it was delayed, an old one gives no value."""
         age_s, valid_s = time.time() - ended, self.feed.patience_s(run.wait_s)
         if not run.is_backlog and age_s < self.feed.oldest_s:
-            answer = replace(answer, sensors=self._present.judge.sensors(seen), window=seen.samples.copy())
+            answer = replace(answer, sensors=self._present.judge.sensors(seen), window=seen.copy_samples())
             self._too_old, valid_s = None, min(valid_s, self.feed.oldest_s - age_s)
         elif self.status.now().answer.condition not in ("starting", "stale", "backlog"):
             return {}  # An old file does not displace what is known of the present.

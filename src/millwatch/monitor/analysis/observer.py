@@ -2,15 +2,18 @@
 
 import math
 from bisect import bisect
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
-from operator import itemgetter
+from collections.abc import Generator, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from operator import attrgetter, itemgetter
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from millwatch.model.events.tracker import Evidence
 from millwatch.model.readings import Readings
+from millwatch.monitor.analysis.batches import Batch, Request
 from millwatch.monitor.charge import Charge
 from millwatch.monitor.config.watch_plan import WatchPlan
 from millwatch.monitor.inbox import Link
@@ -18,15 +21,13 @@ from millwatch.recordings.source import Source
 from millwatch.recordings.windowing import Cut
 
 
-@dataclass(slots=True)
+@dataclass
 class Observation:
-    """One window."""
+    """One window, which is the row `index` of its batch."""
 
-    readings: Readings
-    status: str
-    samples: NDArray[np.float32]
-    """Centred, of shape (n_channels, n_times)."""
-    vitals: NDArray[np.float64]
+    batch: Batch
+    index: int
+    start_s: float
     end_s: float
     targets: tuple[str, ...]
     """The targets of events whose hop it lies on."""
@@ -44,6 +45,21 @@ class Observation:
     charge: Charge | None = None
     """Where the machine's rotation is measured."""
 
+    @cached_property
+    def readings(self) -> Readings:
+        return self.batch.readings[self.index : self.index + 1]
+
+    @property
+    def status(self) -> str:
+        return self.batch.statuses[self.index]
+
+    def copy_samples(self) -> NDArray[np.float32]:
+        """Centred, of shape (n_channels, n_times). A view would keep the whole batch in memory."""
+        return self.batch.samples[self.index].copy()
+
+    def evidence(self, target: str) -> Evidence:
+        return self.batch.evidence(target)[self.index]
+
     @property
     def file_s(self) -> float:
         """Its end, from the start of its file."""
@@ -51,8 +67,8 @@ class Observation:
 
     def row(self) -> dict[str, Any]:
         """The prediction row, without the `time`, which the monitor gives each reading itself."""
-        row = {name: each.item() for name, each in self.readings.columns(self.file).items() if name != "time"}
-        return row | {"start_s": row["start_s"] - self.origin_s, "end_s": self.file_s}
+        row = {name: column[self.index] for name, column in self.batch.columns.items()}
+        return row | {"file": self.file, "start_s": self.start_s - self.origin_s, "end_s": self.file_s}
 
 
 @dataclass
@@ -72,62 +88,61 @@ class _Lane:
     """The windows at one hop, in samples."""
 
     def __init__(self, plan: WatchPlan, source: Source, hop: int, targets: tuple[str, ...]) -> None:
-        self.stream = plan.model.stream(source, hop / plan.model.rate_hz)
-        self.hop, self.targets, self._tacho = hop, targets, plan.model.channels.tacho
-        self._between = self.stream
-        """Reads the windows that serve only the events."""
-        if targets and all(plan.rules[target].impacts for target in targets):
-            self._between = replace(self.stream, read_windows=plan.model.read_for_events)
+        self._model, self._start_s = plan.model, source.start_s
+        self.intake = plan.model.stream(source, hop / plan.model.rate_hz).intake
+        self.hop, self.targets = hop, targets
+        self._needs_only_impacts = bool(targets) and all(plan.rules[target].impacts for target in targets)
         self.reports = self.records = False
+        """Whether its back-to-back windows are the reported ones, and whether its samples go into the clips."""
         self._count, self._has_begun = 0, False
         self._n_surplus = 0
         """How many of the next samples lie before those that the next window needs."""
 
     def take_up(self, position: int, before: "_Lane | None") -> None:
         """Be given the signal from the sample at `position` on, and go on with the window after those of `before`."""
-        intake = self.stream.intake
-        self._count = before._count if before else intake.window_at(position)
+        self._count = before._count if before else self.intake.window_at(position)
         self._has_begun = bool(before and before._has_begun)
-        self._n_surplus = intake.skip_to(self._count) - position
+        self._n_surplus = self.intake.skip_to(self._count) - position
 
-    def push(self, block: NDArray[np.floating]) -> Iterator[Cut]:
+    def cut(self, block: NDArray[np.floating] | None) -> Iterator[Cut]:
+        """The windows that `block` completes, or with None the last windows of the signal."""
+        if block is None:
+            return self.intake.finish()
         if (n_surplus := self._n_surplus) and block.size:
             self._n_surplus = max(n_surplus - block.shape[1], 0)
             # A resampler starts before its first window, where there may be no samples.
             block = (
                 block[:, n_surplus:] if n_surplus > 0 else np.pad(block, ((0, 0), (-n_surplus, 0)), "edge")
             )
-        return self.stream.intake.push(block) if block.size else iter(())
+        return self.intake.push(block) if block.size else iter(())
 
-    def observe(self, cuts: Iterator[Cut], whereabouts: _Whereabouts) -> Iterator[Observation]:
-        for cut in cuts:
-            starts = self.hop * (self._count + np.arange(len(cut.start_s)))
-            has_reported = self.reports and not (starts % self.stream.window.n_times).all()
-            readings, samples, vitals = (self.stream if has_reported else self._between).read_cut(cut)
-            statuses, starts_s = readings.status.tolist(), readings.start_s.tolist()
-            recorded = self._with_tacho(cut) if self.records else samples
-            for i, end_s in enumerate(readings.end_s.tolist()):
-                file, origin_s, is_replayed = whereabouts.of(starts_s[i], end_s)
-                yield Observation(
-                    readings=readings[i : i + 1],
-                    status=statuses[i],
-                    samples=samples[i],
-                    vitals=vitals[i],
-                    end_s=end_s,
-                    targets=self.targets,
-                    is_reported=self.reports and self._count * self.hop % samples.shape[-1] == 0,
-                    fresh=recorded[i, :, -self.hop if self._has_begun else 0 :] if self.records else None,
-                    file=file,
-                    origin_s=origin_s,
-                    is_replayed=is_replayed,
-                )
-                self._count, self._has_begun = self._count + 1, True
+    def request(self, cut: Cut) -> tuple[Request, list[bool]]:
+        """What to ask of the model for the next windows, and which of them are reported."""
+        numbers = range(self._count, self._count + len(cut.start_s))
+        self._count = numbers.stop
+        is_reported = [self.reports and n * self.hop % cut.resampled.n_times == 0 for n in numbers]
+        is_in_full = is_reported if self._needs_only_impacts else [True] * len(numbers)
+        return Request(self._model, cut.delayed(self._start_s), is_in_full), is_reported
 
-    def _with_tacho(self, cut: Cut) -> NDArray[np.floating]:
-        """A clip must hold all that the model reads."""
-        if not (self._tacho and cut.tacho):
-            return cut.samples
-        return np.insert(cut.samples, self._tacho.place, cut.tacho.windows()[:, 0], axis=1)
+    def observe(
+        self, request: Request, is_reported: list[bool], whereabouts: _Whereabouts
+    ) -> Iterator[Observation]:
+        (batch, first), cut = request.answer(), request.cut
+        for i, times in enumerate(zip(cut.start_s.tolist(), cut.end_s.tolist(), strict=True)):
+            fresh = self._fresh(cut, i) if self.records else None
+            yield Observation(
+                batch, first + i, *times, self.targets, is_reported[i], fresh, *whereabouts.of(*times)
+            )
+            self._has_begun = True
+
+    def _fresh(self, cut: Cut, index: int) -> NDArray[np.floating]:
+        """The samples that a window adds to a clip, which must hold all that the model reads."""
+        strip, tacho = cut.resampled, self._model.channels.tacho
+        stop = int(strip.starts[index]) + strip.n_times
+        span = slice(stop - (min(self.hop, strip.n_times) if self._has_begun else strip.n_times), stop)
+        if tacho and cut.tacho:
+            return np.insert(strip.signal[:, span], tacho.place, cut.tacho.signal[0, span], axis=0)
+        return strip.signal[:, span]
 
 
 class Observer:
@@ -145,8 +160,8 @@ class Observer:
         self._lanes = [lanes[hop] for hop in sorted(lanes)]
         self._whereabouts, self._sample_s = _Whereabouts([(0, source.name, 0)]), 1 / rate_hz
 
-    def take_up(self, link: Link, before: "Observer | None") -> list[Observation]:
-        """Go on from the observer of the file before or, without one, read the lead's windows again."""
+    def take_up(self, link: Link, before: "Observer | None") -> None:
+        """Go on from the observer of the file before, if there is one. The link's lead must be pushed next."""
         rate_hz = link.rate_hz
         files = [(file.begin / rate_hz, file.name, file.origin / rate_hz) for file in link.files]
         self._whereabouts = _Whereabouts(
@@ -154,17 +169,20 @@ class Observer:
         )
         for index, lane in enumerate(self._lanes):
             lane.take_up(link.first - link.lead.shape[1], before._lanes[index] if before else None)
-        return self.push(link.lead)
 
-    def push(self, block: NDArray[np.floating]) -> list[Observation]:
-        return self._observe(lambda lane: lane.push(block))
-
-    def finish(self) -> list[Observation]:
-        return self._observe(lambda lane: lane.stream.intake.finish())
+    def push(self, *blocks: NDArray[np.floating] | None) -> Generator[list[Request], None, list[Observation]]:
+        """Pause for the windows that the blocks complete to be read, and return them. None ends the signal."""
+        asked = [
+            (lane, *lane.request(cut)) for lane in self._lanes for block in blocks for cut in lane.cut(block)
+        ]
+        if asked:
+            yield [request for _, request, _ in asked]
+        seen = [
+            each
+            for lane, request, is_reported in asked
+            for each in lane.observe(request, is_reported, self._whereabouts)
+        ]
+        return sorted(seen, key=attrgetter("end_s"))
 
     def check_length(self) -> None:
-        self._lanes[0].stream.intake.check_length()
-
-    def _observe(self, cut: Callable[[_Lane], Iterator[Cut]]) -> list[Observation]:
-        seen = [each for lane in self._lanes for each in lane.observe(cut(lane), self._whereabouts)]
-        return sorted(seen, key=lambda observation: observation.end_s)
+        self._lanes[0].intake.check_length()

@@ -2,10 +2,14 @@
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Generator
 from dataclasses import replace
 
+import numpy as np
+from numpy.typing import NDArray
+
 from millwatch.model.intake import TooShort
+from millwatch.monitor.analysis.batches import Request
 from millwatch.monitor.analysis.charge_watch import ChargeWatch
 from millwatch.monitor.analysis.judge import Judge
 from millwatch.monitor.analysis.observer import Observation, Observer
@@ -38,19 +42,20 @@ class Track:
     def is_gap_before(self, piece: Piece) -> bool:
         return self.run is not None and (piece.run is not self.run or piece.position != self._next)
 
-    def take(self, piece: Piece) -> list[Judged]:
-        """Judge the windows that `piece` completes, and advance its file's mark."""
+    def take(self, piece: Piece) -> Generator[list[Request], None, list[Judged]]:
+        """Judge the windows that `piece` completes, once they have been read, and advance its file's mark."""
         run = piece.run
         observer = self._observer
-        seen: list[Observation] = []
+        blocks = [piece.block]
         if observer is None or run is not self.run or piece.position != self._next:
-            observer, seen = self._begin(piece)
+            observer, lead = self._begin(piece)
+            blocks[:0] = lead
         if self._plan.rotation:
             start_s = run.source.start_s + piece.position / run.source.rate_hz
             self._charge = self._charge or ChargeWatch(self._plan, run.source, start_s)
             self._charge.push(piece.block)
         self._next = piece.position + (0 if piece.block is None else piece.block.shape[1])
-        seen += observer.finish() if piece.block is None else observer.push(piece.block)
+        seen = yield from observer.push(*blocks)
         judged, next_s = [], run.source.start_s + self._next / run.source.rate_hz
         for each in seen:
             each.charge = self._charge.at(each.end_s) if self._charge else None
@@ -87,7 +92,8 @@ class Track:
         self.judge.break_off()
         self._observer, self._charge, self._waits_until = None, None, math.inf
 
-    def _begin(self, piece: Piece) -> tuple[Observer, list[Observation]]:
+    def _begin(self, piece: Piece) -> tuple[Observer, list[NDArray[np.floating]]]:
+        """A new observer, and any samples from before the piece that it needs."""
         run, link = piece.run, piece.run.link
         goes_on = link is not None and (link.signal, piece.position) == (self._signal, self._next)
         if not goes_on:
@@ -101,4 +107,5 @@ class Track:
         if piece.first:  # A new model takes over in the middle of a file.
             link = replace(link, first=piece.position, lead=link.lead[:, :0])
         self._observer = Observer(self._plan, run.source)
-        return self._observer, self._observer.take_up(link, before)
+        self._observer.take_up(link, before)
+        return self._observer, [link.lead]
