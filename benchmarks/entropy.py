@@ -46,30 +46,28 @@ def beside_peers(table: Table, kind: str = "noise") -> dict[str, float]:
         return neurokit2.entropy_fuzzy(x, dimension=2, tolerance=tolerance)[0]
 
     rows = [
-        ("Multiscale fuzzy entropy, 20 scales", dsp.multiscale_entropy, "EntropyHub", entropy_hub, 500, 1000),
+        ("Multiscale fuzzy entropy, 20 scales", dsp.multiscale_entropy, "EntropyHub", entropy_hub, 2000),
         (
             "Fuzzy entropy, n = 1 as in the peer",
             partial(dsp.fuzzy_entropy, n=1),
             "NeuroKit2",
             neurokit,
             300,
-            700,
         ),
         (
             "Sample entropy",
             dsp.sample_entropy,
             "antropy",
             partial(antropy.sample_entropy, x, 2, tolerance),
-            10,
-            30,
+            50,
         ),
     ]
     differences = {}
-    for work, ours, peer, theirs, must, aim in rows:
+    for work, ours, peer, theirs, must in rows:
         ours_s, result = timed(partial(ours, x), budget_s=0.5)
         # EntropyHub compiles nothing, and its one run is long.
         peer_s, expected = timed(theirs, budget_s=1, warm=peer != "EntropyHub")
-        table.ratio(work, ours_s, peer, peer_s, must, aim)
+        table.ratio(work, ours_s, peer, peer_s, must)
         differences[peer] = np.abs(result - expected).max()
     return differences
 

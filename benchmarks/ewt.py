@@ -42,9 +42,7 @@ def ours_s(x: np.ndarray, bands: str = "adaptive") -> float:
 
 
 def compare(table: Table, work: str, x: np.ndarray, bands: str = "adaptive") -> None:
-    table.ratio(
-        work, ours_s(x, bands), "ewtpy", best_seconds(partial(ewtpy.EWT1D, x, N=10), budget_s=1), 25, 50
-    )
+    table.ratio(work, ours_s(x, bands), "ewtpy", best_seconds(partial(ewtpy.EWT1D, x, N=10), budget_s=1), 75)
 
 
 def beside_peers(table: Table) -> None:

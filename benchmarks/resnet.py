@@ -122,7 +122,7 @@ def beside_peers(table: Table) -> None:
     # Ours first: the peers' OpenMP threads spin for a while after they finish.
     ours_s, float_s = (timed(partial(each.predict, crushing(1))) for each in (model, in_float))
     many_s, peer_s = timed(partial(model.predict, crushing(40))) / 40, peer_seconds()
-    table.ratio("cwt-resnet, a window of 3 channels", ours_s, "the peers", peer_s, must=2.5, aim=5)
+    table.ratio("cwt-resnet, a window of 3 channels", ours_s, "the peers", peer_s, must=4)
     table.note("  where 8 bits are refused", f"{float_s * 1e3:.3f} ms; {peer_s / float_s:.1f}x")
     table.note("  each window of a longer recording", f"{many_s * 1e3:.3f} ms; {peer_s / many_s:.1f}x")
 

@@ -53,14 +53,14 @@ class Table:
     def __init__(self, title: str) -> None:
         print(f"\n{title}")
 
-    def ratio(self, work: str, ours_s: float, peer: str, peer_s: float, must: float, aim: float) -> None:
+    def ratio(self, work: str, ours_s: float, peer: str, peer_s: float, must: float, aim: float = 0) -> None:
         """How many times faster than the peer."""
         times = peer_s / ours_s
-        verdict = "aim met" if times >= aim else "met" if times >= must else "MISSED"
+        verdict = "aim met" if 0 < aim <= times else "met" if times >= must else "MISSED"
         self.note(
             work,
-            f"{ours_s * 1e3:.3f} ms; {peer} {peer_s * 1e3:.1f} ms; {times:.1f}x "
-            f"(must {must:g}x, aim {aim:g}x): {verdict}",
+            f"{ours_s * 1e3:.3f} ms; {peer} {peer_s * 1e3:.3f} ms; {times:.2f}x "
+            f"(must {must:g}x{f', aim {aim:g}x' if aim else ''}): {verdict}",
         )
 
     def at_most(self, work: str, value: float, limit: float, unit: str = "") -> None:

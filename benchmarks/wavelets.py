@@ -1,11 +1,13 @@
 """The CWT, the scalogram and spectral subtraction beside fCWT, ssqueezepy and noisereduce.
 
-    python benchmarks/wavelets.py
+    python benchmarks/wavelets.py [all]
 
 It needs the `peers` extra, and fCWT needs FFTW (libfftw3-single3 on Debian). Every transform runs in single
 precision on the same samples, at the same number of scales, with its filters built beforehand. fCWT has only
 the Morlet wavelet. It gets its faster thread count, an output array to reuse and, from 4,096 to 16,384
 samples, measured FFTW plans. ssqueezepy does not pad. Ours mirrors the edges and allocates its output.
+
+Without `all`, only the sizes that have a target are timed.
 """
 
 import subprocess
@@ -25,9 +27,8 @@ from millwatch import dsp
 from millwatch.cores import n_threads
 
 RATE_HZ = 10_240
-# Samples and rate: short, a prime, a power of two (fCWT pads to one), audio, and a long prime.
+# Samples and rate: a prime, a power of two (fCWT pads to one), audio, and a long prime.
 SIZES = [
-    (500, 1000),
     (10_243, RATE_HZ),
     (16_384, 16_384),
     (44_100, 44_100),
@@ -78,16 +79,22 @@ def transforms(table: Table, n_times: int, rate_hz: int) -> None:
     if n_times < 100_000:  # On the long prime ssqueezepy is the slower, and takes several GB.
         peers["ssqueezepy"] = ssqueezepy_seconds(x, rate_hz, peaks_hz)
     peer = min(peers, key=peers.get)
-    table.ratio(f"CWT, {len(peaks_hz)} scales", cwt_s, peer, peers[peer], must=1, aim=2)
-    if n_times >= RATE_HZ:
-        table.ratio("224 x 224 scalogram", scalogram_s, peer, peers[peer], must=3, aim=6)
-    else:  # The image has more cells than the transform, and more than three times its filters.
-        rows_s = fcwt_seconds(x, rate_hz, np.geomspace(peaks_hz[0], peaks_hz[-1], 224))
-        table.note(
-            "224 x 224 scalogram",
-            f"{scalogram_s * 1e3:.3f} ms; {peers[peer] / scalogram_s:.1f}x that peer, "
-            f"{rows_s / scalogram_s:.1f}x fCWT at 224 scales",
-        )
+    table.ratio(f"CWT, {len(peaks_hz)} scales", cwt_s, peer, peers[peer], must=3 if n_times == RATE_HZ else 1)
+    table.ratio("224 x 224 scalogram", scalogram_s, peer, peers[peer], must=6 if n_times == RATE_HZ else 3)
+
+
+def short_signal(table: Table) -> None:
+    """Here the image has more cells than fCWT's transform, and nearly four times as many filters."""
+    x, rate_hz = noise(500), 1000
+    peaks_hz = dsp.morse_bank(len(x), rate_hz=rate_hz).frequencies_hz
+    cwt_s, scalogram_s = (timed(partial(ours, x, rate_hz=rate_hz)) for ours in (dsp.cwt, dsp.scalogram))
+    peer_s = fcwt_seconds(x, rate_hz, peaks_hz)
+    rows_s = fcwt_seconds(x, rate_hz, np.geomspace(peaks_hz[0], peaks_hz[-1], 224))
+    table.note(f"CWT of 500 samples, {len(peaks_hz)} scales", f"{cwt_s * 1e3:.3f} ms; {peer_s / cwt_s:.2f}x")
+    table.ratio("224 x 224 scalogram of 500 samples", scalogram_s, "fCWT", peer_s, must=1, aim=2)
+    table.note(
+        "  beside fCWT at the image's 224 scales", f"{rows_s * 1e3:.3f} ms; {rows_s / scalogram_s:.1f}x"
+    )
 
 
 def subtraction(table: Table, rate_hz: int) -> None:
@@ -95,14 +102,13 @@ def subtraction(table: Table, rate_hz: int) -> None:
     x, idle = noise(60 * rate_hz).astype(float), noise(rate_hz, seed=1).astype(float)
     ours_s = timed(partial(dsp.spectral_subtraction, x, idle, rate_hz=rate_hz))
     peer_s = timed(partial(noisereduce.reduce_noise, x, rate_hz, stationary=True, y_noise=idle))
-    table.ratio(
-        f"Spectral subtraction, 60 s at {rate_hz:,} Hz", ours_s, "noisereduce", peer_s, must=8, aim=20
-    )
+    table.ratio(f"Spectral subtraction, 60 s at {rate_hz:,} Hz", ours_s, "noisereduce", peer_s, must=20)
 
 
 def beside_peers(table: Table) -> None:
     with fcwt_plans():
         transforms(table, RATE_HZ, RATE_HZ)
+    short_signal(table)
     subtraction(table, RATE_HZ)
 
 
@@ -115,4 +121,5 @@ def other_sizes() -> None:
 
 if __name__ == "__main__":
     beside_peers(Table("10,240 samples unless said"))
-    other_sizes()
+    if "all" in sys.argv:
+        other_sizes()
