@@ -11,6 +11,7 @@ from tones import RATE, campaign, tone, write
 import millwatch
 from millwatch import MillwatchError, simulate
 from millwatch.cores import use_cores
+from millwatch.evaluation import Scores
 from millwatch.evaluation.events import EventScores
 from millwatch.report import evaluation_report
 
@@ -195,3 +196,21 @@ def test_the_changes_show_what_a_method_cannot_bear(tmp_path):
     assert "gains up to 6 dB off" in str(evaluation)
     assert evaluation.to_dict()["changes"]["table"]["one sensor dead"]["balanced_accuracy"] is None
     assert millwatch.evaluate(data, "loudness", changes=False).changes is None
+
+
+def test_the_explanation_tells_many_classes_apart():
+    def run(index, seed):
+        x = np.random.default_rng([index, seed]).normal(0, 0.05, (2, 2 * RATE))
+        x[0] += np.sin(2 * np.pi * (260 + 8 * index) * np.arange(2 * RATE) / RATE)
+        return millwatch.Recording(x, RATE)
+
+    table = millwatch.explain({f"c{index}": [run(index, seed) for seed in range(3)] for index in range(30)})
+    assert table.iloc[0, :4].tolist() == ["channel 1", 250, 500, 1]
+
+
+def test_many_classes_print_as_the_hardest_twenty():
+    labels = [f"c{index}" for index in range(30)]
+    rows = pd.DataFrame({"true_label": labels, "label": [*labels[:-1], "c0"], "status": "ok"})
+    scores = Scores.of(rows.assign(file=labels, group=labels))
+    text = str(millwatch.Evaluation({"loudness": scores}, "5 folds", None))
+    assert "20 hardest of the 30" in text and "c29" in text and "c28" not in text

@@ -12,6 +12,8 @@ from millwatch.model.readings import SENSOR_FAULT, UNFAMILIAR
 from millwatch.wording import counted, number, number_range, share, share_range
 
 _WORST_FILES = 3
+# With more classes than this, a confusion matrix is wider than any screen.
+_MOST_CLASSES = 20
 
 
 def summarise(
@@ -119,14 +121,22 @@ def _event_table(events: dict[str, dict[str, Any]]) -> Iterator[str | Table]:
 def _details(name: str, scores: Scores) -> Iterator[str | Table]:
     if not (classes := scores.classes):
         return
+    by_class, confusion = classes.by_class, classes.confusion
+    if are_many := len(by_class) > _MOST_CLASSES:
+        yield (
+            f"These are the {_MOST_CLASSES} hardest of the {len(by_class):,} classes. "
+            "--json gives them all, with the confusion matrix."
+        )
+        by_class = by_class.nsmallest(_MOST_CLASSES, "sensitivity")
     yield Table(
         [name, "precision", "sensitivity", "specificity", "F1", "windows"],
-        ([label, *map(share, shares), str(n)] for label, *shares, n in classes.by_class.itertuples()),
+        ([label, *map(share, shares), str(n)] for label, *shares, n in by_class.itertuples()),
     )
-    yield Table(
-        ["true \\ answered", *classes.confusion.columns],
-        ([label, *map(str, counts)] for label, *counts in classes.confusion.itertuples()),
-    )
+    if not are_many:
+        yield Table(
+            ["true \\ answered", *confusion.columns],
+            ([label, *map(str, counts)] for label, *counts in confusion.itertuples()),
+        )
     rows = scores.predictions.dropna(subset=["label", "true_label"])
     wrong = (rows["label"] != rows["true_label"]).groupby(rows["file"]).agg(["sum", "size"])
     wrong = wrong[wrong["sum"] > 0]

@@ -35,6 +35,8 @@ _EVEN_ERROR = 0.05
 # A vote stops growing within this squared distance of a class: a share of the squared spread of the class means,
 # plus a multiple of the variance within a class. Where classes overlap, it is then nearly a plain discriminant's.
 _NEAR_SPREAD, _NEAR_VARIANCE = 0.1, 4.0
+# The weights are fitted on at most this many pairs of a row and a class, which is 1,300 rows of 200 classes.
+_MOST_PAIRS = 1 << 18
 
 
 @dataclass(frozen=True)
@@ -66,23 +68,24 @@ class ClassCommittee:
         """
         n_classes, folds, changed = targets.max() + 1, deal(targets, groups), copies or Copies.none(features)
         sample = classes_in_turn(targets, np.random.default_rng(seed).permutation(len(targets)))
+        wanted = changed.extend(targets)
+        # Classes before windows, since NumPy is slow to reduce a short last axis.
+        by_expert = np.zeros((len(spaces), len(_SHRINKAGES), n_classes, len(wanted)))
 
-        def fit_expert(space: Space) -> tuple[Embedding, Array, Array]:
-            embedding, x = Embedding.fit(features, space, sample, changed.features)
-            votes = np.zeros((len(_SHRINKAGES), n_classes, len(x)))
+        def fit_expert(index: int) -> tuple[Embedding, Array]:
+            embedding, x = Embedding.fit(features, spaces[index], sample, changed.features)
+            votes = by_expert[index]
             for moments in prepared_moments(x, targets, folds, changed.origins, _CHANGE_WEIGHT):
                 axes, offset, centres = _discriminants(moments)
                 votes[..., moments.held_out] = _votes(x[moments.held_out] @ axes + offset, centres)
-            return embedding.then(axes, offset), centres, votes
+            return embedding.then(axes, offset), centres
 
         with serial_blas():
-            experts, centres, parts = zip(*parallel_map(fit_expert, spaces), strict=True)
-            # Classes before windows, since NumPy is slow to reduce a short last axis.
-            votes, wanted = np.concatenate(parts), changed.extend(targets)
-            truth, worth = (
-                np.arange(n_classes)[:, None] == wanted,
-                _worth(targets, groups) * changed.shares(targets),
-            )
+            experts, centres = zip(*parallel_map(fit_expert, range(len(spaces))), strict=True)
+            all_votes = by_expert.reshape(-1, n_classes, len(wanted))
+            rows, worth = _rows_to_weigh(wanted, _worth(targets, groups) * changed.shares(targets), seed)
+            votes, wanted = all_votes.take(rows, axis=2), wanted[rows]
+            truth = np.arange(n_classes)[:, None] == wanted
 
             def log_loss(weights: Array) -> tuple[float, Array]:
                 log_p = _log_softmax(np.tensordot(weights, votes, 1))
@@ -93,7 +96,7 @@ class ClassCommittee:
             # With few groups the joint fit hardly moves the priors, so each vote's own record scales them first.
             errors = np.array([worth[vote.argmax(axis=0) != wanted].sum() for vote in votes]) / worth.sum()
             weights = _weigh(log_loss, _priors(spaces) / (errors + _EVEN_ERROR))
-            held_out = np.exp(_log_softmax(np.tensordot(weights, votes, 1))).T
+            held_out = np.exp(_log_softmax(np.tensordot(weights, all_votes, 1))).T
         return cls(list(experts), np.concatenate(centres), weights), held_out
 
     def probabilities(self, features: NDArray[np.float32]) -> Array:
@@ -243,6 +246,14 @@ def _regressions(moments: Moments) -> tuple[Array, Array]:
 def _worth(classes: NDArray[np.intp], groups: NDArray[np.intp]) -> float:
     """How many independent observations the rows are worth: more than their recordings, fewer than their windows."""
     return len(np.unique(np.column_stack([classes, groups]), axis=0)) ** 0.6 * len(classes) ** 0.4
+
+
+def _rows_to_weigh(classes: NDArray[np.intp], worth: Array, seed: int) -> tuple[NDArray[np.intp], Array]:
+    """Return all the rows or, if they are too many, some of each class. Each class keeps its total `worth`."""
+    n_classes, order = classes.max() + 1, np.random.default_rng(seed).permutation(len(classes))
+    rows = np.sort(classes_in_turn(classes, order)[: max(_MOST_PAIRS // n_classes, 4 * n_classes)])
+    factors = np.bincount(classes, worth) / np.bincount(classes[rows], worth[rows])
+    return rows, worth[rows] * factors[classes[rows]]
 
 
 def _record(unexplained: Array) -> Array:
