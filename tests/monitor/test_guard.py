@@ -85,9 +85,9 @@ def test_no_event_is_exported_as_the_running_before_the_next(watching, tmp_path)
         client.post(f"/api/events/{event['id']}/label", json={"label": "iron"}).raise_for_status()
     export(live.state, tmp_path / "export")
     running = [entry for entry in read_data(tmp_path / "export") if entry.label == "normal"]
-    assert [(entry.path.stem, entry.start_s, entry.end_s) for entry in running] == [
-        (str(events[0]["id"]), 0, 4)
-    ]
+    assert [(entry.path.stem, entry.start_s) for entry in running] == [(str(events[0]["id"]), 0)]
+    # It ends a window before the event, or where the event's first weak impacts came, if that is sooner.
+    assert 3 <= running[0].end_s <= 4
 
 
 def test_an_event_that_was_labelled_as_normal_running_is_exported_as_a_false_alarm(watching, tmp_path):

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from millwatch.model.events.normal_nearby import MARGIN_WINDOWS
+from millwatch.model.events.normal_nearby import LabelledSpan
 from millwatch.monitor.records import CUT, RECORDING, WHOLE, ClipPart, EventRecord, Record
 
 AFTER_S = 2.0
@@ -70,11 +70,11 @@ class Recorder:
         return records
 
     def begin(
-        self, event: EventRecord, *, is_open: bool, normal: tuple[float, str] | None = None
+        self, event: EventRecord, *, is_open: bool, normal: LabelledSpan | None = None
     ) -> list[EventRecord]:
         """Start the clip of an event that the last window raised, and give it as it stands.
 
-        `normal` is the time in the signal since when there has been only normal running, and its label.
+        `normal` is the normal running before the event, in the signal's time.
         """
         self._cut_clips.pop(event.alarm, None)
         if earlier := self._latest(event.alarm):
@@ -82,10 +82,10 @@ class Recorder:
         length_s = self._n_times / self._rate_hz
         event = replace(event, start_s=max(length_s - self._window_s, 0.0), end_s=length_s)
         if normal:
-            first_s = max(normal[0] - (self._end_s - length_s), 0.0)
-            last_s = event.start_s - MARGIN_WINDOWS * self._window_s
+            start_s = self._end_s - length_s
+            first_s, last_s = max(normal[0] - start_s, 0.0), normal[1] - start_s
             if last_s - first_s >= self._window_s:
-                event = replace(event, running=(first_s, last_s, normal[1]))
+                event = replace(event, running=(first_s, last_s, normal[2]))
         self._clips.append(_Clip(event, self._end_s - length_s, list(self._tape), is_open))
         return [self._cut(self._clips[-1], RECORDING)]
 

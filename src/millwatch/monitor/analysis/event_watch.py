@@ -1,10 +1,8 @@
 """The events of one unbroken signal, and which of them are worth an alarm."""
 
 import math
-from collections import deque
 
-from millwatch.model.events.normal_nearby import MARGIN_WINDOWS
-from millwatch.model.events.rule import OVERLAP
+from millwatch.model.events.normal_nearby import MARGIN_WINDOWS, LabelledSpan
 from millwatch.model.events.tracker import Event, EventTracker
 from millwatch.model.readings import UNFAMILIAR
 from millwatch.monitor.analysis.observer import Observation
@@ -23,8 +21,10 @@ class EventWatch:
         self._named = [tracker for target, tracker in self._trackers.items() if target != UNFAMILIAR]
         self._trended = next(iter(plan.rules.values()), None)
         self._evidence: list[float] = []
-        self._abnormal: deque[tuple[float, float]] = deque(maxlen=4 * OVERLAP)
-        """The start and the end of the latest windows that were no normal running."""
+        self._abnormal_end_s = -math.inf
+        """The end of the latest window that was not surely normal running."""
+        self._normal_s = -math.inf, -math.inf
+        """The start and the end of the normal running before that window, and before any like it that it overlaps."""
         self._named_end_s = -math.inf
         """When the latest event of a label ended."""
 
@@ -40,13 +40,14 @@ class EventWatch:
             value = seen.evidence(self._trended.target).value
             self._evidence += [] if math.isnan(value) else [value]
         if seen.targets and not self._is_normal(seen):
-            self._abnormal.append((seen.start_s, seen.end_s))
+            if seen.start_s > self._abnormal_end_s:
+                self._normal_s = self._abnormal_end_s, seen.start_s
+            self._abnormal_end_s = seen.end_s
         return ended
 
     def finish(self) -> list[Event]:
         """End the events in progress, at a gap in the signal."""
-        self._abnormal.clear()
-        self._named_end_s = -math.inf
+        self._abnormal_end_s = self._named_end_s = -math.inf
         return [event for tracker in self._trackers.values() for event in tracker.finish()]
 
     def to_report(self, targets: tuple[str, ...], seen: Observation, *, is_reported: bool) -> Event | None:
@@ -71,13 +72,12 @@ class EventWatch:
         evidence, self._evidence = self._evidence, []
         return self._trended.shown(sum(evidence) / len(evidence)) if self._trended and evidence else None
 
-    def normal_before(self, seen: Observation) -> tuple[float, str] | None:
-        """Since when there was only normal running, up to the margin of an event in this window; and its label."""
+    def normal_before(self, seen: Observation) -> LabelledSpan | None:
+        """The normal running before an event that this window raises, with a margin from anything else."""
         if not self._normal_label:
             return None
-        margin_s = MARGIN_WINDOWS * self._window_s
-        ends_s = [end_s for start_s, end_s in self._abnormal if start_s < seen.start_s - margin_s]
-        return max(ends_s, default=-math.inf) + margin_s, self._normal_label
+        (start_s, end_s), margin_s = self._normal_s, MARGIN_WINDOWS * self._window_s
+        return start_s + margin_s, min(end_s, seen.start_s - margin_s), self._normal_label
 
     def _is_normal(self, seen: Observation) -> bool:
         is_calm = bool(self._normal_label) and not any(tracker.open for tracker in self._trackers.values())
