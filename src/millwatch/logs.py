@@ -1,4 +1,4 @@
-"""Holding back what is logged during some work, for a caller that is elsewhere or will hear it later."""
+"""Collecting what is logged during some work, so that the caller can show it later or in another process."""
 
 import logging
 from collections.abc import Iterator
@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 
 Messages = list[tuple[int, str]]
-"""Each with its level."""
+"""The level and the text of each message."""
 
 _messages: ContextVar[Messages | None] = ContextVar("messages", default=None)
 
@@ -22,7 +22,13 @@ logging.getLogger("millwatch").addFilter(_divert)
 
 @contextmanager
 def collected() -> Iterator[Messages]:
-    """What this thread logs inside the block goes into the list, and not into the log."""
+    """Yield a list that receives what this thread logs inside the block. The log does not get those messages.
+
+    >>> with collected() as messages:
+    ...     logging.getLogger("millwatch").warning("a.wav: it is clipped.")
+    >>> messages
+    [(30, 'a.wav: it is clipped.')]
+    """
     messages: Messages = []
     token = _messages.set(messages)
     try:

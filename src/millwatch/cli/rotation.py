@@ -49,7 +49,9 @@ def rotation(
         measured = measure_rotation(
             source, shell, tacho, diameter_m=diameter, offset_deg=offset, rate_hz=rate, clock=clock
         )
-    write_table(measured.columns, output)
-    if report:
-        millwatch.report.rotation_report(measured, source).write(report)
+    try:
+        write_table(measured.columns, output)
+    finally:  # A table that was opened in Excel meanwhile must not cost the report.
+        if report:
+            millwatch.report.rotation_report(measured, source).write(report)
     raise typer.Exit(int(bool(measured.failures)))
