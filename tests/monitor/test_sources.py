@@ -54,10 +54,13 @@ def test_speed_sets_the_pace_of_a_replay(rig, mill_path, tmp_path):
     assert len(times) == 6 and times[-1] - began > 0.59
 
 
-@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs named pipes")
-def test_a_named_pipe_is_opened_again(rig, mill_path, tmp_path):
-    os.mkfifo(tmp_path / "pipe")
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="bundle/check.py tries Windows' named pipes")
+@pytest.mark.parametrize("is_there", [False, True])
+def test_a_named_pipe_is_made_if_need_be_and_opened_again(rig, mill_path, tmp_path, is_there):
+    if is_there:
+        os.mkfifo(tmp_path / "pipe")
     live = rig({"model": mill_path, "source": "pcm:pipe", "stale_after_s": 600} | RAW)
+    until((tmp_path / "pipe").is_fifo)
     for count in (1, 2):
         (tmp_path / "pipe").write_bytes(mill_signal((30, 1.5)).tobytes())
         until(lambda count=count: len(live.readings()) == count and "closed" in (live.status().problem or ""))

@@ -5,14 +5,15 @@ import importlib
 import json
 import logging
 import os
-import sys
 import threading
 from contextlib import suppress
+from typing import IO
 
 import psutil
 
 from millwatch import progress
 from millwatch.errors import MillwatchError
+from millwatch.stdin import take_stdin
 from millwatch.workbench.folder import Folder
 
 _MODULES = {"read": "reading", "demo": "demo", "train": "attempts", "recalibrate": "attempts"}
@@ -29,9 +30,9 @@ class _Messages(logging.Handler):
         _tell(message=record.getMessage(), is_warning=record.levelno >= logging.WARNING)
 
 
-def _end_with_the_workbench() -> None:
+def _end_with_the_workbench(stdin: IO[bytes]) -> None:
     """Its end closes our standard input, even if it was killed."""
-    os.read(sys.stdin.fileno(), 1)
+    stdin.read(1)
     os._exit(1)
 
 
@@ -39,8 +40,9 @@ def main() -> None:
     """Runs in the workbench's folder, at a low priority, so that a monitor has the processor first."""
     with suppress(psutil.Error):
         psutil.Process().nice(getattr(psutil, "BELOW_NORMAL_PRIORITY_CLASS", 10))
-    name, arguments = json.loads(sys.stdin.readline())
-    threading.Thread(target=_end_with_the_workbench, daemon=True).start()
+    stdin = take_stdin()
+    name, arguments = json.loads(stdin.readline())
+    threading.Thread(target=_end_with_the_workbench, args=(stdin,), daemon=True).start()
     log = logging.getLogger("millwatch")
     log.setLevel(logging.INFO)
     log.handlers = [_Messages()]

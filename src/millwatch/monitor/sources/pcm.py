@@ -1,9 +1,6 @@
 """Raw interleaved samples on standard input or a named pipe."""
 
-import io
-import os
 import re
-import sys
 import time
 from collections.abc import Iterable
 from dataclasses import replace
@@ -18,36 +15,37 @@ from millwatch.model.model import Model
 from millwatch.monitor.config.settings import MachineSettings
 from millwatch.monitor.inbox import Inbox, Run
 from millwatch.monitor.sources.feed import RawFeed
+from millwatch.monitor.sources.pipes import NamedPipe
+from millwatch.stdin import take_stdin
 
 _WAV = re.compile(rb"(RIFF|RF64)....WAVE", re.S)
 
 
 class Pcm(RawFeed):
-    """A pipe makes its writer wait, so nothing is lost here. A pause that goes stale counts as a gap."""
+    """A pipe makes its writer wait, so no sample is lost here.
+
+    If the writer pauses for so long that the values turn stale, the signal has a gap there.
+    """
 
     def __init__(self, settings: MachineSettings, model: Model, pipe: Path | None) -> None:
         super().__init__(settings, model)
-        self.name, self.is_finite, self._pipe = str(pipe or "standard input"), pipe is None, pipe
+        self.name, self.is_finite = str(pipe or "standard input"), pipe is None
         if settings.rate_hz is None:
             raise MillwatchError(
                 "Raw samples state no rate. Give it with --rate, or rate_hz in a plant file."
             )
-        # On Windows, even asking about a pipe connects to it.
-        if pipe and not str(pipe).startswith("\\\\") and os.path.isfile(pipe):  # noqa: PTH113
-            raise MillwatchError(f"{pipe}: pcm: is for a named pipe. Send a file to standard input instead.")
+        self._pipe = NamedPipe(pipe) if pipe else None
         self._describe(model, settings.rate_hz)
 
     def deliver(self, inbox: Inbox) -> None:
-        # Unbuffered, since Python cannot exit while a thread waits inside a buffered reader. On Windows this
-        # also puts standard input into binary mode.
-        with io.FileIO(self._pipe or sys.stdin.fileno(), closefd=bool(self._pipe)) as pipe:
+        with self._pipe.open() if self._pipe else take_stdin() as pipe:
             self.read(iter(partial(pipe.read, 1 << 16), b""), inbox)
         if self._pipe:
             raise MillwatchError(f"{self.name}: its writer has closed it.")
 
     def read(self, chunks: Iterable[bytes], inbox: Inbox) -> None:
         """Deliver one stream, whose chunks may end anywhere."""
-        kind, size = self.settings.pcm_format[0], int(self.settings.pcm_format[1:3]) // 8
+        number_type, size = self.settings.pcm_format[0], int(self.settings.pcm_format[1:3]) // 8
         run, frame, rest, start = Run(self._source), size * self._width, b"", b""
         asked = time.monotonic()
         for chunk in chunks:
@@ -62,7 +60,7 @@ class Pcm(RawFeed):
             whole = len(data) // frame * frame
             data, rest = data[:whole], data[whole:]
             if data:
-                frames = _decoded(data, kind, size).reshape(-1, self._width)
+                frames = _decoded(data, number_type, size).reshape(-1, self._width)
                 inbox.put(run, frames.T[self._picks], wait=True)
             inbox.sleep()
             if run.refusal:
@@ -71,9 +69,9 @@ class Pcm(RawFeed):
         inbox.finish(run)
 
 
-def _decoded(data: bytes, kind: str, size: int) -> NDArray[np.floating]:
-    """Little-endian floats, or integers scaled to ±1 in the smallest type that holds them whole."""
-    if kind == "f":
+def _decoded(data: bytes, number_type: str, size: int) -> NDArray[np.floating]:
+    """Decode little-endian samples. Integers are scaled to ±1, in the smallest float that holds them exactly."""
+    if number_type == "f":
         return np.frombuffer(data, f"<f{size}")
     if size == 3:  # Each is read with the byte before it, which the shift drops.
         counts = np.ndarray(len(data) // 3, "<i4", b"\0" + data, strides=3) >> 8
