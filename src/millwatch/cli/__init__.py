@@ -101,9 +101,10 @@ def main() -> None:
     log = logging.getLogger("millwatch")
     log.setLevel(logging.INFO)
     log.handlers = [_Messages()]
-    # Labels may be in any script, and Windows gives a pipe a code page that cannot hold them.
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
+    # Names may be in any script, and Windows gives a pipe or a log file a code page that cannot hold them.
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
         app(prog_name="millwatch")
     except MillwatchError as error:

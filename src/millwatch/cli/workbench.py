@@ -1,6 +1,7 @@
 """`millwatch workbench`."""
 
 import signal
+import sys
 import threading
 import webbrowser
 from contextlib import ExitStack, suppress
@@ -36,6 +37,7 @@ def workbench(
     from millwatch.web.server import WebServer
     from millwatch.web.workbench.routes import workbench_application
     from millwatch.workbench.bench import Bench
+    from millwatch.workbench.claim import announce, claimed
 
     settings = check_http(_address("http", http))
     bench = Bench(folder)
@@ -43,9 +45,15 @@ def workbench(
     for name in {"SIGTERM", "SIGHUP", "SIGBREAK"} & set(dir(signal)):
         signal.signal(getattr(signal, name), signal.default_int_handler)
     with ExitStack() as stack, suppress(KeyboardInterrupt):
+        if url := stack.enter_context(claimed(bench.folder)):
+            print(f"The workbench is already running on {folder}. Page: {url}", file=sys.stderr)
+            if browser:
+                webbrowser.open(url)
+            return
         stack.callback(bench.close)
         server.start()
         stack.callback(server.close)
+        announce(bench.folder, server.url)
         bench.open()
         if browser:
             threading.Thread(target=webbrowser.open, args=(server.url,), daemon=True).start()

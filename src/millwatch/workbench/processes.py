@@ -1,6 +1,7 @@
 """Starting millwatch in another process, and ending it."""
 
 import os
+import signal
 import subprocess
 import sys
 from typing import Any
@@ -20,14 +21,16 @@ def start(folder: Folder, module: str, *arguments: str, **streams: Any) -> "subp
         encoding="utf-8",
         errors="replace",
         process_group=None if os.name == "nt" else 0,
+        creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
         **streams,
     )
 
 
 def end(process: "subprocess.Popen[str]") -> None:
-    process.terminate()
+    """Ask the process to stop, and kill it if it does not. On Windows, SIGTERM would kill it at once."""
     try:
+        process.send_signal(getattr(signal, "CTRL_BREAK_EVENT", signal.SIGTERM))
         process.wait(_GRACE_S)
-    except subprocess.TimeoutExpired:
+    except (subprocess.TimeoutExpired, OSError):  # Ctrl-Break needs a console.
         process.kill()
         process.wait()
