@@ -26,10 +26,10 @@ def network_inputs(levels: Array, channels: NDArray[np.intp], n_channels: int) -
     np.minimum(peaks[1:3], peaks[2:4], out=held[1:3])
     np.minimum(held[2], peaks[4], out=held[3])
     np.multiply(peaks[1] + peaks[2] + peaks[3], 1 / 3, out=held[4])
-    held[:5] -= np.maximum(peaks[0], 0)
+    held[:5] -= peaks[0].clip(0, np.inf)
     held[5] = peaks[0]
     np.subtract(levels[1:], levels[0], out=held[6:])
-    np.maximum(held, 0, out=held)
+    held.clip(0, np.inf, out=held)  # Three times as fast as `np.maximum` with a number.
     means = np.full(n_bands, 1 / n_bands, np.float32)
     summaries = [held.max(axis=1), 3 * (means @ held), 2 * np.sqrt(means @ np.square(held, out=held))]
     np.concatenate([*summaries, means @ levels], out=inputs[size : size + _N_SUMMARIES])

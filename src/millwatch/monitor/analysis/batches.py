@@ -97,7 +97,8 @@ def analyse_together(analyses: Iterable[Analysis]) -> None:
 def _in_batches(requests: Iterable[Request]) -> list[list[Request]]:
     alike: dict[object, list[list[Request]]] = defaultdict(list)
     n_samples: dict[object, int] = {}
-    for request in requests:
+    # Windows that need the full reading go together, so that few batches have to set it up.
+    for request in sorted(requests, key=lambda each: any(each.is_in_full)):
         original = request.cut.original
         key = id(request.model), original.n_times, original.signal.dtype, request.cut.resampled is original
         if n_samples.get(key, BATCH_SAMPLES) >= BATCH_SAMPLES:
