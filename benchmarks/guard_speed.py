@@ -17,14 +17,16 @@ from millwatch import simulate
 _COMMAND = "from millwatch.cli import main; main()"
 
 
-def seconds(source: Path, *arguments: object) -> tuple[float, float]:
+def seconds(source: Path, *arguments: object, **environment: str) -> tuple[float, float]:
     """Of the wall's clock, and of the processors."""
     command, before, start = (
         [sys.executable, "-c", _COMMAND, *map(str, arguments)],
         os.times(),
         time.perf_counter(),
     )
-    subprocess.run(command, env=os.environ | {"PYTHONPATH": str(source)}, capture_output=True, check=True)
+    subprocess.run(
+        command, env=os.environ | environment | {"PYTHONPATH": str(source)}, capture_output=True, check=True
+    )
     return time.perf_counter() - start, sum(os.times()[2:4]) - sum(before[2:4])
 
 
@@ -40,14 +42,18 @@ def main() -> None:
         with soundfile.SoundFile(hour, "w", 10_240, 3, "PCM_16") as file:
             for _ in range(options.minutes):
                 file.write(minute)
+        soundfile.write(short := folder / "minute.wav", minute, 10_240, "PCM_16")
         times = []
         for index, source in enumerate([Path(millwatch.__file__).parents[1], options.other]):
             model, rows = folder / f"{index}.mw", folder / "rows.csv"
-            seconds(source, "train", clips, "-o", model)  # It may have to compile.
+            # It may have to compile, for either command.
+            seconds(source, "train", clips, "-o", model)
+            seconds(source, *(brief := ("predict", model, short, "-o", rows)))
             predict = "predict", model, hour, "-o", rows
             commands = ("train", clips, "-o", model), predict, (*predict, "--event", "iron")
             times.append([seconds(source, *command) for command in commands])
-    limits = {"train": 4, "predict": 1.25, "predict --event iron": 0.67}
+            times[-1].append(seconds(source, *brief, NUMBA_CACHE_DIR=tempfile.mkdtemp(dir=folder)))
+    limits = {"train": 4, "predict": 1.25, "predict --event iron": 0.67, "the first predict, on a minute": 1}
     for (work, limit), ours, theirs in zip(limits.items(), *times, strict=True):
         table.at_most(
             f"{work}: {ours[0]:.1f} s; in processor time {ours[1] / theirs[1]:.2f}",

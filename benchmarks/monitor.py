@@ -1,6 +1,6 @@
 """`millwatch monitor` at work: how many machines, how soon an alarm, and whether memory stays flat.
 
-    python benchmarks/monitor.py [--hours 24] [--machines 250] [--only overhead|capacity|latency|memory]
+    python benchmarks/monitor.py [--hours 24] [--machines 500] [--distinct] [--only overhead|capacity|latency|memory]
 
 The signals are simulated. The monitor is a process of its own, with its journal, its page, OPC UA, Modbus
 and, where Mosquitto is installed, MQTT.
@@ -123,19 +123,22 @@ def overhead(folder: Path) -> None:
         )
 
 
-def capacity(folder: Path, port: int | None, n_machines: int) -> None:
-    """Each machine has a model file of its own, and all windows end at the same moment: the worst case."""
+def capacity(folder: Path, port: int | None, n_machines: int, *, is_distinct: bool) -> None:
+    """Each machine has a model file of its own. Unless the models are distinct, their windows are read in batches."""
     table = Table(
-        f"{n_machines} three-channel machines at {RATE} Hz, each with four windows a second for iron"
+        f"{n_machines} three-channel machines at {RATE} Hz, each with four windows a second for iron, "
+        + ("and each with its own model" if is_distinct else "and all with copies of one model")
     )
-    seconds = 40
+    seconds = 30
     for seed in range(10):
         soundfile.write(
-            folder / f"{seed}.wav", crushing(seed, seconds, range(5 + 3 * seed, 8 + 3 * seed)), RATE
+            folder / f"{seed}.wav", crushing(seed, seconds, range(5 + 2 * seed, 8 + 2 * seed)), RATE
         )
-    machines = []
+    machines, model = [], millwatch.load_model(folder / "crusher.mw")
+    rule = model.event_rule("iron")
     for index in range(n_machines):
-        shutil.copy(folder / "crusher.mw", folder / f"{index}.mw")
+        own = rule.with_threshold(rule.on + 1e-9 * index * is_distinct)
+        model.with_rule(own).save(folder / f"{index}.mw")
         machines.append(
             f'[[machine]]\nname = "c{index}"\nmodel = "{index}.mw"\nsource = "{index % 10}.wav"\n'
         )
@@ -236,7 +239,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--hours", type=int, default=3, choices=range(2, 1000), metavar="N")
     parser.add_argument("--only", choices=["overhead", "capacity", "latency", "memory"])
-    parser.add_argument("--machines", type=int, default=100)
+    parser.add_argument("--machines", type=int, default=250)
+    parser.add_argument("--distinct", action="store_true", help="give no two machines equal models")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as name, broker(folder := Path(name)) as port:
         clips = simulate.write_crusher(folder / "data", runs=5, continuous_runs=0)
@@ -244,7 +248,7 @@ def main() -> None:
         if arguments.only in (None, "overhead"):
             overhead(folder)
         if arguments.only in (None, "capacity"):
-            capacity(folder, port, arguments.machines)
+            capacity(folder, port, arguments.machines, is_distinct=arguments.distinct)
         if arguments.only in (None, "latency"):
             latency(folder, port)
         if arguments.only in (None, "memory"):

@@ -98,3 +98,23 @@ def test_a_cache_that_a_power_cut_has_harmed_costs_one_compilation(tmp_path):
 def test_a_numba_with_other_private_names_costs_only_the_cache(tmp_path):
     assert printed_by(RENAMED, tmp_path) == ["1"]
     assert not list(tmp_path.rglob("*.nbi"))
+
+
+CACHED = """
+import sys
+import numpy as np
+from millwatch.compiled import kernel
+
+@kernel()
+def zeros(n):
+    return np.zeros(n)
+
+print(zeros(2).tolist(), "numba.np.linalg" in sys.modules)
+"""
+
+
+def test_a_cached_kernel_runs_without_the_rest_of_the_compiler(tmp_path):
+    assert printed_by(CACHED, tmp_path) == ["[0.0, 0.0] True"]
+    command = [sys.executable, tmp_path / "script.py"]
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
+    assert subprocess.check_output(command, env=environment, text=True).strip() == "[0.0, 0.0] False"
