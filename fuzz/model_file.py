@@ -17,13 +17,17 @@ from harness import fuzz
 import millwatch
 from millwatch.model.model import model_from_bytes
 
-STORED = Path(__file__).parents[1] / "tests" / "stored" / "format_2"
-FILES = [path.read_bytes() for path in sorted(STORED.glob("*.mw"))]
+STORED = Path(__file__).parents[1] / "tests" / "stored"
+PATHS = sorted(STORED.glob("format_[23]/*.mw"))
+FILES = [path.read_bytes() for path in PATHS]
 MEMBERS = [
     {name: archive.read(name) for name in archive.namelist()}
     for archive in (zipfile.ZipFile(io.BytesIO(f)) for f in FILES)
 ]
-PROBE = millwatch.read(STORED / "probe.wav")
+PROBES = [
+    millwatch.read(own if (own := path.with_suffix(".wav")).exists() else path.with_name("probe.wav"))[:8]
+    for path in PATHS
+]
 ODD = [
     None,
     True,
@@ -96,8 +100,8 @@ def edit_bytes(content: bytes, source: atheris.FuzzedDataProvider) -> bytes:
     return content[:at] + new + content[at + len(new) :]
 
 
-def damaged(source: atheris.FuzzedDataProvider) -> bytes:
-    index, way = source.ConsumeIntInRange(0, len(FILES) - 1), source.ConsumeIntInRange(0, 7)
+def damaged(index: int, source: atheris.FuzzedDataProvider) -> bytes:
+    way = source.ConsumeIntInRange(0, 7)
     if way == 0:
         return edit_bytes(FILES[index], source)
     members = dict(MEMBERS[index])
@@ -111,14 +115,16 @@ def damaged(source: atheris.FuzzedDataProvider) -> bytes:
 
 
 def use(content: bytes) -> None:
-    model = model_from_bytes(damaged(atheris.FuzzedDataProvider(content)))
-    rows = model.predict(PROBE)
+    source = atheris.FuzzedDataProvider(content)
+    index = source.ConsumeIntInRange(0, len(FILES) - 1)
+    model, probe = model_from_bytes(damaged(index, source)), PROBES[index]
+    rows = model.predict(probe)
     assert rows["confidence"][rows["label"].notna()].between(0, 1).all()
-    model.events(PROBE, "unfamiliar")
+    model.events(probe, "unfamiliar")
     model_from_bytes(model.to_bytes())
 
 
 if __name__ == "__main__":
-    for file in FILES:
-        model_from_bytes(file).events(PROBE, "unfamiliar")
+    for file, probe in zip(FILES, PROBES, strict=True):
+        model_from_bytes(file).events(probe, "unfamiliar")
     fuzz(use, [np.random.default_rng(seed).bytes(24) for seed in range(8)])

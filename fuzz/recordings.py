@@ -20,8 +20,10 @@ import openpyxl
 import pandas as pd
 import soundfile
 from harness import fuzz, scratch
+from scipy.io import savemat
 
 from millwatch.recordings import open_recording, read, read_data
+from millwatch.recordings.formats import isolation
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from vendor_files import uff_dataset, write_endaq, write_m4a, write_mdf
@@ -75,11 +77,13 @@ def uff() -> Iterator[bytes]:
 
 
 def hdf5() -> Iterator[bytes]:
-    with h5py.File(PATH, "w", libver="latest") as file:
-        file["a"], file["time"] = (1000 * X.T[:40]).astype("i2"), T[:40]
-        file["a"].attrs.update(scale_factor=[0.1, 0.2], _FillValue=0, valid_range=[-400, 400])
-        file["time"].attrs["units"] = "seconds since 2024-03-25 14:30:00"
-    yield PATH.read_bytes()
+    for version in ("earliest", "latest"):  # Only the latest has checksums on its headers.
+        with h5py.File(PATH, "w", libver=version) as file:
+            file["time"] = T[:40]
+            file.create_dataset("a", data=(1000 * X.T[:40]).astype("i2"), chunks=(16, 2), compression="gzip")
+            file["a"].attrs.update(scale_factor=[0.1, 0.2], _FillValue=0, valid_range=[-400, 400])
+            file["time"].attrs["units"] = "seconds since 2024-03-25 14:30:00"
+        yield PATH.read_bytes()
 
 
 def archive() -> Iterator[bytes]:
@@ -106,6 +110,14 @@ def timetable() -> Iterator[bytes]:
     yield PATH.read_bytes()
 
 
+def matlab() -> Iterator[bytes]:
+    variables = {"run": {"a": X[0, :20], "unit": "g", "more": np.array([1.0, "x"], object)}, "fs": 2000}
+    for is_compressed in (False, True):
+        savemat(content := io.BytesIO(), variables, do_compression=is_compressed)
+        yield content.getvalue()
+    yield from timetable()
+
+
 def edge_impulse() -> Iterator[bytes]:
     payload = {"interval_ms": 0.5, "sensors": [{"name": "a", "units": "g"}], "values": [[1], [2.5], [None]]}
     yield json.dumps({"protected": {}, "payload": payload}).encode()
@@ -125,7 +137,7 @@ SEEDS: dict[str, Callable[[], Iterator[bytes] | list[bytes]]] = {
     "tdms": tdms,
     "uff": uff,
     "h5": hdf5,
-    "mat": timetable,
+    "mat": matlab,
     "mf4": lambda: [write_mdf(PATH, X[:, :20], T[:20], conversion={"formula": "2*X"}).read_bytes()],
     "ide": lambda: [write_endaq(PATH, 1000 * X, 2000).read_bytes()],
     "json": edge_impulse,
@@ -141,11 +153,8 @@ def target(content: bytes) -> None:
         read_data(FOLDER)
         return
     whole = read(PATH, 2000).samples
-    if len(content) % 4 == 0 and FORMAT not in (
-        "mp3",
-        "ogg",
-        "m4a",
-    ):  # A lossy decoder starts anew after a jump.
+    # A lossy decoder starts anew after a jump.
+    if len(content) % 4 == 0 and FORMAT not in ("mp3", "ogg", "m4a"):
         start = whole.shape[1] // 2
         np.testing.assert_array_equal(
             np.hstack(list(open_recording(PATH, 2000).blocks(start))), whole[:, start:]
@@ -155,4 +164,5 @@ def target(content: bytes) -> None:
 if __name__ == "__main__":
     FOLDER.mkdir(exist_ok=True)
     warnings.simplefilter("ignore")
+    isolation.LIMIT_S = 8  # So that a library that hangs is ended within the fuzzer's own cap.
     fuzz(target, SEEDS[FORMAT](), covering="millwatch.recordings", corpus_name=f"corpus-{FORMAT}")

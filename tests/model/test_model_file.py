@@ -56,7 +56,7 @@ def test_a_newer_format_is_refused(saved):
 )
 def test_damaged_bytes_are_refused(saved, damage):
     saved.write_bytes(damage(saved.read_bytes()))
-    with pytest.raises(MillwatchError, match=r"mill.mw: is damaged"):
+    with pytest.raises(MillwatchError, match=r"mill.mw: it is damaged"):
         millwatch.load_model(saved)
 
 
@@ -71,12 +71,13 @@ def test_damaged_bytes_are_refused(saved, damage):
         ("health/limits.npy", npy(np.zeros((2, 3))).replace(b"}", b"(")),
         ("novelty/running_evidence/threshold.npy", npy(np.ones((3, 1)))),
         ("classifier/weights.npy", npy(np.zeros(2))),
+        ("levels/0_span.npy", npy(np.array([0.0, 8.0]))),
         ("novelty/distances/0_means.npy", npy(np.zeros((1, 1, 7)))),
     ],
 )
 def test_damaged_contents_are_refused(saved, name, content):
     rewrite(saved, name, lambda _: content)
-    with pytest.raises(MillwatchError, match=r"mill.mw: is damaged"):
+    with pytest.raises(MillwatchError, match=r"mill.mw: it is damaged"):
         millwatch.load_model(saved)
 
 
@@ -93,7 +94,7 @@ def test_damaged_contents_are_refused(saved, name, content):
 )
 def test_a_description_that_would_fail_in_service_is_refused(saved, change):
     rewrite(saved, "model.json", lambda text: json.dumps(json.loads(text) | change))
-    with pytest.raises(MillwatchError, match=r"mill.mw: is damaged[^\n]*$"):
+    with pytest.raises(MillwatchError, match=r"mill.mw: it is damaged[^\n]*$"):
         millwatch.load_model(saved)
 
 

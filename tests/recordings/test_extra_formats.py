@@ -86,6 +86,15 @@ def test_invalid_samples_and_other_axes_in_mdf(tmp_path):
         read(write_mdf(tmp_path / "gap.mf4", X, T + (T > 1)))
 
 
+@pytest.mark.parametrize(("block", "offset"), [(b"##CG", 103), (b"##CN", 93)], ids=["record", "channel"])
+def test_an_mdf_record_or_channel_that_lies_beyond_the_data(tmp_path, block, offset):
+    content = bytearray((path := write_mdf(tmp_path / "run.mf4", X, T)).read_bytes())
+    content[content.rindex(block) + offset] = 1
+    path.write_bytes(content)
+    with pytest.raises(MillwatchError, match="damaged"):
+        read(path)
+
+
 def test_a_formula_in_mdf_is_arithmetic_or_is_never_run(tmp_path):
     path = write_mdf(tmp_path / "run.mf4", X, T, conversion={"formula": "2.5*X**2 + sqrt(4)" + " " * 30})
     np.testing.assert_allclose(read(path).samples, 2.5 * X**2 + 2)

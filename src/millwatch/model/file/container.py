@@ -102,14 +102,12 @@ def read_container(file: Path | BinaryIO) -> Container:
 
 @contextmanager
 def blaming_the_file() -> Iterator[None]:
-    """Report a missing key, or a wrong value or shape, in this block as damage to the model file. Other errors pass
-    through.
-    """
+    """Report a missing key, or a wrong type, value or shape, in this block as damage to the model file."""
     try:
         yield
     except MillwatchError:
         raise
-    except (LookupError, ValueError) as error:
+    except (LookupError, TypeError, ValueError) as error:
         raise _damaged(error) from error
 
 

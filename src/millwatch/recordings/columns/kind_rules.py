@@ -36,6 +36,21 @@ def kind_of(column: Column, head: NDArray, *, leads: bool = False, follows: bool
     return next(filter(None, (rule(clues) for rule in _RULES)), "signal")
 
 
+def are_surely_signals(heads: NDArray) -> NDArray[np.bool_]:
+    """For many columns at once, a quick test that implies `_what_swings_is_a_signal`. Most signals pass it.
+
+    Whole numbers do not, since they may be a marker.
+    """
+    n_steps = heads.shape[1] - 1
+    n_rises, n_falls = (
+        np.bitwise_count(np.packbits(compare(heads[:, 1:], heads[:, :-1]), axis=1)).sum(axis=1)
+        for compare in (np.greater, np.less)
+    )
+    is_no_trend = heads[:, :4].max(axis=1) >= heads[:, -4:].min(axis=1)
+    has_fraction = (heads[:, :8] % 1 > 0).any(axis=1)
+    return (np.minimum(n_rises, n_falls) > 0.31 * n_steps) & is_no_trend & has_fraction
+
+
 class _Clues:
     """What the rules know of a column: its name, its unit, its place, and the shape of its first values."""
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from millwatch.recordings.columns.header_facts import rates_in
-from millwatch.recordings.columns.kind_rules import ColumnKind, is_line, kind_of
+from millwatch.recordings.columns.kind_rules import ColumnKind, are_surely_signals, is_line, kind_of
 from millwatch.recordings.columns.spectra import with_spectra
 from millwatch.recordings.columns.time_axis import DAY_S
 from millwatch.recordings.table import SPECTRUM, Rate, Table
@@ -83,16 +83,18 @@ def survey(table: Table) -> Survey:
     pieces = list(table.blocks(unknown, 0, HEAD_ROWS)) if unknown else []
     if not pieces:
         return Survey(table, tuple(kinds if table.n_rows != 0 and not unknown else ["empty" for _ in kinds]))
-    head = dict(
-        zip(unknown, np.ascontiguousarray(pieces[0]) if len(pieces) == 1 else np.hstack(pieces), strict=True)
-    )
+    heads = np.ascontiguousarray(pieces[0]) if len(pieces) == 1 else np.hstack(pieces)
+    head = dict(zip(unknown, heads, strict=True))
     # A straight ramp can only be an axis if the table also has a column that is not one.
     has_other = len(unknown) < len(kinds) - kinds.count("text") or (
         len(head) > 1 and not all(map(is_line, head.values()))
     )
     rates: list[Rate] = []
-    for i, values in head.items():
-        column, follows = table.columns[i], "signal" in kinds[:i]
+    for (i, values), is_signal in zip(head.items(), are_surely_signals(heads), strict=True):
+        column = table.columns[i]
+        if is_signal and column.declared == "number":
+            continue
+        follows = "signal" in kinds[:i]
         kinds[i] = kind_of(column, values, leads=has_other and not follows, follows=has_other and follows)
         if (
             column.name

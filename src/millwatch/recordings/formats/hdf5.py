@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from millwatch.errors import MillwatchError
 from millwatch.recordings.formats.arrays import Array, Tree, as_node, from_items, tables_in
+from millwatch.recordings.formats.isolation import isolated
 from millwatch.recordings.table import BLOCK_VALUES, UNCLOSED, Table
 
 _MAX_TEXTS = 4096
@@ -26,9 +27,14 @@ _FILTERS = {
 
 
 def tables(path: Path) -> list[Table]:
+    tree, is_unclosed = isolated(_tree, path)
+    return [replace(table, notes=(UNCLOSED,) * is_unclosed) for table in tables_in(tree)]
+
+
+def _tree(path: Path) -> tuple[Tree, bool]:
+    """Read all the headers and attributes, which is where damage can hang or crash the HDF5 library."""
     with _opened(path) as file:
-        tree, notes = _node(path, file, frozenset()), (UNCLOSED,) * file.swmr_mode
-    return [replace(table, notes=notes) for table in tables_in(tree)]
+        return _node(path, file, frozenset()), file.swmr_mode
 
 
 def has_matlab_objects(path: Path) -> bool:

@@ -5,6 +5,7 @@ import re
 import weakref
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta, timezone
 from pathlib import Path
 from threading import Lock
@@ -16,13 +17,17 @@ from asammdf.blocks.mdf_v4 import MDF4
 from numpy.typing import NDArray
 
 from millwatch.errors import MillwatchError
-from millwatch.recordings.table import SMALL_VALUES, UNCLOSED, Column, Start, Table, as_floats, in_slices
+from millwatch.recordings.formats.isolation import isolated
+from millwatch.recordings.table import AT_ONCE, SMALL_VALUES, UNCLOSED, Column, Start, Table, in_slices
 
 logging.getLogger("asammdf").setLevel(logging.CRITICAL)
 
-_CUT_OFF = "the file is cut off: a channel group holds fewer samples than it states."
+_CUT_OFF = (
+    "the file is damaged or cut off: a channel group holds fewer samples than it states. Copy it again."
+)
 _AXES = {2: "an angle", 3: "a distance"}
 _TIME_AXIS = 1
+_VIRTUAL = 3, 6
 _LOCAL_TIME, _HAS_ZONE = 1, 2
 # asammdf passes any formula that is not plain arithmetic to SymPy, which would run it as Python.
 _ARITHMETIC = re.compile(
@@ -59,7 +64,10 @@ class _File:
         )
         with self._lock:
             wanted = [(None, group, i) for i in others]
-            signals = self.mdf.select(wanted, copy_master=False, ignore_value2text_conversions=True, **span)
+            # For a group of over 200 MB, `select` itself would read all of it again for every block.
+            signals = self.mdf._select_fallback(
+                wanted, copy_master=False, ignore_value2text_conversions=True, **span
+            )
             times = signals[0].timestamps if signals else self.mdf.get_master(group, **span)
         rows = dict(zip(others, map(_valid, signals), strict=True)) | {master: times}
         if any(len(rows[i]) != stop - start for i in channels):
@@ -73,6 +81,21 @@ def _valid(signal: Any) -> NDArray:
 
 
 def tables(path: Path) -> list[Table]:
+    isolated(_try_headers, path)
+    found = _tables(path)
+    if len(found) == 1 and 0 < found[0].rough_n_rows * len(found[0].columns) <= SMALL_VALUES:
+        [table] = found
+        [values] = table.blocks(range(len(table.columns)), 0, AT_ONCE)
+        return [replace(table, blocks=Table.of(table.name, table.columns, values).blocks)]
+    return found
+
+
+def _try_headers(path: Path) -> None:
+    """Damaged headers can make asammdf loop or take all the memory, so the second process reads them first."""
+    _tables(path)
+
+
+def _tables(path: Path) -> list[Table]:
     file = _File(path)
     for channel in (channel for group in file.mdf.groups for channel in group.channels):
         _check_formulas(channel.conversion, channel.name)
@@ -104,9 +127,7 @@ def _table(file: _File, number: int, is_alone: bool, notes: tuple[str, ...]) -> 
     axis = None if master is None else getattr(group.channels[master], "sync_type", _TIME_AXIS)
     if axis in _AXES:
         return Table.refused(name, f"its axis is {_AXES[axis]}, not time. Export the waveform against time.")
-    if n_rows * group.channel_group.samples_byte_nr > sum(
-        block.original_size or 0 for block in group.get_data_blocks()
-    ):
+    if not _holds_its_records(group):
         return Table.refused(name, _CUT_OFF)
     plain = [i for i, parts in enumerate(group.channel_dependencies) if not parts and i != master]
     firsts = file.read(number, plain, 0, 1) if plain else []
@@ -124,9 +145,19 @@ def _table(file: _File, number: int, is_alone: bool, notes: tuple[str, ...]) -> 
         return np.stack(rows) if len(rows) > 1 else rows[0][None]
 
     blocks = in_slices(n_rows, max(len(places), 1), cut)
-    if is_alone and 0 < n_rows * len(places) <= SMALL_VALUES:
-        blocks = Table.of(name, columns, as_floats(cut(range(len(places)), 0, n_rows))).blocks
     return Table(name, tuple(columns), n_rows, blocks, is_seekable=True, start=start, notes=notes)
+
+
+def _holds_its_records(group: Any) -> bool:
+    """asammdf would fill in zeros or stray memory for a record, or a channel in it, that lies beyond the data."""
+    layout = group.channel_group
+    flag_bytes = 0 if getattr(group, "uses_ld", False) else getattr(layout, "invalidation_bytes_nr", 0)
+    held = sum(block.original_size or 0 for block in group.get_data_blocks())
+    return layout.cycles_nr * (layout.samples_byte_nr + flag_bytes) <= held and all(
+        8 * getattr(each, "byte_offset", 0) + each.bit_count <= 8 * layout.samples_byte_nr
+        for each in group.channels
+        if each.channel_type not in _VIRTUAL
+    )
 
 
 def _unit(channel: Any) -> str:

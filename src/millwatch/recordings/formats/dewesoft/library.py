@@ -1,10 +1,10 @@
 """The calls to Dewesoft's own library, through dwdatareader. They run in a process of their own."""
 
 import atexit
-import faulthandler
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,9 +13,6 @@ from numpy.typing import NDArray
 from millwatch.errors import MillwatchError
 
 _LAST_REAL_TYPE = 8
-
-Version = tuple[str, int, int]
-"""A file's path, its size and the time of its last change."""
 
 
 @dataclass(frozen=True)
@@ -32,60 +29,79 @@ class Channel:
     samples: NDArray | None = None
 
 
-_last: dict[Version, Any] = {}
-"""The file that was opened last, which stays open for its next block."""
+_last: dict[tuple[Path, int, int], Any] = {}
+"""The file that was opened last, by its path, size and modification time. It stays open for its next block."""
 
 
-def _open(version: Version) -> Any:
+def _open(path: Path, *, reuse: bool = False) -> Any:
     from dwdatareader import DWError, DWFile, DWStatus
 
-    faulthandler.disable()  # A crash is reported as a damaged file.
+    status = path.stat()
+    version = path, status.st_size, status.st_mtime_ns
+    if reuse and version in _last:
+        return _last[version]
     if _last:
         earlier = _last.popitem()[1]
         earlier.close()
         atexit.unregister(earlier.close)  # It would keep every file that a monitor ever read.
     file = DWFile()
     try:
-        file.open(version[0])
+        file.open(str(path))
     except DWError as error:
         if error.status == DWStatus.DWSTAT_ERROR_FILE_ALREADY_IN_USE:
-            raise MillwatchError("Dewesoft is still writing it.") from None
+            raise MillwatchError("Dewesoft is still writing it. Read it when storing has stopped.") from None
         raise MillwatchError(
-            f"the file is damaged or cut off ({error.message or error.status.name})."
+            f"the file is damaged or cut off ({error.message or error.status.name}). Copy it again."
         ) from None
     _last[version] = file
     return file
 
 
-def describe(version: Version) -> tuple[datetime, list[Channel]]:
+def describe(path: Path) -> tuple[datetime, list[Channel]]:
     """When storing began, and the channels that hold a real number a sample."""
-    from dwdatareader import DWChannel
+    try:
+        from dwdatareader import DWChannel
+    except NotImplementedError:
+        raise MillwatchError(
+            "Dewesoft's library does not run on this system. Export it as MDF or UFF."
+        ) from None
 
-    file = _open(version)
+    file = _open(path)
     plain = {
         key: each
         for key, each in file.items()
         if type(each) is DWChannel and each.array_size == 1 and each.data_type <= _LAST_REAL_TYPE
     }
-    return file.info.start_store_time, [
-        _described(*item) for item in plain.items() if item[1].number_of_samples > 1
-    ]
+    return file.info.start_store_time, list(_described(plain))
 
 
-def _described(key: str, channel: Any) -> Channel:
-    from dwdatareader import DWError
+def _described(channels: dict[str, Any]) -> Iterator[Channel]:
+    """Each request for samples takes a millisecond or more, so nothing is asked that another channel has answered."""
+    from dwdatareader import DWError, DWStatus
 
-    about = key, channel.name, channel.unit, (n_rows := channel.number_of_samples), channel.sample_rate
-    if channel.sample_rate:
-        return Channel(*about, np.array([_scaled(channel, i, i + 1)[0][0] for i in (0, n_rows - 1)]))
-    try:
-        return Channel(*about, *channel.scaled())
-    except DWError:
-        return Channel(*about, None)
+    ends_s: dict[tuple[int, float], NDArray] = {}
+    decodes_can = True
+    for key, channel in channels.items():
+        n_rows, rate_hz = channel.number_of_samples, channel.sample_rate
+        if n_rows < 2:
+            continue
+        times_s = samples = None
+        if rate_hz:
+            if (n_rows, rate_hz) not in ends_s:
+                ends_s[n_rows, rate_hz] = np.array(
+                    [_scaled(channel, i, i + 1)[0][0] for i in (0, n_rows - 1)]
+                )
+            times_s = ends_s[n_rows, rate_hz]
+        elif decodes_can or not channel.channel_index.startswith("CAN"):
+            try:
+                times_s, samples = channel.scaled()
+            except DWError as error:
+                decodes_can &= error.status != DWStatus.DWSTAT_ERROR_CAN_NOT_SUPPORTED
+        yield Channel(key, channel.name, channel.unit, n_rows, rate_hz, times_s, samples)
 
 
-def read(version: Version, keys: Sequence[str], start: int, stop: int) -> NDArray:
-    file = _last.get(version) or _open(version)
+def read(path: Path, keys: Sequence[str], start: int, stop: int) -> NDArray:
+    file = _open(path, reuse=True)
     return np.stack([_scaled(file[key], start, stop)[1] for key in keys])
 
 

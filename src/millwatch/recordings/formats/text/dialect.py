@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from itertools import compress
 
 from millwatch.errors import MillwatchError
 
@@ -83,7 +84,8 @@ class Dialect:
         return CLOCK if _IS_CLOCK.fullmatch(cell) else DATE if _IS_DATE.fullmatch(cell) else TEXT
 
     def pattern(self, cells: Sequence[str]) -> str:
-        return "".join(map(self.kind, cells))
+        kinds = {cell: self.kind(cell) for cell in set(cells)}
+        return "".join(map(kinds.__getitem__, cells))
 
     def line_pattern(self, line: str) -> str:
         return _judged(self, _shape(line))[0]
@@ -136,7 +138,7 @@ def _judge(dialect: Dialect, shape: bytes) -> tuple[str, int]:
     # Words and numbers with spaces between them are a sentence, which must not outweigh a real separator.
     if dialect.separator == " " and 2 * kinds.count(TEXT) >= len(kinds) and kinds[:1] not in values:
         return kinds, 0
-    read = "".join(cell for cell, kind in zip(cells, kinds, strict=True) if kind in values)
+    read = "".join(compress(cells, map(values.__contains__, kinds)))
     return kinds, (read.count("0") + read.count("1")) * (1 if kinds.lstrip(EMPTY)[:1] == TEXT else 100)
 
 
