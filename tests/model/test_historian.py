@@ -93,7 +93,7 @@ def test_each_window_gets_its_level_and_its_day_and_stops_get_none(caplog):
     assert data.table["group"].unique().tolist() == ["2021-10-30", "2021-10-31", "2021-11-01"]
     assert (data.table["label"] == "stopped").sum() == is_stopped(HOURS).sum()
     assert "clocks agree" in caplog.text
-    assert "7 windows, with 1 beside a missing value, such as I/O Timeout (1); 6 in an outage" in caplog.text
+    assert "7 windows: 1 beside a missing value (such as I/O Timeout); 6 in an outage" in caplog.text
 
 
 @pytest.mark.parametrize(
@@ -129,7 +129,7 @@ def test_what_the_user_says_of_the_clocks_holds(caplog):
     assert "clocks agree" in caplog.text
     with pytest.raises(AssertionError):
         check(joined(recordings(), export(1), lag=0).table)
-    assert "The other is --lag 1h" in caplog.text
+    assert "To use the other, give --lag 1h" in caplog.text
 
 
 def periodic(hours):
@@ -145,7 +145,10 @@ def periodic(hours):
             lambda: joined(recordings(level=periodic), export(1, level=periodic)),
             "1 h ahead or 2 h.* behind.*--lag 1h",
         ),
-        (lambda: joined(recordings(), export(1), is_test=True), "not shifted to fit, so give --lag 1h"),
+        (
+            lambda: joined(recordings(), export(1), is_test=True),
+            "never shifted automatically, so give --lag 1h",
+        ),
         (
             lambda: joined(recordings(), export(24 * 30)),
             "from 2021-10-30 00:00 to 2021-11-01 22:40.*2021-11-28 23:00",
@@ -269,6 +272,31 @@ def test_a_model_is_recalibrated_from_the_historian():
     assert np.abs(errors).mean() < 2
     with pytest.raises(MillwatchError, match="in %, and these levels are in t"):
         millwatch.recalibrate(model, louder, historian=export(), tag="fill", timezone=BERLIN, level_unit="t")
+
+
+def test_a_model_remembers_the_lag_and_the_correction_of_its_tag():
+    table = export(1).assign(**{"Fill [%]": export()["Fill [%]"] + 4})
+    stops = crash_stops([8.6]).assign(time=lambda stops: stops["time"] + pd.Timedelta("1h"))
+    options = {"historian": table, "tag": "fill", "timezone": BERLIN}
+    model = millwatch.train(recordings(), crash_stops=stops, **options)
+    model = millwatch.model.model.model_from_bytes(model.to_bytes())
+    few = recordings(hours=HOURS[3:9])
+    with pytest.raises(MillwatchError, match="corrected with --lag 1h"):
+        millwatch.recalibrate(model, few, **options)
+    scores = millwatch.evaluate(few, model=model, lag="1h", changes=False, **options)
+    np.testing.assert_allclose(scores.predictions["true_level"], fill(HOURS[3:9]), atol=0.1)
+    corrected = millwatch.recalibrate(model, few, lag="1h", **options)
+    assert max(corrected.recalibrations[0].levels) < fill(HOURS[3:9]).max() + 0.1
+    assert corrected.join_notes == model.join_notes
+
+
+def test_a_condition_that_never_holds_is_named_with_the_tags_range():
+    table = export().astype({"kW": object})
+    table.loc[100:200, "kW"] = "Bad"
+    with pytest.raises(
+        MillwatchError, match=r"kW says that the mill stood still throughout\. It holds 0 to 900"
+    ):
+        joined(recordings(), table, running="kW>1000")
 
 
 def test_a_manifests_column_gives_the_unit():

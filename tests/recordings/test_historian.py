@@ -9,6 +9,7 @@ import pytest
 
 from millwatch import MillwatchError
 from millwatch.recordings.historian.export import Export
+from millwatch.recordings.historian.summary import tag_table
 from millwatch.recordings.historian.tag import Tag
 
 BERLIN = ZoneInfo("Europe/Berlin")
@@ -187,7 +188,7 @@ MISTAKES = {
     "no column of dates and times": lambda: "a,b\n1,2\n3,4\n",
     "no time of day": lambda: csv(wide("%Y-%m-%d")),
     "decimal commas": lambda: csv(wide()).replace(".", ","),
-    "may mean 1.030 or 1030": lambda: csv(wide().assign(**{"Fill [t]": [f"{x:,.0f}" for x in FILL]})),
+    "may mean 1.030 or 1030": lambda: csv(wide()[["Timestamp"]].assign(Fill=[f"{x:,.0f}" for x in FILL])),
     "two columns named Fill": lambda: csv(wide()).replace("Power", "Fill"),
     r"only Shutdown \(187\)": lambda: csv(wide().assign(**{"Fill [t]": "Shutdown"})),
     "come twice": lambda: csv(long()[["Timestamp", "Value"]]).replace("Value", "Fill"),
@@ -201,3 +202,44 @@ MISTAKES = {
 def test_what_cannot_be_read_one_way_gets_its_cause(tmp_path, cause):
     with pytest.raises(MillwatchError, match=f"export.csv: .*{cause}"):
         tag_in(written(tmp_path, MISTAKES[cause]()))
+
+
+def with_columns(tmp_path, **columns):
+    table = pd.DataFrame({"Time": LOCAL[:3].strftime("%d.%m.%Y %H:%M"), **columns})
+    return written(tmp_path, csv(table, sep=";"))
+
+
+@pytest.mark.parametrize(
+    ("cells", "others", "expected"),
+    [
+        (["998", "1.040", "1.160"], ["36,63", "Bad", "37"], [998, 1040, 1160]),
+        (["0", "3.024", "3.100"], ["36,63", "36,5", "37"], [0, 3024, 3100]),
+        (["0", "3,024", "3,100"], ["36.63", "36.5", "37"], [0, 3024, 3100]),
+        (["0", "3.024", "3.100"], ["36.63", "36.5", "37"], [0, 3.024, 3.1]),
+        (["0", "3.024", "3.1"], ["36,63", "36,5", "37"], [0, 3.024, 3.1]),
+        (["31,500", "32,125", "33,000"], ["1", "1", "0"], [31.5, 32.125, 33]),
+    ],
+)
+def test_the_other_tags_show_whether_a_mark_separates_thousands(tmp_path, cells, others, expected):
+    assert tag_in(with_columns(tmp_path, Fill=cells, Other=others)).values.tolist() == expected
+
+
+@pytest.mark.parametrize("mark", ".,")
+def test_a_mark_that_may_separate_thousands_is_asked_about(tmp_path, mark):
+    with pytest.raises(MillwatchError, match=r"may mean 1\.040 or 1040"):
+        tag_in(with_columns(tmp_path, Fill=["998", f"1{mark}040", "975"]))
+
+
+def test_files_of_one_tag_must_have_one_unit():
+    with pytest.raises(MillwatchError, match="in t and %"):
+        tag_in([wide()[:50], wide()[50:].rename(columns={"Fill [t]": "Fill [%]"})])
+
+
+def test_the_tags_of_an_export_are_listed_but_a_recording_has_none(tmp_path):
+    path = with_columns(tmp_path, Fill=["36,5", "Bad", "38"], State=["On", "Off", "On"])
+    assert tag_table(path, None)[1:] == [
+        ["Fill", "-", "2021-10-30 22:00", "2021-10-30 22:20", "36.5 to 38", "Bad (1)"],
+        ["State", "-", "2021-10-30 22:00", "2021-10-30 22:20", "Off and On", "none"],
+    ]
+    fast = pd.date_range("2021-10-30", periods=len(FILL), freq="1ms")
+    assert tag_table(written(tmp_path, csv(wide(f"{ISO}.%f", fast))), None) is None

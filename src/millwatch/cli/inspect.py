@@ -48,7 +48,14 @@ def inspect(
 
         check_picture_name(plot)
     timing = Clock.of(options.timezone, options.date_order).timing(file)
-    summary = summarise(file, options.rate_hz, options.channels, outline=plot is not None, timing=timing)
+    try:
+        summary = summarise(file, options.rate_hz, options.channels, outline=plot is not None, timing=timing)
+    except MillwatchError:
+        if as_json or plot or not _print_export(file, options):
+            raise
+        return
+    if (summary.rate_hz or 0) < 1 and not (as_json or plot) and _print_export(file, options):
+        return
     timing.ask_if_unknown(summary.start_time)
     if as_json:
         print(json.dumps(summary.to_dict(), indent=2, ensure_ascii=False))
@@ -75,6 +82,16 @@ def _inspect_model(file: Path, as_json: bool) -> None:
         print(json.dumps(overview(model), indent=2, ensure_ascii=False))
     else:
         _print_table([["Model", str(file)], *map(list, overview_lines(model))])
+
+
+def _print_export(file: Path, options: ClockOptions) -> bool:
+    """If the file is a historian's export, list its tags and return True."""
+    from millwatch.recordings.historian.summary import tag_table
+
+    if rows := tag_table(file, options.date_order):
+        print(f"File     {file} (a historian's export)\n")
+        _print_table(rows)
+    return bool(rows)
 
 
 def _inspect_many(places: list[Path], options: ClockOptions, as_json: bool) -> int:

@@ -135,6 +135,7 @@ def evaluate(
             raise MillwatchError(f"A trained model brings its own {what}s. Leave out --{what}, or --model.")
         model = model if isinstance(model, Model) else load_model(model)
         model = model if bounds is None else model.with_states(bounds, states)
+        records = model.join_notes.corrected(records)
         chosen = select(given, labels=labels, need_labels=event is None, records=records)
         segments = [segment for segment in chosen.segments if segment.wanted]
         check_labels(model, segments, event)
@@ -149,9 +150,7 @@ def evaluate(
             every_class=False,
             methods=None if model.impacts else [model.method],
         )
-        dataset = in_models_terms(
-            with_truth(dataset, chosen, is_test=True), model.level_name, model.level_unit
-        )
+        dataset = in_models_terms(with_truth(dataset, chosen, is_test=True), model, records)
         plan = Split([], "scored by the trained model", seen_caveat(model, dataset))
         credited = method_behind_states(model.method) if model.states else model.method
         scored = {credited: replace(model, estimator=replace(model.estimator, method=credited))}

@@ -18,15 +18,21 @@ RPM, PULSES, TOES = 0, 1, slice(2, None)
 """The columns of a row."""
 
 
+def turns_in(tacho: NDArray[np.floating], rate_hz: float) -> tuple[int, NDArray[np.float64], float]:
+    """Return a tacho's number of pulses, the start and end of each whole turn in frames, and a frame's length in s."""
+    frame_s = frame_length(rate_hz) / rate_hz
+    pulses = pulse_times(tacho_frames(tacho, rate_hz), frame_s)
+    return len(pulses), tacho_turns(pulses, frame_s), frame_s
+
+
 def turn_features(
     samples: NDArray[np.float32], tacho: NDArray[np.floating], rate_hz: float
 ) -> NDArray[np.float64]:
     """For windows of shape (n_windows, n_channels, n_times) and their tacho's. What cannot be measured is NaN."""
-    rows, frame_s = np.full((len(samples), 2 + samples.shape[1]), np.nan), frame_length(rate_hz) / rate_hz
+    rows = np.full((len(samples), 2 + samples.shape[1]), np.nan)
     places, profiles = [], []
     for window, pulsing in enumerate(tacho):
-        pulses = pulse_times(tacho_frames(pulsing, rate_hz), frame_s)
-        turns, rows[window, PULSES] = tacho_turns(pulses, frame_s), len(pulses)
+        rows[window, PULSES], turns, frame_s = turns_in(pulsing, rate_hz)
         if not len(turns):
             continue
         rows[window, RPM] = 60 / (np.diff(turns).mean() * frame_s)

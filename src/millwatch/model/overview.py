@@ -71,6 +71,10 @@ def overview_lines(model: "Model") -> Iterator[tuple[str, str]]:
             "Level",
             f"{name}calibrated from {number(levels['low'])} to {amount(levels['high'], model.level_unit)}",
         )
+    if line := model.join_notes.correction:
+        yield "Historian", f"By crash stops, the level is {line}"
+    if options := model.join_notes.clock_options:
+        yield "Clocks", f"The historian's clock was aligned with the recorder's by {options}"
     if states := model.states:
         yield "States", f"{', '.join(states.names)}, divided at {', '.join(map(number, states.bounds))}"
     yield "Alarms", describe_alarms(model)

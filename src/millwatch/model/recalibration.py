@@ -85,7 +85,8 @@ def recalibrate(
     with serial_blas():
         if records.main:
             data = {"": recording} if isinstance(recording, Recording) else recording
-            checked = recorded_checks(model, data, records, rate_hz, channels)
+            checked, notes = recorded_checks(model, data, records, rate_hz, channels)
+            model = replace(model, join_notes=notes)
             _refuse_impossible(np.unique(checked.levels).tolist(), upkeep)
         else:
             segments = _segments(recording, level, records)

@@ -91,6 +91,7 @@ def report_beside(
     course = Course.of(tally.rows)
     name, unit = (model.level_name, model.level_unit) if model else ("level", "")
     placed = None if events is None else course.placed(events, are_states=_are_states(events, model))
+    records = model.join_notes.corrected(records) if model else records
     overlay = Overlay.of(course, records, name, unit) if records.series else None
     add_verdict(page, tally, course, model, placed, overlay, failed)
     if course.is_timed and len(rows) > 2:

@@ -14,6 +14,7 @@ from millwatch.model.health import HealthLimits
 from millwatch.model.labels import Role
 from millwatch.model.states import LoadStates
 from millwatch.model.stops import StopRule
+from millwatch.model.training.historian.notes import JoinNotes
 from millwatch.model.turning import Turning
 from millwatch.model.upkeep import Upkeep
 from millwatch.novelty.detector import NoveltyDetector
@@ -54,6 +55,7 @@ class _Description(EstimatorDescription, _Checked):
     removes_spikes: bool = False
     level_name: Annotated[str, Field(min_length=1, max_length=200)] = "level"
     level_unit: Annotated[str, Field(max_length=50)] = ""
+    join_notes: JoinNotes = JoinNotes()
 
     @model_validator(mode="after")
     def _fits_together(self) -> Self:
@@ -115,6 +117,8 @@ class Contents:
     """What the level is called: the historian's tag, or the manifest's column."""
     level_unit: str = field(default="", kw_only=True)
     """Such as `%` or `t`. Empty where it is unknown."""
+    join_notes: JoinNotes = field(default=JoinNotes(), kw_only=True)
+    """They are empty unless the model was trained from a historian or crash stops."""
 
     def parts(self) -> dict[str, Stored]:
         return {
@@ -143,6 +147,7 @@ class Contents:
             trained_on=self.trained_on,  # type: ignore[arg-type]
             level_name=self.level_name,
             level_unit=self.level_unit,
+            join_notes=self.join_notes,
         )
         return Container(description.model_dump(), self.parts())
 
@@ -171,4 +176,5 @@ class Contents:
             trained_on=[row.model_dump() for row in described.trained_on],
             level_name=described.level_name,
             level_unit=described.level_unit,
+            join_notes=described.join_notes,
         )

@@ -20,6 +20,7 @@ from millwatch.methods import find_method
 from millwatch.model.intake import Intake, TooShort
 from millwatch.model.labels import Role, Roles, main_normal, settle_roles
 from millwatch.model.training.cutting import Kept, gather_features, keep_windows
+from millwatch.model.training.historian.notes import JoinNotes
 from millwatch.model.training.routine import report_unread, stride_for
 from millwatch.model.training.segments import Segment
 from millwatch.model.training.spool import Quota, Spool, Spooled, quotas_of
@@ -56,6 +57,7 @@ class Dataset:
     """The roles that the user gave, or that the labels' spelling suggests."""
     level_name: str = field(default="level", kw_only=True)
     level_unit: str = field(default="", kw_only=True)
+    join_notes: JoinNotes = field(default=JoinNotes(), kw_only=True)
 
     def take(self, rows: NDArray[np.bool_] | NDArray[np.intp]) -> Self:
         table = self.table.iloc[np.asarray(rows)].reset_index(drop=True)

@@ -3,6 +3,7 @@
 import logging
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, Unpack
 
 from millwatch.model.default_alarms import describe_alarms
@@ -124,7 +125,7 @@ def train(
     dataset = with_truth(dataset, chosen)
     model = fit_models(dataset, methods, seed, chosen.states, report=True)[method]
     _report_roles(model, dataset)
-    return model
+    return replace(model, join_notes=dataset.join_notes)
 
 
 def _report_roles(model: Model, data: Dataset) -> None:

@@ -3,8 +3,10 @@
 from dataclasses import replace
 
 from millwatch.errors import MillwatchError
+from millwatch.model.file.description import Contents
 from millwatch.model.labels import Role, with_role
 from millwatch.model.training.dataset import Dataset
+from millwatch.model.training.historian.records import Records
 from millwatch.model.training.segments import Selection
 
 
@@ -32,8 +34,11 @@ def with_truth(data: Dataset, chosen: Selection, *, is_test: bool = False) -> Da
     return replace(data, level_name=records.level_name or data.level_name, level_unit=unit)
 
 
-def in_models_terms(data: Dataset, name: str, unit: str) -> Dataset:
-    """Give the level the name and the unit that a trained model uses. Levels in another unit are refused."""
+def in_models_terms(data: Dataset, model: Contents, records: Records) -> Dataset:
+    """Check that later data is comparable with a trained model's, and give its level the model's name and unit."""
+    if records.main:
+        data = replace(data, join_notes=model.join_notes.updated(data.join_notes, records))
+    name, unit = model.level_name, model.level_unit
     if unit and data.level_unit and unit.casefold() != data.level_unit.casefold():
         raise MillwatchError(
             f"The model gives its level in {unit}, and these levels are in {data.level_unit}. If those are one unit, "

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from millwatch.errors import MillwatchError, about
-from millwatch.features.turns_1 import RPM, of_turns
+from millwatch.features.turns_1 import RPM, of_turns, turns_in
 from millwatch.features.windows import Windows
 from millwatch.learn.thinning import evenly_spaced
 from millwatch.model.labels import Role
@@ -17,9 +17,7 @@ from millwatch.model.training.segments import Segment
 from millwatch.recordings import Entry
 from millwatch.recordings.channels import Channels
 from millwatch.recordings.source import Source
-from millwatch.rotation.frames import frame_length, tacho_frames
 from millwatch.rotation.marks import LONGEST_TURN_S
-from millwatch.rotation.tacho import pulse_times, tacho_turns
 
 log = logging.getLogger("millwatch")
 
@@ -64,12 +62,12 @@ def _turn_s(source: Source, channels: Channels) -> list[float]:
     """The median length of a recording's first turns, if it has any."""
     assert channels.tacho is not None
     row = channels.inputs.find_in(source.channels, owner="the first recording", chosen=source.chosen)
-    samples, frame_s = np.empty(0), frame_length(source.rate_hz) / source.rate_hz
+    samples = np.empty(0)
     for block in source.blocks:
         samples = np.append(samples, block[row[channels.tacho.place]])
         if len(samples) >= _SURVEYED_S * source.rate_hz:
             break
-    turns = tacho_turns(pulse_times(tacho_frames(samples, source.rate_hz), frame_s), frame_s)
+    _, turns, frame_s = turns_in(samples, source.rate_hz)
     return [float(np.median(np.diff(turns))) * frame_s] if len(turns) else []
 
 

@@ -76,6 +76,25 @@ def tidied(text: str) -> str:
     return " ".join(unicodedata.normalize("NFC", INVISIBLE.sub("", text)).split())
 
 
+def may_be_thousands(cells: Iterable[str]) -> str | None:
+    """Return a cell whose mark may separate thousands, if the other numbers of its column suggest that.
+
+    A spreadsheet writes 998 and 1031 as `998` and `1.031` in much of the world. Read as a fraction, that ruins a model.
+
+    >>> may_be_thousands(["998", "1.031"]), may_be_thousands(["998", "1.031", "2.5"]), may_be_thousands(["1.031"])
+    ('1.031', None, None)
+    """
+    example, has_hundreds = None, False
+    for cell in cells:
+        if re.fullmatch(r"[1-9]\d?[.,]\d{3}", cell):
+            example = example or cell
+        elif re.search(r"\d[.,]\d|\d{4}", cell):
+            return None
+        else:
+            has_hundreds |= cell.isdecimal() and int(cell) > 100
+    return example if has_hundreds else None
+
+
 def _one_spelling(texts: Iterable[str], what: str, source: str) -> Callable[[str], str]:
     """Maps texts that differ only in case, spaces or a final full stop to the commonest of them."""
     spellings = defaultdict(list)

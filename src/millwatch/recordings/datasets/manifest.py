@@ -15,7 +15,7 @@ from millwatch.errors import MillwatchError
 from millwatch.recordings.columns.vocabulary import as_unit
 from millwatch.recordings.datasets.entry import Entry
 from millwatch.recordings.datasets.label_tracks import segments
-from millwatch.recordings.datasets.labels import INVISIBLE, tidied
+from millwatch.recordings.datasets.labels import INVISIBLE, may_be_thousands, tidied
 from millwatch.recordings.datasets.locating import Locator
 from millwatch.recordings.datasets.manifest_columns import (
     check_others,
@@ -108,6 +108,8 @@ def _entries(sheet: Sheet, source: object, locate: Locate, need: Need) -> list[E
         raise MillwatchError(f"it needs a 'label' or a 'level' column, but has only {names}.")
     numbers = (cell for field in _UNITS if field in columns for cell in sheet.column(columns[field]))
     has_decimal_commas = any("," in cell and _DECIMAL_COMMA.fullmatch(cell.strip()) for cell in numbers)
+    if "level" in columns:
+        _check_thousands([cell.strip() for cell in sheet.column(columns["level"])])
     entries: list[Entry] = []
     has_group: dict[bool, int] = {}
     for number, row in sheet.rows:
@@ -142,6 +144,17 @@ def _entries(sheet: Sheet, source: object, locate: Locate, need: Need) -> list[E
         else ""
     )
     return [replace(entry, level_unit=unit) for entry in entries] if unit else entries
+
+
+def _check_thousands(levels: Sequence[str]) -> None:
+    """Decimal commas are removed first, since a level such as 998,5 does not show that a point is a decimal mark."""
+    if cell := may_be_thousands(re.sub(r",\d\d?$", "", level) for level in levels):
+        raise _ambiguous("level", cell)
+
+
+def _ambiguous(field: str, text: str) -> MillwatchError:
+    fraction, whole = text.replace(",", "."), re.sub("[.,]", "", text)
+    return MillwatchError(f"{field} '{text}' may mean {fraction} or {whole}. Write {fraction}0 or {whole}.")
 
 
 def _cleaned(field: str, cell: str, has_decimal_commas: bool) -> str:
@@ -202,10 +215,7 @@ def _number(field: str, cell: str | None) -> float | None:
     if re.fullmatch(r"-?[1-9]\d{0,2}(?:,\d{3})+\.\d+|-?[1-9]\d{0,2}(?:\.\d{3})+,\d+", text):
         text = text.replace(min(".,", key=text.index), "")
     elif re.fullmatch(r"[1-9]\d{0,2}[.,]\d{3}", text) and (field == "rate_hz" or "," in text):
-        fraction, whole = text.replace(",", "."), re.sub("[.,]", "", text)
-        raise MillwatchError(
-            f"{field} '{cell}' may mean {fraction} or {whole}. Write {fraction}0 or {whole}."
-        )
+        raise _ambiguous(field, text)
     try:
         number = float(text.replace(",", "."))
     except ValueError:

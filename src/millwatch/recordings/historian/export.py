@@ -117,17 +117,21 @@ class Series:
                 cells.append(column.cells.gather(rows))
                 blank = cells[-1].clear(len(rows))
                 qualities.append(blank if column.quality is None else column.quality.gather(rows))
-        name, separator = columns[0].name, columns[0].separator
+        name = columns[0].name
         with about(f"the tag {name}"):
             if not parts:
                 raise MillwatchError("it has no values.")
             if len({stamps.offsets_s is None for stamps, _ in parts}) > 1:
                 raise MillwatchError("some of its times state a zone and some do not. Export them all alike.")
+            if len(units := {key_of(column.unit): column.unit for column in columns if column.unit}) > 1:
+                raise MillwatchError(
+                    f"its values are in {listed(units.values())}. Export them all in one unit."
+                )
             quality = pl.concat(qualities)
-            values = values_in(pl.concat(cells), quality if quality.count() else None, separator)
+            values = values_in(pl.concat(cells), quality if quality.count() else None, columns[0].sheet)
             if np.isnan(values.numbers).all():
                 raise MillwatchError(f"it has no values, only {word_counts(values.words)}.")
-            series = cls(source, name, (columns[0].unit or values.unit)[:50], parts, values)
+            series = cls(source, name, next(iter(units.values()), values.unit)[:50], parts, values)
             series._check_one_series()
         return series
 

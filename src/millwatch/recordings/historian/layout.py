@@ -51,7 +51,7 @@ class TagColumn:
     times: TimeColumn
     cells: pl.Series
     quality: pl.Series | None
-    separator: str
+    sheet: Sheet
     aliases: tuple[str, ...] = ()
     """Its whole header, and any description above or below that."""
     names: pl.Series | None = field(default=None, repr=False)
@@ -181,7 +181,7 @@ def _long(sheet: Sheet, header: _Header, times: TimeColumn, others: list[pl.Seri
         if text != header.text(names):
             name, unit = _name_and_unit(text)
             unit = unit_of.get(text) or unit or _name_and_unit(header.text(values))[1]
-            tags.append(TagColumn(name, unit, times, values, quality, sheet.separator, (text,), names))
+            tags.append(TagColumn(name, unit, times, values, quality, sheet, (text,), names))
     return tags
 
 
@@ -206,7 +206,7 @@ def _wide(
             name, unit = name if len(others) == 1 or above else f"{name} {index + 1}", unit or stated
         quality = qualities.get(index + 1)
         unit = unit or header.unit(index)
-        yield TagColumn(name, unit, times[own], column, quality, sheet.separator, (text, *aliases))
+        yield TagColumn(name, unit, times[own], column, quality, sheet, (text, *aliases))
 
 
 def _name_and_unit(text: str) -> tuple[str, str]:

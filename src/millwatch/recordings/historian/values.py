@@ -10,7 +10,9 @@ import polars as pl
 from numpy.typing import NDArray
 
 from millwatch.errors import MillwatchError
-from millwatch.recordings.datasets.labels import tidied
+from millwatch.recordings.datasets.labels import may_be_thousands, tidied
+from millwatch.recordings.historian.sheets import Sheet
+from millwatch.wording import listed, number
 
 # What historians and spreadsheets write in place of a value. Among numbers, any other word is missing too.
 _NO_VALUE = (
@@ -27,6 +29,7 @@ _FILLERS = (-999, -9999, -99999, -999999, -32768, -32767, 9999, 32767, 65535, 99
 # whichever is larger.
 _FAR = 10
 _MOST_STATES = 50
+_JUDGED_CELLS = 1000
 
 
 @dataclass(frozen=True)
@@ -39,8 +42,13 @@ class Values:
     words: Counter[str]
     """What stood in place of a value, and how often."""
 
+    def __str__(self) -> str:
+        if self.states:
+            return listed(self.states, 8)
+        return f"{number(np.nanmin(self.numbers))} to {number(np.nanmax(self.numbers))}"
 
-def values_in(cells: pl.Series, quality: pl.Series | None, separator: str) -> Values:
+
+def values_in(cells: pl.Series, quality: pl.Series | None, sheet: Sheet) -> Values:
     """Read one tag's cells, none of which is empty, as numbers or as states."""
     cells = cells.str.normalize("NFKC")
     parts = cells.str.extract_groups(_NUMBER).struct.unnest()
@@ -50,7 +58,7 @@ def values_in(cells: pl.Series, quality: pl.Series | None, separator: str) -> Va
     if is_state.sum() > is_number.sum():
         numbers, states = _states(cells.set(~is_state, None))
     else:
-        numbers = _without_fillers(_numbers(parts["number"], separator))
+        numbers = _without_fillers(_numbers(parts["number"], sheet))
         unit = _commonest(parts["unit"]) or ""
     shown = cells
     if quality is not None:
@@ -94,31 +102,51 @@ def key_of(name: str) -> str:
     return tidied(unicodedata.normalize("NFKC", str(name))).casefold().removesuffix(".")
 
 
-def _numbers(texts: pl.Series, separator: str) -> NDArray[np.float64]:
-    texts = texts.str.replace_all(r"['’\s]", "").str.replace("−", "-", literal=True)
-    if texts.str.contains(",", literal=True).any():
-        if _has_decimal_commas(texts, separator):
-            with_comma = texts.str.replace_all(".", "", literal=True).str.replace(",", ".", literal=True)
-            is_grouped = texts.str.contains(r",|^[-+]?[1-9]\d{0,2}(?:\.\d{3})+$").fill_null(False)
-            texts = with_comma.zip_with(is_grouped, texts)
-        else:
-            texts = texts.str.replace_all(",", "", literal=True)
+def _numbers(texts: pl.Series, sheet: Sheet) -> NDArray[np.float64]:
+    texts = _plain(texts)
+    if _decimal_mark(texts, sheet) == ",":
+        with_comma = texts.str.replace_all(".", "", literal=True).str.replace(",", ".", literal=True)
+        is_grouped = texts.str.contains(r",|^[-+]?[1-9]\d{0,2}(?:\.\d{3})+$").fill_null(False)
+        texts = with_comma.zip_with(is_grouped, texts)
+    else:
+        texts = texts.str.replace_all(",", "", literal=True)
     return texts.cast(pl.Float64, strict=False).to_numpy()
 
 
-def _has_decimal_commas(texts: pl.Series, separator: str) -> bool:
-    with_comma = texts.filter(texts.str.contains(",", literal=True))
-    if not with_comma.str.contains(r"^[-+]?[1-9]\d{0,2}(?:,\d{3})+(?:\.\d*)?$").all():
-        return True
-    if texts.str.contains(r"\.|,.*,").any():
-        return False
-    if separator != ";":
-        example = with_comma[0]
+def _plain(texts: pl.Series) -> pl.Series:
+    return texts.str.replace_all(r"['’\s]", "").str.replace("−", "-", literal=True)
+
+
+def _decimal_mark(texts: pl.Series, sheet: Sheet) -> str:
+    """A number such as `1.040` does not show the decimal mark. The tag's other numbers decide, else the other tags'."""
+    if own := _marks_shown(texts):
+        return own[0]
+    marked = texts.filter(texts.str.contains("[.,]"))
+    if not len(marked):
+        return "."
+    others = pl.concat([column.drop_nulls().head(_JUDGED_CELLS) for column in sheet.cells])
+    if len(shown := _marks_shown(_plain(others))) == 1:
+        return shown[0]
+    has_commas = marked.str.contains(",", literal=True).any()
+    if (has_commas and sheet.separator != ";") or may_be_thousands(texts.drop_nulls().unique()):
         raise MillwatchError(
-            f"{example} may mean {example.replace(',', '.')} or {example.replace(',', '')}. Export the numbers with "
-            "a decimal point, and no mark between the thousands."
+            f"{marked[0]} may mean {marked[0].replace(',', '.')} or {re.sub('[.,]', '', marked[0])}. Export the "
+            "numbers with a decimal point, and no mark between the thousands."
         )
-    return True
+    return "," if has_commas else "."
+
+
+def _marks_shown(texts: pl.Series) -> list[str]:
+    """The marks that some number shows to be the decimal mark, the comma first."""
+    is_clear = ~texts.str.contains(r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$")
+    forms = r"^[-+]?(?:(?:\d*|[1-9]\d{0,2}(?:GROUP\d{3})+)MARK\d+(?:[eE][-+]?\d+)?|[1-9]\d{0,2}(?:GROUP\d{3}){2,})%?$"
+    return [
+        mark
+        for mark, group in (",.", ".,")
+        if (
+            is_clear & texts.str.contains(forms.replace("MARK", f"[{mark}]").replace("GROUP", f"[{group}]"))
+        ).any()
+    ]
 
 
 def _without_fillers(numbers: NDArray[np.float64]) -> NDArray[np.float64]:

@@ -8,7 +8,7 @@ import numpy as np
 from millwatch.model.training.historian.standstill import Mask
 from millwatch.recordings.clock.spans import span_text
 from millwatch.recordings.clock.zones import Seconds
-from millwatch.recordings.historian.export import Series, word_counts
+from millwatch.recordings.historian.export import Series
 from millwatch.recordings.historian.tag import Tag
 from millwatch.wording import counted, listed
 
@@ -20,7 +20,8 @@ def report_missing(series: Series, tag: Tag, times_s: Seconds, is_untimed: Mask)
     first_s, last_s = tag.range_s
     is_inside = (first_s <= times_s) & (times_s <= last_s)
     is_bad = is_inside & tag.is_beside_missing(times_s)
-    words = f", such as {word_counts(series.values.words)}" if series.values.words else ""
+    commonest = [word[:30] for word, _ in series.values.words.most_common(3)]
+    words = f" (such as {listed(commonest)})" if commonest else ""
     gaps = "where the state changes"
     if np.isfinite(tag.longest_gap_s):
         gaps = f"in an outage, which is over {span_text(tag.longest_gap_s)} without a sample (--max-gap)"
@@ -35,9 +36,8 @@ def report_missing(series: Series, tag: Tag, times_s: Seconds, is_untimed: Mask)
         log.warning(f"No value was found for {counted(len(times_s), 'window')}: {'; '.join(counts)}.")
 
 
-def report_stops(n_stopped: int, n_unsure: int, days: Collection[str], *, are_learnt: bool) -> None:
+def report_stops(n_stopped: int, n_unsure: int, days: Collection[str], fate: str) -> None:
     if n_stopped:
-        fate = "learnt as a stop, with no level" if are_learnt else "left out"
         when = f", on {listed(days)}" if len(days) else ""
         log.info(f"The mill was stopped in {counted(n_stopped, 'window')}{when}. They are {fate}.")
     if n_unsure:

@@ -10,6 +10,7 @@ from millwatch.learn.thinning import thinned
 from millwatch.model.crash_stop import CheckedWindows
 from millwatch.model.model import Model
 from millwatch.model.training.dataset import cut_dataset
+from millwatch.model.training.historian.notes import JoinNotes
 from millwatch.model.training.historian.records import Records
 from millwatch.model.training.segments import Data, select
 from millwatch.model.training.truth import in_models_terms, with_truth
@@ -25,15 +26,17 @@ _MOST_LEVELS = 5
 
 def recorded_checks(
     model: Model, data: Data, records: Records, rate_hz: float | None, channels: ChannelChoice
-) -> CheckedWindows:
-    """Return the healthy windows of the running mill, with their levels. A varying level is grouped into a few
-    steps, each at its mean.
+) -> tuple[CheckedWindows, JoinNotes]:
+    """Return the healthy windows of the running mill with their levels, and the model's new notes of the join.
+
+    A varying level is grouped into a few steps, each at its mean.
     """
     assert model.upkeep is not None
     if not records.has_levels:
         raise MillwatchError(
             "The tag holds states, but a model can only be corrected from a level. Name a tag of numbers."
         )
+    records = model.join_notes.corrected(records)
     chosen, has_features = select(data, records=records), model.upkeep.features == (STANDARD, LOUDNESS)
     open_source = partial(Source.open, rate_hz=rate_hz, channels=channels)
     dataset = cut_dataset(
@@ -45,7 +48,7 @@ def recorded_checks(
         every_class=False,
         methods=["auto"] if has_features else None,
     )
-    dataset = in_models_terms(with_truth(dataset, chosen), model.level_name, model.level_unit)
+    dataset = in_models_terms(with_truth(dataset, chosen), model, records)
     has_level = dataset.table["level"].notna().to_numpy()
     rows = np.flatnonzero(has_level & model.health.healthy(dataset.vitals))
     if len(rows) < max(_WINDOWS[0], has_level.sum() / 2):
@@ -60,4 +63,5 @@ def recorded_checks(
         levels = levels.groupby(steps).transform("mean").round(6)
     latest = table.dropna(subset="time_s").nlargest(1, "time_s")
     time = time_of(round(latest["time_s"].item()), latest["offset_s"].item()) if len(latest) else None
-    return CheckedWindows(dataset.windows, levels.to_numpy(), tuple(table["file"].unique()), time)
+    checked = CheckedWindows(dataset.windows, levels.to_numpy(), tuple(table["file"].unique()), time)
+    return checked, dataset.join_notes

@@ -8,11 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from millwatch.errors import MillwatchError
+from millwatch.model.training.historian.correction import TagCorrection
 from millwatch.recordings.clock.zones import Seconds
 from millwatch.recordings.columns.vocabulary import words
 from millwatch.recordings.historian.export import Export, Series
 from millwatch.recordings.historian.tag import Tag
-from millwatch.wording import amount, counted, listed, number
+from millwatch.wording import amount, counted, listed
 
 log = logging.getLogger("millwatch")
 
@@ -77,8 +78,8 @@ def levels_before(stops: Tag, times_s: Seconds, is_running: NDArray[np.bool_]) -
     return levels
 
 
-def anchored(tag: Tag, stops: Tag) -> tuple[Tag, str]:
-    """The tag, corrected to agree with the crash stops, and a sentence that says how."""
+def anchored(tag: Tag, stops: Tag) -> tuple[Tag, TagCorrection]:
+    """Correct the tag so that it agrees with the crash stops, and tell the user how."""
     read = tag.at(stops.times_s - BEFORE_S / 2)
     is_known = ~np.isnan(read)
     read, true = read[is_known], stops.values[is_known]
@@ -102,13 +103,11 @@ def anchored(tag: Tag, stops: Tag) -> tuple[Tag, str]:
         if not is_alike or (len(read) > 2 and np.std(true - read) > least_misfit):
             slope, offset = line
     name, unit = (tag.name, tag.unit or stops.unit) if is_alike else (stops.name, stops.unit)
-    formula = (
-        f"{number(slope)} × " * bool(slope != 1)
-        + f"{tag.name} {'−' if offset < 0 else '+'} {number(abs(offset))}"
-    )
-    text = f"By {counted(len(read), 'crash stop')}, the level is {formula}."
+    correction = TagCorrection(tag.name, float(slope), float(offset), name, unit)
+    text = f"By {counted(len(read), 'crash stop')}, the level is {correction}."
     if len(read) > 1 + (slope != 1):
         text += f" They differ from that by up to {amount(np.abs(slope * read + offset - true).max(), unit)}."
     if not is_known.all():
         text += f" At {(~is_known).sum():,} more, the tag has no value."
-    return replace(tag, name=name, unit=unit, values=slope * tag.values + offset), text
+    log.info(text)
+    return replace(tag, name=name, unit=unit, values=slope * tag.values + offset), correction

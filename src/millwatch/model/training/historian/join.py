@@ -18,6 +18,7 @@ from millwatch.model.training.historian.archive import no_overlap
 from millwatch.model.training.historian.clocks import Alignment, Search, alignments, finding
 from millwatch.model.training.historian.crash_stops import anchored, levels_before, nearest_stop
 from millwatch.model.training.historian.lag import Array, Moments
+from millwatch.model.training.historian.notes import JoinNotes
 from millwatch.model.training.historian.records import Records
 from millwatch.model.training.historian.standstill import Mask, find_standstill
 from millwatch.model.training.historian.window_times import WindowTimes
@@ -71,6 +72,7 @@ class _Join:
         is_labelled = table["label"].notna() if self.records.states else has_no_level
         self._is_given = (table["level"].notna() | ~table["wanted"] | is_labelled).to_numpy()
         self._placed = cache(self._place)
+        self._notes = JoinNotes(self.records.clock_options)
 
     def _place(self, series: Series, zone: tzinfo | None) -> Tag:
         walls_s = self._times.walls_s
@@ -91,9 +93,9 @@ class _Join:
             tag, values = self._placed(records.series, at.zone), self._values(records.series, at)
             is_stop, is_unsettled = self._stops(values, at)
             if records.crash_stops:
-                tag, how = anchored(tag, self._placed(records.crash_stops, at.zone))
+                tag, correction = anchored(tag, self._placed(records.crash_stops, at.zone))
                 values = tag.over(at.times_s + at.lag_s - self._half_s, at.times_s + at.lag_s + self._half_s)
-                log.info(how)
+                self._notes = replace(self._notes, correction=correction)
             lacks = np.isnan(values) & ~(self._is_given | is_stop | is_unsettled)
             report_missing(
                 records.series, tag, (at.times_s + at.lag_s)[lacks], np.isnan(self._times.written_s[lacks])
@@ -146,7 +148,8 @@ class _Join:
                 raise self._no_overlap(series)
             if found:
                 log.info(
-                    f"The two clocks agree: no shift of up to 14 h makes the signal follow {name} better."
+                    f"The two clocks agree{' after the lag that you gave' * bool(self.records.lag_s)}: no other "
+                    f"shift of up to 14 h makes the signal follow {name} better."
                 )
             elif not search:
                 log.info("There are too few recordings to check the two clocks against each other.")
@@ -171,6 +174,7 @@ class _Join:
             raise MillwatchError(
                 f"{text} Test data is never shifted automatically, so give {options}, or else --lag 0."
             )
+        self._notes = JoinNotes(options)
         advice = " Give predict and the monitor that --timezone too." * options.startswith("--timezone")
         log.warning(
             f"{text} That is corrected, as if you had given {options}.{advice} To use the times uncorrected, give "
@@ -192,16 +196,18 @@ class _Join:
         is_stop = self._quiet(values, are_states=are_states)
         is_said = np.zeros_like(is_stop)
         if running := self.records.running:
-            is_said = running.says_stopped(self._values(running.series, at)) & ~self._is_given
+            said = self._values(running.series, at)
+            is_said = running.says_stopped(said) & ~self._is_given
             others = ~is_said & ~self._is_given
+            never_runs = is_said.any() and np.isnan(said[others]).all()
             said_db, other_db = (
                 np.median(self._loudness_db[x]) if x.any() else np.nan for x in (is_said, others)
             )
-            if not others.any() or said_db > other_db + 3:
-                name, when = running.series.name, "just when it is loudest" if others.any() else "throughout"
+            if never_runs or said_db > other_db + 3:
+                name, when = running.series.name, "throughout" if never_runs else "just when it is loudest"
                 raise MillwatchError(
-                    f"{name} says that the mill stood still {when}. Say which values mean running, such as "
-                    f'--running "{name}=0" or "{name}>500".'
+                    f"{name} says that the mill stood still {when}. It holds {running.series.values}. Say which "
+                    f'values mean running, such as --running "{name}=0" or "{name}>500".'
                 )
             if not is_stop.any() and is_said.any():
                 is_stop = is_said & (self._loudness_db < (said_db + other_db) / 2 + 1)
@@ -235,9 +241,10 @@ class _Join:
         stop_label = next(iter(with_role(self.roles, Role.STOPPED)), STOPPED)
         n_stopped = table["group"][is_open & is_stop].value_counts(sort=False)
         learns_stops = not self.is_test and bool((n_stopped >= _STOP_WINDOWS).sum() >= _STOP_DAYS)
-        report_stops(
-            int(is_stop.sum()), int((is_unsettled & ~is_stop).sum()), n_stopped.index, are_learnt=learns_stops
-        )
+        fate = "learnt as a stop, with no level" if learns_stops else "left out"
+        if not (learns_stops or self.is_test):
+            fate += f", since learning a stop takes {_STOP_WINDOWS} windows on each of {_STOP_DAYS} days"
+        report_stops(int(is_stop.sum()), int((is_unsettled & ~is_stop).sum()), n_stopped.index, fate)
         kind = "label" if tag.states else "level"
         log.info(f"{tag.name} gives its {kind} to {has_value.sum():,} of {counted(len(table), 'window')}.")
         is_learnt = is_open & is_stop & learns_stops
@@ -245,7 +252,7 @@ class _Join:
         if not has_value.any() and not self._is_given.any():
             raise MillwatchError(f"{tag.name} has no value at any time when the mill was recorded running.")
         roles = {**self.roles, **({stop_label: Role.STOPPED} if is_learnt.any() else {})}
-        data = replace(self.data, table=table, stated_roles=roles)
+        data = replace(self.data, table=table, stated_roles=roles, join_notes=self._notes)
         data = data if tag.states else replace(data, level_name=tag.name, level_unit=tag.unit)
         return data.take(self._is_given | has_value | is_learnt)
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypedDict
 
 from millwatch.errors import MillwatchError
-from millwatch.recordings.clock.spans import Span, positive_span_s, span_s
+from millwatch.recordings.clock.spans import Span, positive_span_s, span_s, span_text
 from millwatch.recordings.clock.start import Clock
 from millwatch.recordings.clock.zones import Zone, find_zone
 
@@ -100,6 +100,17 @@ class Records:
     def states(self) -> tuple[str, ...]:
         """The labels that the tag can give."""
         return (self.series and self.series.values.states) or ()
+
+    @property
+    def clock_options(self) -> str:
+        """The options with which the user said that the two clocks differ. It is empty if there are none."""
+        options = []
+        if self.zone != self.clock.zone:
+            options += [f"--timezone {self.clock.zone}"] * bool(self.clock.zone)
+            options += [f"--historian-timezone {self.zone}"]
+        if self.lag_s:
+            options.append(f"--lag {span_text(self.lag_s, '')}")
+        return " ".join(options)
 
     @property
     def has_levels(self) -> bool:

@@ -1,0 +1,43 @@
+"""What a model remembers of how the plant's records were joined to its recordings."""
+
+import logging
+from dataclasses import dataclass, replace
+
+from millwatch.errors import MillwatchError
+from millwatch.model.training.historian.correction import TagCorrection
+from millwatch.model.training.historian.records import Records
+
+log = logging.getLogger("millwatch")
+
+
+@dataclass(frozen=True)
+class JoinNotes:
+    """Later reports, tests and recalibrations need these to compare the same tag with the model's level."""
+
+    clock_options: str = ""
+    """The options that aligned the two clocks, such as `--lag 1h`. It is empty if the clocks agreed."""
+    correction: TagCorrection | None = None
+
+    def corrected(self, records: Records) -> Records:
+        """Correct a later export of the same tag as in training, unless it comes with crash stops of its own."""
+        line, series = self.correction, records.series
+        if not (line and series and series.name == line.tag) or records.crash_stops:
+            return records
+        log.info(
+            f"The level is taken as {line}, as the model's crash stops showed. --crash-stops corrects it anew."
+        )
+        values = replace(series.values, numbers=line.slope * series.values.numbers + line.offset)
+        return replace(records, series=replace(series, name=line.name, unit=line.unit, values=values))
+
+    def updated(self, later: "JoinNotes", records: Records) -> "JoinNotes":
+        """Return the notes after a later join, or refuse that join if it has forgotten the lag.
+
+        A short recording cannot show a lag. The stored one is not applied unasked, since a clock may have been set.
+        """
+        if self.clock_options and not later.clock_options and records.lag_s is None:
+            raise MillwatchError(
+                "When the model was trained, the historian's clock differed from the recorder's, and was corrected "
+                f"with {self.clock_options}. If it still differs, give that again. If the clocks now agree, give "
+                "--lag 0."
+            )
+        return replace(later, correction=later.correction or self.correction)
