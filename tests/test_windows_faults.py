@@ -13,6 +13,8 @@ from live import Live, needs
 from millwatch import atomic
 from millwatch.errors import MillwatchError
 from millwatch.report.outputs import check_outputs
+from millwatch.workbench import processes
+from millwatch.workbench.folder import Folder
 
 
 @pytest.fixture
@@ -101,3 +103,15 @@ def test_a_second_double_click_leads_to_the_workbench_that_is_running(tmp_path):
             ]
     with start() as after_a_kill:
         assert after_a_kill.said(r"^Page: ")
+
+
+def test_the_workbenchs_monitor_stops_cleanly_without_a_signal(tmp_path, mill_model):
+    mill_model.save(tmp_path / "m.mw")
+    words = ["monitor", "m.mw", "--source", "simulate:mill", "--state", "state"]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with processes.start(Folder(tmp_path), "millwatch.cli.supervised", *words, **pipes) as process:
+        assert process.stdout.readline()
+        process.stdin.close()
+        process.stdout.read()
+    assert process.returncode == 0
+    assert [path.name for path in tmp_path.glob("state/journal.*")] == ["journal.sqlite"]

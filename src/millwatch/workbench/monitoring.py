@@ -143,9 +143,11 @@ class Monitoring:
         self._folder.write(_FILE, choice)
 
     def _launch(self) -> None:
-        pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE}
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE}
         self._lines, self._port = deque(maxlen=_LAST_LINES), None
-        self._process = processes.start(self._folder, "millwatch", "monitor", f"{OWN}/{_PLANT}", **pipes)
+        self._process = processes.start(
+            self._folder, "millwatch.cli.supervised", "monitor", f"{OWN}/{_PLANT}", **pipes
+        )
         self._follower = Thread(target=self._follow, args=(self._process,), daemon=True)
         self._follower.start()
 

@@ -1,9 +1,9 @@
 """Starting millwatch in another process, and ending it."""
 
 import os
-import signal
 import subprocess
 import sys
+from contextlib import suppress
 from typing import Any
 
 from millwatch.cores import ONE_THREAD_EACH
@@ -27,10 +27,12 @@ def start(folder: Folder, module: str, *arguments: str, **streams: Any) -> "subp
 
 
 def end(process: "subprocess.Popen[str]") -> None:
-    """Ask the process to stop, and kill it if it does not. On Windows, SIGTERM would kill it at once."""
+    """Ask the process to stop by closing its standard input, and kill it if it does not."""
+    with suppress(OSError):
+        if process.stdin:
+            process.stdin.close()
     try:
-        process.send_signal(getattr(signal, "CTRL_BREAK_EVENT", signal.SIGTERM))
         process.wait(_GRACE_S)
-    except (subprocess.TimeoutExpired, OSError):  # Ctrl-Break needs a console.
+    except subprocess.TimeoutExpired:
         process.kill()
         process.wait()
