@@ -319,3 +319,25 @@ def test_a_label_track_under_another_name_is_refused(tmp_path):
     (tmp_path / "normal" / "found.txt").write_text("0\t0.05\tiron\n")
     with pytest.raises(MillwatchError, match=r"found\.txt: this label track belongs to no recording"):
         read_data(tmp_path)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Shift 3\n\nstart\tend\tlabel\n0\t1.5\tcoal\n1.5\t2\tiron\n",
+        "Start;Ende;Label\n0;1,5;coal\n1,5;2;iron\n;;\n",
+        '"0","1.5","coal"\n"1.5","2","iron"\n',
+    ],
+)
+def test_a_label_track_that_a_spreadsheet_saved_again(tmp_path, text):
+    (tmp_path / "shift.wav").touch()
+    (tmp_path / "shift.txt").write_text(text)
+    found = [(entry.start_s, entry.end_s, entry.label) for entry in read_data(f"normal={tmp_path}")]
+    assert found == [(0, 1.5, "coal"), (1.5, 2, "iron")]
+
+
+def test_a_mistyped_first_line_does_not_hide_a_label_track(tmp_path):
+    (tmp_path / "shift.wav").touch()
+    (tmp_path / "shift.txt").write_text("O.5\t1\tiron\n2\t3\tiron\n4\t5\tiron\n")
+    with pytest.raises(MillwatchError, match="line 1 is not a start"):
+        read_data(f"normal={tmp_path}")

@@ -28,7 +28,9 @@ def test_uneven_levels_are_taken_as_they_are(tmp_path, levels):
     assert [entry.level for entry in read_data(listed(tmp_path, levels))] == levels
 
 
-@pytest.mark.parametrize("levels", [["998", "1.031", "975"], ["998,5", "1.031", "1.012"]])
+@pytest.mark.parametrize(
+    "levels", [["998", "1.031", "975"], ["998,5", "1.031", "1.012"], ["1.020,5", "1.031"]]
+)
 def test_a_point_that_may_separate_thousands_is_asked_about(tmp_path, levels):
     with pytest.raises(MillwatchError, match=r"may mean 1\.031 or 1031"):
         read_data(listed(tmp_path, levels))

@@ -1,9 +1,10 @@
 """Label tracks: a line for each segment, with its start, its end and its label. Audacity and Raven export them."""
 
+import csv
 import logging
 import re
 from collections.abc import Iterator
-from itertools import islice
+from itertools import dropwhile, islice, pairwise
 from pathlib import Path
 
 from millwatch.errors import MillwatchError
@@ -40,11 +41,16 @@ def looks_like_track(path: Path) -> bool:
         lines = list(islice(_lines(path), 200))
     if raven.heading_in(lines):
         return True
-    matches = [_SEGMENT.fullmatch(line) for _, line in lines]
+    body = _as_audacity(lines)
+    matches = [_SEGMENT.fullmatch(line) for _, line in body]
     # Three columns of samples have the same form, but their second column does not stay above the first.
     ordered = [match for match in matches if match and _seconds(match[1]) <= _seconds(match[2])]
     is_worded = any(re.search(r"[^-+\d.,eE\s]", match[3] or "") for match in ordered)
-    return bool(matches and matches[0]) and (is_worded or len(ordered) == len(matches) < 200)
+    if lines and _SEGMENT.fullmatch(lines[0][1]):
+        return is_worded or len(ordered) == len(lines) < 200
+    # In any other form than Audacity's own, it takes more evidence: most lines fit, and their ends rise.
+    n_falls = sum(_seconds(a[2]) > _seconds(b[2]) for a, b in pairwise(ordered))
+    return is_worded and 2 * len(ordered) > len(body) and n_falls <= len(ordered) / 10
 
 
 def _plain_lines(path: Path) -> list[tuple[int, str]]:
@@ -52,7 +58,22 @@ def _plain_lines(path: Path) -> list[tuple[int, str]]:
     lines = list(_lines(path))
     if heading := raven.heading_in(lines):
         return [(number, "\t".join(cells)) for number, *cells in raven.selections(lines, *heading)]
-    return lines
+    return _as_audacity(lines)
+
+
+def _as_audacity(lines: list[tuple[int, str]]) -> list[tuple[int, str]]:
+    """Undo what a spreadsheet may have done to a track: another separator, quotes, a title or a header."""
+    separator = next(
+        (mark for mark in "\t;" if 2 * sum(mark in line for _, line in lines) >= len(lines)), ","
+    )
+    rows = [(number, next(csv.reader([line[:100_000]], delimiter=separator))) for number, line in lines]
+    body = dropwhile(lambda row: _is_title(row[1]), rows)
+    return [(number, "\t".join(map(str.strip, cells))) for number, cells in body if any(cells)]
+
+
+def _is_title(cells: list[str]) -> bool:
+    """A segment with one mistyped time is not a title, so that it is reported."""
+    return not any(re.fullmatch(_TIME, cell.strip()) for cell in cells[: 1 + any(cells[2:])])
 
 
 def _seconds(text: str) -> float:
@@ -67,7 +88,7 @@ def segments(path: Path) -> list[tuple[float, float, str]]:
             match = _SEGMENT.fullmatch(line)
             if not match or _seconds(match[1]) > _seconds(match[2]):
                 raise MillwatchError(
-                    f"line {number} is not a start, an end and a label, separated by tabs. Correct or remove it."
+                    f"line {number} is not a start, an end and a label. Correct or remove it."
                 )
             start_s, end_s, label = max(_seconds(match[1]), 0), _seconds(match[2]), tidied(match[3] or "")
             if end_s <= start_s:

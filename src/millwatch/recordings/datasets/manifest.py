@@ -147,8 +147,12 @@ def _entries(sheet: Sheet, source: object, locate: Locate, need: Need) -> list[E
 
 
 def _check_thousands(levels: Sequence[str]) -> None:
-    """Decimal commas are removed first, since a level such as 998,5 does not show that a point is a decimal mark."""
-    if cell := may_be_thousands(re.sub(r",\d\d?$", "", level) for level in levels):
+    """Refuse a level such as `1.031` if the others suggest that its point separates thousands."""
+    if any(re.search(r",\d\d?$", level) for level in levels):
+        cell = next((level for level in levels if re.fullmatch(r"[1-9]\d{0,2}\.\d{3}", level)), None)
+    else:
+        cell = may_be_thousands(levels)
+    if cell:
         raise _ambiguous("level", cell)
 
 
