@@ -17,11 +17,11 @@ R = TypeVar("R")
 
 MAX_JOBS = 1024
 ONE_THREAD_EACH = dict.fromkeys(("OPENBLAS_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1")
-"""For a process of our own, before it loads NumPy: BLAS then starts no threads beside ours."""
+"""The environment for a process of our own. Set before NumPy loads, it keeps BLAS from starting threads."""
 
 
 class _Cores:
-    """Some cores, and how many of them are idle. The thread that asks has one of its own."""
+    """A number of cores, and how many of them are idle. The calling thread already occupies one."""
 
     def __init__(self, total: int) -> None:
         self.total, self._idle, self._lock = total, total - 1, Lock()
@@ -59,8 +59,17 @@ def n_threads() -> int:
 
 @contextmanager
 def use_cores(jobs: int | None) -> Iterator[None]:
-    """Use `jobs` cores inside this block, in this thread. None changes nothing.
+    """Limit the cores that millwatch uses inside a `with` block, in the thread that enters it.
 
+    The results are the same with any number of cores.
+
+    Parameters
+    ----------
+    jobs
+        The number of cores, from 1 to 1,024. None leaves it as it is, which by default is every core.
+
+    Examples
+    --------
     >>> with use_cores(1):
     ...     n_threads()
     1

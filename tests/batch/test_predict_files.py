@@ -41,6 +41,14 @@ def test_pieces_give_the_rows_of_whole_recordings(crusher_model, archive, tmp_pa
     assert [path.name for path in tmp_path.iterdir()] == ["rows.csv"]
 
 
+def test_a_warning_from_a_later_piece_of_a_long_recording_is_shown(crusher_model, archive, tmp_path, caplog):
+    samples, rate_hz = soundfile.read(archive / "long.wav", 12 * 10_240)
+    samples[round(9.5 * rate_hz), 1] = 50
+    soundfile.write(tmp_path / "spike.wav", samples, rate_hz, "FLOAT")
+    predict_files(crusher_model, tmp_path / "spike.wav", tmp_path / "rows.csv")
+    assert caplog.text.count("electrical spikes were taken out between 9 and 10 s: 1 on channel 2") == 1
+
+
 def test_stretches_of_a_manifest_are_split_too(crusher_model, archive, tmp_path):
     listed = tmp_path / "list.csv"
     listed.write_text(f"file,start_s,end_s\n{archive}/long.wav,2.5,33.2\n{archive}/fast.wav,11,900\n")

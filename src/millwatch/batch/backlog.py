@@ -23,7 +23,7 @@ class Backlog:
         return self._sizes[piece.recording] / (piece.n_pieces or 1)
 
     def add_first(self, pieces: Iterable[Piece]) -> None:
-        """A recording that has been begun is finished before others are."""
+        """Put pieces at the front, so that a recording that has been begun is finished before others start."""
         for piece in reversed(list(pieces)):
             self._pieces.appendleft(piece)
             self.n_bytes += self.size_of(piece)

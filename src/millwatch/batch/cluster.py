@@ -24,7 +24,7 @@ _CONNECT_S, _SURVEY_S = 10, 2.0
 
 
 def read_on_cluster(job: Job, backlog: Backlog, address: str) -> Generator[list[Outcome]]:
-    """The scheduler gives a lost worker's bundles to the others."""
+    """Yield the outcomes of each bundle as it ends. The scheduler gives a lost worker's bundles to the others."""
     with _connected(address) as client, warnings.catch_warnings():
         # As the result of a task, unlike scattered data, the model comes back even if every worker is lost.
         warnings.filterwarnings("ignore", "Sending large graph")
@@ -39,17 +39,19 @@ def read_on_cluster(job: Job, backlog: Backlog, address: str) -> Generator[list[
             try:
                 yield future.result()
             except distributed.KilledWorker:
-                yield _without_the_culprit(pieces, submit)
+                yield _read_singly(pieces, submit)
 
 
-def _without_the_culprit(pieces: list[Piece], submit: Submit) -> list[Outcome]:
-    """A bundle took several workers down. One file at a time shows which did."""
+def _read_singly(pieces: list[Piece], submit: Submit) -> list[Outcome]:
+    """A bundle has crashed several workers. Reading its pieces one at a time shows which file is to blame."""
     outcomes = []
     for piece in pieces:
         try:
             outcomes += submit([piece]).result()
         except distributed.KilledWorker:
-            cause = "every worker that read it died, perhaps for want of memory."
+            cause = (
+                "every worker that read this file died, perhaps for lack of memory. Give the workers more."
+            )
             outcomes.append(Outcome(piece, error=f"{piece.entry.file}: {cause}"))
     return outcomes
 
@@ -61,13 +63,16 @@ def _connected(address: str) -> Iterator[distributed.Client]:
     except (OSError, ValueError, TypeError, RuntimeError) as error:
         cause = str(error).partition("\n")[0].rstrip(".")
         raise MillwatchError(
-            f"{address}: no Dask scheduler answers there ({cause}). `dask scheduler` starts one and prints its address."
+            f"{address}: no Dask scheduler answers there ({cause}). "
+            "Start one with `dask scheduler`, which prints its address."
         ) from error
     try:
         with client:
             yield client
     except (OSError, CancelledError, distributed.client.ClosedClientError) as error:
-        raise MillwatchError(f"{address}: the scheduler was lost.") from error
+        raise MillwatchError(
+            f"{address}: the connection to the Dask scheduler was lost. Check that it is running."
+        ) from error
 
 
 class _Survey:

@@ -11,7 +11,7 @@ _APPLICATION_ID = 0x6D77_6C67
 
 
 class Ledger:
-    """Pieces by a key that tells the model, the options and the very file. Nothing else is ever reused."""
+    """Finished pieces. A key covers the model, the options and the file's version, so no outdated piece is reused."""
 
     def __init__(self, database: sqlite3.Connection) -> None:
         self._database = database
@@ -24,7 +24,7 @@ class Ledger:
         return rows[0][0] if rows else None, {number for _, number in rows}
 
     def add(self, pieces: Iterable[tuple[bytes, int, int, bytes]]) -> None:
-        """Rows of (key, number, n_pieces, readings), all or none."""
+        """Add rows of (key, number, n_pieces, readings) in one transaction."""
         with self._database:
             self._database.executemany("INSERT OR REPLACE INTO pieces VALUES (?, ?, ?, ?)", pieces)
 
@@ -38,7 +38,10 @@ class Ledger:
 
 @contextmanager
 def open_ledger(path: Path | None) -> Iterator[Ledger]:
-    """A file at `path`, held against other runs, or else a temporary one. An empty one is never left behind."""
+    """Open the ledger at `path` and lock it against other runs, or open a temporary one.
+
+    An empty one is never left behind.
+    """
     is_spent = False
     try:
         if path:
@@ -56,7 +59,7 @@ def open_ledger(path: Path | None) -> Iterator[Ledger]:
             ) from error
         remedy = "Free some space, or remove this file to start afresh." if path else "Free some space there."
         raise MillwatchError(
-            f"{path or 'The temporary folder'}: cannot keep the rows ({error}). {remedy}"
+            f"{path or 'The temporary folder'}: the finished rows cannot be stored there ({error}). {remedy}"
         ) from error
     finally:
         if path and is_spent:

@@ -19,7 +19,7 @@ from millwatch.recordings import Entry
 from millwatch.recordings.channels import ChannelChoice
 
 PIECE_SAMPLES = 1 << 24
-"""Over all channels of a piece's windows. It does not depend on the workers, so neither do the rows."""
+"""The samples in a piece's windows, over all channels. It is the same for any workers, and so are the rows."""
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class Piece:
 
 @dataclass(frozen=True)
 class Outcome:
-    """A piece's readings or its error, or else only that the recording has `n_pieces` to be read."""
+    """A piece's readings, or its error. With neither, the recording is long and must be read in `n_pieces`."""
 
     piece: Piece
     n_pieces: int = 1
@@ -77,11 +77,13 @@ class Job:
             is_last = piece.number + 1 == piece.n_pieces
             stream.intake.keep_to(piece.number * size, None if is_last else (piece.number + 1) * size)
         else:
-            raise MillwatchError(f"{source.name}: it changed while it was read. Run this again.")
+            raise MillwatchError(
+                f"{source.name}: the file changed while it was being read. Run the command again."
+            )
         return piece.n_pieces or 1, stream.read_all(source.name)
 
     def read_as_worker(self, pieces: Sequence[Piece]) -> list[Outcome]:
-        """Each of a pool's workers has one core."""
+        """Read on one core, since the pool has a worker for each."""
         _keep_freed_memory()
         with use_cores(1), progress.hidden():
             return [self.read(piece) for piece in pieces]

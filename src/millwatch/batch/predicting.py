@@ -56,32 +56,60 @@ def predict_files(
     lag: Span | None = None,
     max_gap: Span | None = None,
 ) -> list[str]:
-    """Write the rows of any number of recordings, and return the errors of those that could not be read.
+    """Run a model over any number of recordings, and write the rows to a file, as `millwatch predict` does.
+
+    Memory does not grow with the amount of signal, and a recording that cannot be read does not stop the others.
 
     Parameters
     ----------
+    model
+        A trained model, or the path of its file.
     inputs
-        Recordings, folders or manifests.
+        The paths of recordings, folders or manifests.
     output
-        A CSV, `.xlsx` or `.parquet` file, or None for standard output. Until it is written, the finished work lies
-        in a file beside it, from which the same call resumes.
+        A `.csv`, `.xlsx` or `.parquet` file, or None for standard output. Until it is written, the finished work is
+        kept in a file beside it, so the same call resumes a run that was stopped.
+    hop_s
+        The seconds from one window's start to the next. By default the windows lie back to back.
     event
-        List the events of this label, or of `"unfamiliar"`, in place of the windows.
-    report, label_track
-        Also write a page with timelines, or the events and the running around them for Audacity: a file for one
-        recording, or a folder for many.
+        List the events of this label, or of `"unfamiliar"`, instead of the windows.
+    report
+        Also write an HTML page with the timelines.
+    label_track
+        Also write the events, and the normal running around them, as labels for Audacity. Give a file for one
+        recording, or a folder for several.
     cluster
         The address of a Dask scheduler. Its workers need millwatch, and the recordings under the same paths.
-    historian, tag
-        Draw this tag of a historian's export over the report's trend. These and the next three are as in `train`.
+    rate_hz, channels, timezone, date_order, every
+        As in `Model.predict`.
+    historian, tag, historian_timezone, lag, max_gap
+        Draw this tag of a historian's export over the report's trend. They are as in `millwatch.train`.
 
-    The other parameters are those of `Model.predict`.
+    Returns
+    -------
+    list of str
+        The error message of each recording that could not be read. It is empty if all were read.
+
+    See Also
+    --------
+    Model.predict, Model.events : The same rows as a data frame, for recordings whose rows fit in memory.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> import millwatch
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     runs = millwatch.simulate.write_mill(Path(folder, "runs"), runs=4, duration_s=3)
+    ...     predict_files(millwatch.train(runs), runs, Path(folder, "rows.csv"))
+    []
     """
     given = [Path(inputs)] if isinstance(inputs, str | os.PathLike) else list(map(Path, inputs))
     table, page, track = (Path(path) if path else None for path in (output, report, label_track))
     span_s = None if every is None else every_s(every)
     if span_s and event:
-        raise MillwatchError("Events are listed one by one, with their times. Leave out --every, or --event.")
+        raise MillwatchError(
+            "--every cannot be used with --event, because each event gets its own row. Leave one out."
+        )
     in_folder = bool(track and tracks.is_folder(track, given))
     _check_choices(hop_s, event, table, page, track, cluster)
     outputs = [table, page, None if in_folder else track]
@@ -100,7 +128,7 @@ def predict_files(
     model = model if isinstance(model, Model) else load_model(model)
     rule = model.event_rule(event) if event else None
     hop_s = rule.hop_s if rule else hop_s
-    model.hop(hop_s)  # A wrong hop is one mistake, not one in each file.
+    model.hop(hop_s)  # Refuse a wrong hop once, and not for each file.
     piece_windows = max(1, pieces.PIECE_SAMPLES // (model.window.n_channels * model.window.n_times))
     job = pieces.Job(model, hop_s, rate_hz, channels, piece_windows, None if page or track else rule)
     started_s = time.monotonic()
@@ -125,7 +153,7 @@ def predict_files(
             if kept and not ledger.is_empty():
                 log.warning("The finished work is kept in %s. The same command goes on from there.", kept)
             raise
-        # A drive that was away for an hour must not cost a day's work.
+        # After a long run with failures, such as a network drive that was away, only those need reading again.
         is_long = run.n_resumed or time.monotonic() - started_s > _WORTH_KEEPING_S
         ledger.is_wanted = bool(kept and run.failures and is_long)
         if ledger.is_wanted:
@@ -145,10 +173,13 @@ def _check_choices(
         raise MillwatchError("A label track holds events. Say which with --event, such as --event iron.")
     if track and track.is_file():
         raise MillwatchError(
-            f"{track}: exists, and may hold your own labels. Remove it, or choose another name."
+            f"{track}: this file exists, and may hold your own labels. Remove it, or choose another name."
         )
     if event and hop_s:
-        raise MillwatchError("Events have their own hop, which their threshold rests on. Leave out --hop.")
+        raise MillwatchError(
+            "--hop cannot be used with --event, because the events' threshold was set for the model's own hop. "
+            "Leave out --hop."
+        )
     if table:
         check_table_name(table)
     if page:

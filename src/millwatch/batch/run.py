@@ -33,6 +33,8 @@ class Run:
         self._job, self._ledger = job, ledger
         self._unlisted: list[str] = []
         self._errors: dict[int, str] = {}
+        self._logged: set[tuple[int, str]] = set()
+        """The messages of recordings that are read in several pieces."""
         self.entries = with_times(self._list(inputs), clock)
         self.places = places_of(self.entries, job.model.window, job.rate_hz, job.channels)
         self.n_resumed = 0
@@ -59,7 +61,7 @@ class Run:
             except MillwatchError as error:
                 log.error("Error: %s", error)
                 self._unlisted.append(str(error))
-        # A name within one folder or manifest may stand in another too.
+        # If two folders or manifests hold files of the same name, the rows give every file's path instead.
         if len({entry.file for entry in entries}) < len({entry.path for entry in entries}):
             return [replace(entry, file=entry.path.as_posix()) for entry in entries]
         return entries
@@ -101,13 +103,11 @@ class Run:
             yield from (Piece(index, entry, self.places.get(entry.file), k, n_pieces) for k in missing)
 
     def _settle(self, outcomes: list[Outcome], backlog: Backlog) -> float:
-        """Returns the work that these complete."""
+        """Keep the readings, log the errors, and queue the pieces of long recordings. Returns the bytes finished."""
         finished, n_bytes = [], 0.0
         for outcome in outcomes:
             piece = outcome.piece
-            # Each piece of a recording meets the same oddities on opening it.
-            for level, message in outcome.messages if piece.n_pieces is None else ():
-                log.log(level, "%s", message)
+            self._log_messages(outcome)
             if outcome.readings is not None:
                 key = self._keys[piece.recording]
                 finished.append((key, piece.number, outcome.n_pieces, outcome.readings.to_bytes()))
@@ -122,12 +122,20 @@ class Run:
         self._ledger.add(finished)
         return n_bytes
 
+    def _log_messages(self, outcome: Outcome) -> None:
+        """Every piece opens its recording and meets the same oddities there, so each is logged only once."""
+        for level, message in outcome.messages:
+            if (key := (outcome.piece.recording, message)) not in self._logged:
+                log.log(level, "%s", message)
+            if outcome.n_pieces > 1:
+                self._logged.add(key)
+
     def __iter__(self) -> Iterator[tuple[str, Readings]]:
         """Each recording that could be read whole, by name and in the order of the inputs."""
         for index, (entry, key) in enumerate(zip(self.entries, self._keys, strict=True)):
             if index not in self._errors:
                 readings = Readings.join(list(map(Readings.from_bytes, self._ledger.pieces(key))))
-                if len(readings):  # No window need start in a short file that continues another.
+                if len(readings):  # A short file that continues another may hold the start of no window.
                     yield entry.file, readings
 
 

@@ -18,7 +18,7 @@ log = logging.getLogger("millwatch")
 
 
 def is_folder(track: Path, inputs: Sequence[Path]) -> bool:
-    """A name that does not exist yet is a folder's if it has no suffix, and more than one file may be given."""
+    """A name that does not exist yet means a folder if it has no suffix and the inputs may hold several files."""
     return track.is_dir() or (not track.suffix and (len(inputs) > 1 or any(path.is_dir() for path in inputs)))
 
 
@@ -52,7 +52,7 @@ def write_tracks(
     *,
     in_folder: bool,
 ) -> None:
-    """Each has the events, and the normal running around them. In a folder, a recording without events gets none."""
+    """Write the events and the normal running around them. In a folder, a recording without events gets no track."""
     spans: dict[Path, list[LabelledSpan]] = {} if in_folder else {path: [] for path in paths.values()}
     for file, *span in zip(
         *(events[name].tolist() for name in ("file", "start_s", "end_s", "label")), strict=True
@@ -66,6 +66,9 @@ def write_tracks(
     for path in spans.keys() - kept:
         write_label_track(spans[path], path)
     if kept:
-        log.warning(f"Not written, since they exist and may hold your own labels: {listed(kept)}.")
+        log.warning(
+            f"These label tracks were not written, because they exist and may hold your own labels: {listed(kept)}. "
+            "Remove them to get new ones."
+        )
     if in_folder:
         log.info(f"Wrote {counted(len(spans) - len(kept), 'label track')}.")

@@ -1,4 +1,4 @@
-"""Who reads the pieces on this computer: threads, or processes where those would finish sooner."""
+"""Reading the pieces on this computer: in threads, or in processes if those would finish sooner."""
 
 import os
 import time
@@ -19,7 +19,10 @@ Submit = Callable[[list[Piece]], "Future[list[Outcome]]"]
 
 
 def read_here(job: Job, backlog: Backlog) -> Generator[list[Outcome]]:
-    """Threads start at once, but share one interpreter, which many small files or many cores keep too busy."""
+    """Begin with threads, which start at once, and change to processes if the threads leave the cores idle.
+
+    Threads share one interpreter, which becomes the bottleneck with many small files or many cores.
+    """
     n_cores, is_warm = n_threads(), False
     spent_s = busy_s = n_bytes = 0.0
     while backlog:
@@ -83,7 +86,7 @@ def read_in_processes(job: Job, backlog: Backlog, n_workers: int) -> Iterator[li
             yield future.result()
     except BrokenExecutor as error:
         raise MillwatchError(
-            "A worker process was killed, perhaps for want of memory. Try fewer --jobs."
+            "A worker process was killed, perhaps for lack of memory. Run the command again with a lower --jobs."
         ) from error
     finally:
         pool.shutdown(kill_workers=True)
@@ -92,7 +95,7 @@ def read_in_processes(job: Job, backlog: Backlog, n_workers: int) -> Iterator[li
 def keep_busy(
     backlog: Backlog, submit: Submit, n_workers: Callable[[], int]
 ) -> Iterator[tuple[list[Piece], "Future[list[Outcome]]"]]:
-    """Each bundle once it has ended. Every worker has one in hand and one waiting, and the backlog may grow."""
+    """Yield each bundle as it ends. Every worker has one running and one waiting. The backlog may grow meanwhile."""
     running: dict[Future[list[Outcome]], list[Piece]] = {}
     while backlog or running:
         n = n_workers()

@@ -12,7 +12,7 @@ _N_SUMMARIES = 35
 
 
 def network_inputs(levels: Array, channels: NDArray[np.intp], n_channels: int) -> Array:
-    """A column an impact, from `Impacts.levels`. `input_rows` says what lies where."""
+    """The networks' inputs, with one column for each impact in `levels`. `input_rows` says what each row holds."""
     n_spans, n_bands, n_impacts = levels.shape
     size = n_spans * n_bands
     inputs = np.empty((2 * size + _N_SUMMARIES + n_channels, n_impacts), np.float32)

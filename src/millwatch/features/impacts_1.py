@@ -52,7 +52,7 @@ _ZERO, _EVEN, _ODD = np.array([[0, 0], [1, 0], [0, 1]], np.float32)
 
 @dataclass(frozen=True)
 class Impacts:
-    """Those of some rows of samples, in the order of the rows, and the sharpest of each row first."""
+    """The impacts in some rows of samples. They are in the order of the rows, with the sharpest of each row first."""
 
     levels: Array
     """Shape (n_spans, n_bands, n_impacts): the logarithm of 1 plus the power over the background."""
@@ -89,7 +89,7 @@ class Impacts1:
         if rows.shape[1:] != (self.n_times,) or self.n_places < 1:  # The kernels check no index.
             raise ValueError(f"no impacts can be found in rows of the shape {rows.shape}")
         x = np.ascontiguousarray(rows, np.float32).view()
-        x.flags.writeable = False  # Numba would compile once for each kind of array.
+        x.flags.writeable = False  # Otherwise Numba would compile again for read-only arrays.
         n_bands, n_most = len(self.bands_hz), len(x) * self.most
         found = np.empty((n_most, len(SPANS), _N_BANDS), np.float32)
         places, ends = np.empty((2, n_most), np.intp), np.empty((len(x), 2), np.float32)
@@ -117,7 +117,7 @@ def _find(
     places: Indices,
     ends: Array,
 ) -> int:
-    """Fills the last three arrays, and gives the number of impacts. The three before them are working space.
+    """Fills the last three arrays, and returns the number of impacts. The three before them are working space.
 
     In `powers`, the vector `v * len(starts) + f` holds 16 neighbouring bands of the frame f.
     """

@@ -36,12 +36,12 @@ _FRACTION_BITS, _BIAS = 23, 127
 
 @kernel()
 def _zeros(n_vectors: int | np.intp) -> Array:
-    """Room to work in, which starts on a cache line. A literal size would be compiled apart."""
+    """Zeroed vectors that start on a cache line. Pass no literal size, or Numba compiles this again for it."""
     raw = np.empty((n_vectors + 1) * PARTS, np.float32)
-    room = raw[-(np.intp(raw.ctypes.data) // 4) % PARTS :]
+    vectors = raw[-(np.intp(raw.ctypes.data) // 4) % PARTS :]
     for i in range(n_vectors):
-        store(room, i, load_repeated(_ZERO, 0))
-    return room
+        store(vectors, i, load_repeated(_ZERO, 0))
+    return vectors
 
 
 @kernel(allocates=False, fastmath=FAST_MATH)
@@ -186,7 +186,7 @@ def short_spectra(
 
 @kernel(fastmath=FAST_MATH)
 def beats(carried: Array, n_frames: int, fourier: Fourier, edges: Indices, out: Array) -> None:
-    """The power spectrum of each series' relative amplitude, in the bands between `edges`. Spoils `carried`.
+    """The power spectrum of each series' relative amplitude, in the bands between `edges`. Overwrites `carried`.
 
     Two series share a lane, as its real and imaginary part.
     """
@@ -220,7 +220,7 @@ def beats(carried: Array, n_frames: int, fourier: Fourier, edges: Indices, out: 
 
 @kernel(allocates=False, fastmath=FAST_MATH)
 def band_means(x: Array, edges: Indices, out: Array) -> None:
-    """Of each row, between `edges`."""
+    """The mean of each row in the bands between `edges`."""
     for row in range(len(x)):
         for band in range(len(edges) - 1):
             total, low, high = np.float32(0), np.uintp(edges[band]), np.uintp(edges[band + 1])
@@ -231,7 +231,10 @@ def band_means(x: Array, edges: Indices, out: Array) -> None:
 
 @kernel(fastmath=FAST_MATH)
 def running_mean(x: Array, n: int, width: int, out: Array) -> None:
-    """Of the first `n` of each row, over the neighbours that exist. An even `width` has one more before than after."""
+    """The running mean of the first `n` values of each row.
+
+    Near the ends it takes only the neighbours that exist. An even `width` has one more before than after.
+    """
     before, n_vectors = width // 2, -(-n // PARTS)
     padded, sums, shares = _zeros(n_vectors + width // PARTS + 1), _zeros(n_vectors), _zeros(n_vectors)
     inner = padded[before:]
@@ -252,7 +255,7 @@ def running_mean(x: Array, n: int, width: int, out: Array) -> None:
 
 @kernel(allocates=False)
 def impacts(levels: Array, n_frames: int, contrasts: Array, bursts: Array) -> None:
-    """From `levels` of shape (a multiple of 3, n_windows, n_frames and room for whole vectors).
+    """From `levels` of shape (a multiple of 3, n_windows, n_frames padded to whole vectors).
 
     `contrasts` are the peak of each series less half of each other: an impact that is brighter, or shorter, than it is
     loud. `bursts` are, of the first few series, the level held for 2, 4, 8 and 16 frames, and the rise over 3

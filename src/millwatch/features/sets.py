@@ -42,11 +42,11 @@ class FeatureSet:
         return _extractor(self, window).layout
 
     def of(self, windows: Windows) -> NDArray[Any]:
-        """A row a window. The rows are computed once, and the caller must not change them."""
+        """One row of features for each window. The rows are computed once, and the caller must not change them."""
         return windows.features(_extractor(self, windows.format))
 
     def of_copies(self, windows: Windows) -> tuple[NDArray[Any], NDArray[np.intp]]:
-        """A row for each changed copy of the windows, which may be none, and the window behind it."""
+        """A row for each changed copy of the windows, which may be none, and the index of its original."""
         copies, origins = windows.copies()
         return self.of(copies) if len(origins) else self.of(windows.take([0]))[:0], origins
 

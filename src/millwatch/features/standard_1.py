@@ -1,4 +1,4 @@
-"""Version 1 of the standard features: ten groups, each suited to another kind of machine, from two short-time spectra.
+"""Version 1 of the standard features: ten groups, each suited to some machines, from two short-time spectra.
 
 Frames of about a quarter of the window resolve tones and resonances. Frames of about 5 ms resolve impacts. Stored
 models hold weights for exactly these numbers, so this module is frozen. Better features are a new version.
@@ -29,7 +29,8 @@ _IMPACT_EDGES = np.array([0, 0.07, 0.14, 0.25, 0.42, 0.65, 1])
 _IMPACT_SPANS = np.array([(0, 2), (1, 3), (2, 4), (3, 5), (4, 6), (5, 6), (0, 3)])
 _IMPACT_FRAMES = (1, 4, 16)
 _N_BURSTS = 5
-# The least is worth a thread. The most bounds the memory, and leaves little to do while holding the GIL.
+# A chunk has at least enough samples to be worth a thread. The upper limit bounds the memory, and is high enough
+# that little of the time is spent holding the GIL.
 _CHUNK_SAMPLES = (1 << 18, 1 << 20)
 
 

@@ -88,7 +88,10 @@ class Windows:
 
     @property
     def has_samples(self) -> NDArray[np.bool_]:
-        """By window. Training keeps the features of all, and the samples only of those that it needs."""
+        """Whether each window's samples can be read.
+
+        Training keeps the features of all, and the samples only of those that it needs.
+        """
         is_kept = getattr(self._samples, "is_kept", None)
         return np.ones(len(self), bool) if is_kept is None else is_kept[self._rows]
 
@@ -101,7 +104,7 @@ class Windows:
         return replace(self, _copies=(copies, self._rows[origins]))
 
     def copies(self) -> tuple["Windows", NDArray[np.intp]]:
-        """The changed copies of these windows, which may be none, and the index of the window behind each."""
+        """The changed copies of these windows, which may be none, and the index of each one's original."""
         copies, rows = self._copies or (self.take(self._rows[:0]), self._rows[:0])
         places = np.full(len(self._samples), -1)
         places[self._rows] = np.arange(len(self))

@@ -14,12 +14,13 @@ from millwatch.recordings.windowing import LARGEST, Cut
 from millwatch.stored import Stored
 
 SILENT = "carrying only noise"
-"""The fault of a sensor whose samples are sound, and which no longer hears the machine. `novelty` finds it."""
+"""The fault of a sensor whose samples look valid, but which no longer hears the machine. `novelty` finds it."""
 
 # The last axis of an array of vitals.
 SPREAD, CLIPPED, STUCK = range(3)
 
-# 40 dB under a state, there is only the recorder's own noise. 10 dB over it, the machine is in another.
+# A signal 40 dB under its usual range in a class is only the recorder's own noise. One that is 10 dB over that range
+# shows that the machine is in another class.
 _DEAD, _LOUDER = 0.01, 3.2
 
 
@@ -113,9 +114,9 @@ class HealthLimits:
         return cls(limits, quantiles[:, 2, :, SPREAD], _DEAD, _LOUDER)
 
     def _too_quiet(self, spreads: NDArray[np.float64]) -> NDArray[np.bool_]:
-        """Beside the quietest state, or beside the state that the other sensors hear.
+        """Whether a channel is far quieter than in the quietest class, or than in the class that the others hear.
 
-        Without the second, a dead sensor on a running machine would pass once a stopped one had been trained on.
+        Without the second test, a dead sensor on a running machine would pass once a stopped one had been trained on.
         """
         quiet = spreads < self.limits[:, SPREAD]
         with np.errstate(all="ignore"):
@@ -146,7 +147,7 @@ class HealthLimits:
         return np.logical_not(self.failed(vitals).any(axis=1))
 
     def with_gains(self, gains_db: NDArray[np.float64]) -> Self:
-        """For sensors that have each become more sensitive by so much."""
+        """The limits for sensors that have each become more sensitive by `gains_db`."""
         limits, gains = self.limits.copy(), 10 ** (gains_db / 20)
         limits[:, SPREAD] *= gains
         return replace(self, limits=limits, usual=self.usual * gains)

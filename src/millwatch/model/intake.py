@@ -39,7 +39,7 @@ class Intake:
 
     @property
     def n_windows(self) -> int | None:
-        """How many there will be, give or take one, where the source's length is known."""
+        """How many windows there will be, give or take one, or None if the source's length is unknown."""
         source = self._source
         if source.duration_s is None:
             return None
@@ -64,12 +64,14 @@ class Intake:
 
     def push(self, block: NDArray[np.floating]) -> Iterator[Cut]:
         block = block[self._picks]
-        return self._parted(self._windower.push(block if self._scales is None else block * self._scales))
+        return self._with_tacho_apart(
+            self._windower.push(block if self._scales is None else block * self._scales)
+        )
 
     def finish(self) -> Iterator[Cut]:
-        return self._parted(self._windower.finish())
+        return self._with_tacho_apart(self._windower.finish())
 
-    def _parted(self, cuts: Iterator[Cut]) -> Iterator[Cut]:
+    def _with_tacho_apart(self, cuts: Iterator[Cut]) -> Iterator[Cut]:
         return map(Cut.with_last_as_tacho, cuts) if self._has_tacho else cuts
 
     def __iter__(self) -> Iterator[Cut]:

@@ -20,7 +20,7 @@ Failed = tuple[int, ...]
 """The channels of the sensors that have failed."""
 
 _MOST_KEPT_ANSWERERS = 64
-# As a novelty. It makes a window unfamiliar, and is no event.
+# Feature groups that disagree lift the novelty up to this, which makes a window unfamiliar but raises no event.
 _MOST_DISAGREEMENT = 1.05
 
 
@@ -32,7 +32,7 @@ class Reader:
 
     @cached_property
     def answerer(self) -> Answerer:
-        """With every sensor."""
+        """The one that reads every sensor."""
         model = self.model
         correction = model.upkeep.correction if model.upkeep else None
         return Answerer(model.estimator, model.states, model.novelty.labels, self.roles, correction)
@@ -71,9 +71,8 @@ class Reader:
         if (is_unfamiliar := novelty.score > 1).any():
             reasons = self._novelty_reasons[novelty.cause]
             reasons[stop == Stop.QUIET] = model.stop.reason
-            readings.reason[rows[is_unfamiliar]] = (faults + ", and " + reasons if failed else reasons)[
-                is_unfamiliar
-            ]
+            reasons = faults + ", and " + reasons if failed else reasons
+            readings.reason[rows[is_unfamiliar]] = reasons[is_unfamiliar]
         if (is_split := (answers.disagreement > 1) & ~is_unfamiliar).any():
             readings.novelty[rows[is_split]] = np.minimum(answers.disagreement[is_split], _MOST_DISAGREEMENT)
             readings.reason[rows[is_split]] = (
@@ -89,6 +88,7 @@ class Reader:
                 self._answer(readings, rows[some], windows.take(some), tuple(sorted(failed + silent)))
 
     def answerer_without(self, failed: Failed) -> Answerer | None:
+        """The one that reads only the other sensors, or None if the model cannot answer without these."""
         if not failed:
             return self.answerer
         if self.model.novelty.clearly_heard is None:
@@ -106,7 +106,8 @@ class Reader:
 def _by_failure(failed: NDArray[np.bool_]) -> Iterator[tuple[Failed, NDArray[np.intp]]]:
     """Each set of failed sensors that leaves one working, with its windows. `failed` is by window and channel."""
     if not failed.any():
-        yield from [((), np.arange(len(failed)))] * bool(len(failed))
+        if len(failed):
+            yield (), np.arange(len(failed))
         return
     patterns, index = np.unique(failed, axis=0, return_inverse=True)
     for number, pattern in enumerate(patterns):

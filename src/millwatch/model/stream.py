@@ -86,7 +86,7 @@ class Stream:
         return self.read_windows(no_windows, np.empty((0, window.n_channels, 3)), no_times, no_times)
 
     def _spikes_in(self, readings: Readings) -> str:
-        """Windows that overlap hear the same spike, so each counts for the share of it that no other has."""
+        """Overlapping windows hear the same spike, so each window counts only for the part of it that is new."""
         shares = np.minimum(np.diff(readings.end_s, prepend=-np.inf) / self.window.window_s, 1)
         counts, rows = np.ceil(shares @ readings.spikes - 1e-6), readings.spikes.any(axis=1)
         each = ", ".join(f"{n:,.0f} on channel {index + 1}" for index, n in enumerate(counts) if n)

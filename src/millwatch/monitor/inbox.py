@@ -111,7 +111,7 @@ class Piece:
 
 
 class Inbox:
-    """Holds `capacity_s` of signal. A source that cannot wait for room loses its oldest samples.
+    """Holds `capacity_s` of signal. A source that cannot wait for space loses its oldest samples.
 
     The pieces of old files wait apart, a few at a time, so that they hold up nothing that is fresh.
     """
@@ -121,7 +121,7 @@ class Inbox:
         self._pieces: deque[Piece] = deque()
         self._backlog: deque[Piece] = deque()
         self._held_s = 0.0
-        self._room = threading.Condition()
+        self._changed = threading.Condition()
         self._closed = threading.Event()
         self.lost_samples = 0
         self.problem: str | None = None
@@ -147,9 +147,9 @@ class Inbox:
             self._backlog.append(piece)
             self._wake.set()
             return
-        with self._room:
+        with self._changed:
             while wait and self._held_s >= self._capacity_s and not self._closed.is_set():
-                self._room.wait()
+                self._changed.wait()
             while self._held_s >= self._capacity_s and not wait:
                 oldest = self._pieces.popleft()
                 if oldest.block is not None:
@@ -163,12 +163,12 @@ class Inbox:
 
     def skip(self, run: Run, n_times: int) -> None:
         """Count samples that were lost before they got here. No window will span them."""
-        with self._room:
+        with self._changed:
             run.n_times += n_times
             self.lost_samples += n_times
 
     def finish(self, run: Run, taken: float | None = None) -> None:
-        with self._room:
+        with self._changed:
             queue = self._backlog if run.is_backlog else self._pieces
             queue.append(Piece(run, run.n_times, None, taken or time.time(), time.monotonic()))
         self._wake.set()
@@ -181,22 +181,22 @@ class Inbox:
     def take(self) -> list[Piece]:
         if not self._pieces:
             return []
-        with self._room:
+        with self._changed:
             pieces, self._held_s = list(self._pieces), 0.0
             self._pieces.clear()
-            self._room.notify()
+            self._changed.notify()
         return pieces
 
     def take_backlog(self) -> list[Piece]:
-        with self._room:
+        with self._changed:
             pieces = [self._backlog.popleft() for _ in range(len(self._backlog))]
-            self._room.notify()
+            self._changed.notify()
         return pieces
 
     def await_room_for_backlog(self, deadline: float) -> bool:
-        """False once the monotonic clock has reached `deadline`."""
-        with self._room:
-            self._room.wait_for(
+        """Wait until more pieces of old files fit. Returns False once the monotonic clock has reached `deadline`."""
+        with self._changed:
+            self._changed.wait_for(
                 lambda: len(self._backlog) < _BACKLOG_PIECES or self._closed.is_set(),
                 deadline - time.monotonic(),
             )
@@ -221,6 +221,6 @@ class Inbox:
             raise Closed
 
     def close(self) -> None:
-        with self._room:
+        with self._changed:
             self._closed.set()
-            self._room.notify()
+            self._changed.notify()

@@ -213,7 +213,10 @@ class Windower:
         return self._cut()
 
     def _about_zero(self, block: NDArray[np.floating]) -> NDArray[np.float64]:
-        """The resampler would ring at a step from zero to a sensor's bias, and spread a NaN to other windows."""
+        """Subtract each channel's first sample, and put 0 in place of samples that are not finite.
+
+        Otherwise the resampler would ring at the step from zero to a sensor's bias, and spread a NaN to other windows.
+        """
         finite = np.abs(block) < LARGEST
         for channel in np.flatnonzero(np.isnan(self._offsets[:, 0]) & finite.any(axis=1)):
             self._offsets[channel] = block[channel, finite[channel].argmax()]

@@ -19,7 +19,7 @@ _VALID_TURNS = 3.2
 
 
 class ChargeWatch:
-    """Of one unbroken signal, whose first sample is at `start_s`."""
+    """Measures the turns in one unbroken signal, whose first sample is at `start_s`."""
 
     def __init__(self, plan: WatchPlan, source: Source, start_s: float) -> None:
         assert plan.rotation is not None
@@ -39,7 +39,7 @@ class ChargeWatch:
         self._coming += self._tracker.finish() if block is None else self._tracker.push(block[self._picks])
 
     def at(self, end_s: float) -> Charge:
-        """As of a window that ends at `end_s`. Windows must come in the order of time."""
+        """The speed and angles at the end of a window. Windows must come in the order of time."""
         recent, is_new = self._recent, False
         while self._coming and self._coming[0].end_s <= end_s:
             self._forget_before(self._coming[0].start_s)

@@ -111,5 +111,5 @@ class Recorder:
 
 
 def _ends_with(samples: NDArray[np.float32], chunk: NDArray[np.float32]) -> bool:
-    """One silence is like another, and proves nothing."""
+    """A constant chunk never counts, because it would match any other silence."""
     return np.array_equal(samples[:, -chunk.shape[1] :], chunk) and bool(np.ptp(chunk, axis=1).any())

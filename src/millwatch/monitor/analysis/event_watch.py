@@ -8,7 +8,8 @@ from millwatch.model.readings import UNFAMILIAR
 from millwatch.monitor.analysis.observer import Observation
 from millwatch.monitor.config.watch_plan import WatchPlan
 
-# In windows. A named alarm gets just under half a window to come, and covers what ends up to three after it.
+# In windows. The `unfamiliar` alarm waits just under half a window for a named alarm, such as `iron`. It is skipped if
+# its event ends within three windows of the named one.
 _WAIT_FOR_A_NAME, _COVERED_AFTER = 0.49, 3
 
 

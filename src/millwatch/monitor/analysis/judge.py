@@ -30,7 +30,10 @@ _log = logging.getLogger("millwatch")
 
 
 class Judge:
-    """Delays run on the signal's time, so a replay gives the same alarms at any speed."""
+    """Turns windows into answers, alarms and clips.
+
+    Delays run on the signal's time, so a replay gives the same alarms at any speed.
+    """
 
     def __init__(
         self,
@@ -157,7 +160,7 @@ class Judge:
             state = label if label in stops else next(iter(stops), "stopped")
             return Answer("stopped", quality, state, novelty=novelty, reason=reason)
         smoother = self._smoothers.push(readings, is_familiar=seen.status in TRUSTED)
-        # An event is over in seconds, and does not wait for the smoothing.
+        # An event is over in seconds, so its label is shown without waiting for the smoothing.
         state = self._events.happening or smoother.state
         p = smoother.probabilities if state == smoother.state else readings.probabilities[0]
         confidence = float(p[model.labels.index(state)]) if state else None
@@ -174,7 +177,8 @@ class Judge:
             "drift": self.drift.is_high,
             LINER_IMPACTS: self._strikes_liner(answer),
         }
-        # No guess moves a load alarm: a mill that is running down is not underloaded.
+        # An unfamiliar window neither raises nor clears a load alarm, since a mill that is running down would read
+        # as underloaded.
         is_known = is_trusted or seen.readings.stop[0] in (Stop.QUIET, Stop.NO_TURN)
         for name, states in self._plan.states.items():
             conditions[name] = answer.state in states if is_known else None

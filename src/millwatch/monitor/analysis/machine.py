@@ -32,7 +32,7 @@ _log = logging.getLogger("millwatch")
 
 
 class Machine:
-    """Only the analysis loop calls it."""
+    """One machine's analysis, alarms and status. Only the analysis loop's thread may call it."""
 
     def __init__(
         self,
@@ -56,7 +56,7 @@ class Machine:
         self._present = self._new_track(self.panel, is_drifting=self.panel.alarms["drift"].held.active)
         self._past = self._new_track(relay_to(self.panel, settings.name))
         self._source: Source | None = None
-        """The latest that the model could read."""
+        """The latest source that the model could read."""
         self._ticked = time.monotonic()
         self.failure: str | None = None
         """Why the model refused the latest signal."""
@@ -70,7 +70,7 @@ class Machine:
         self._update(expires=self._ticked + self.feed.patience_s() + first_s)
 
     def analysis(self) -> Analysis:
-        """Of all that the source has delivered. Nothing else may be asked of the machine until it has ended."""
+        """The work on all that the source has delivered. Until it has ended, the machine takes no other call."""
         return self._analysis(self.inbox.take(), self._present)
 
     def analyse_backlog(self) -> None:
@@ -89,11 +89,11 @@ class Machine:
                 self._refuse(piece.run, track, f"{piece.run.source.name}: the analysis failed ({error!r}).")
 
     def tick(self) -> None:
-        """What depends on the clock: staleness, and the ends of shelves."""
+        """Do what depends on the clock: mark an old answer as stale, and end the shelving of alarms."""
         now, status = time.monotonic(), self.status.now()
         elapsed_s, self._ticked = now - self._ticked, now
         condition = status.answer.condition
-        if condition == "stale" != self.status.answer.condition:
+        if condition == "stale" and self.status.answer.condition != "stale":
             self.status, elapsed_s = status, 0
         if "stale" in status.plan.armed:
             is_stale = None if condition == "starting" else condition in ("stale", "backlog")
@@ -119,14 +119,14 @@ class Machine:
         self._update(answer=Answer("ended"))
 
     def records(self) -> list[Record]:
-        """Those made since the last call. The status then agrees with them."""
+        """Take the records that were made since the last call. The status then agrees with them."""
         records = self._records[:]
         self._records.clear()
         self._update()
         return records
 
     def _number_states(self) -> None:
-        """A PLC knows the states by number, so a new model may only add to them."""
+        """A PLC knows the states by their numbers, so a new model may only add to the list."""
         states = tuple(dict.fromkeys(self.status.states + self.status.plan.model.labels))
         if states != self.status.states:
             self._records.append(StateNumbers(self.settings.name, states))
@@ -192,7 +192,7 @@ class Machine:
 
     def _stale_message(self) -> str:
         if self.inbox.is_waiting:
-            return "Stale data: the analysis is behind, as the computer is too busy"
+            return "Stale data: the analysis is behind, because the computer is too busy"
         return f"Stale data: {self.status.problem or f'nothing comes from {self.status.source}'}".rstrip(".")
 
     def _update(self, **values: object) -> None:
@@ -208,7 +208,7 @@ class Machine:
 
 
 def _joined(pieces: list[Piece]) -> Iterator[Piece]:
-    """Adjoining pieces as one. A loop that has fallen behind then reads in batches, which is faster."""
+    """Join adjoining pieces, so that a loop that has fallen behind reads more windows at once, which is faster."""
     blocks: list[np.ndarray] = []
     first = 0
     for piece, following in zip(pieces, [*pieces[1:], None], strict=False):

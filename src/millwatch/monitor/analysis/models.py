@@ -43,7 +43,7 @@ class Models:
                     self.plans[machine.name] = self._plan(machine, model)
 
     def warm_up(self) -> None:
-        """Loading has tried each model. What is left to compile, all models of one kind share."""
+        """Compile what loading the models has not. One model of each method and format is enough for that."""
         for plan in {(each.model.method, each.model.window): each for each in self.plans.values()}.values():
             plan.warm_up()
 
@@ -93,13 +93,13 @@ class Models:
 
 
 def _attempt(work: Callable[..., T], *arguments: object) -> T | str:
-    """The result, or why there is none: the watch must go on."""
+    """Return the result, or the error's text, since no failure may end the watch for new model files."""
     try:
         return work(*arguments)
     except MillwatchError as error:
         return str(error)
     except Exception as error:
-        _log.exception("A new model failed.")
+        _log.exception("A new model file could not be loaded.")
         return repr(error)
 
 

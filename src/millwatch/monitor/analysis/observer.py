@@ -37,13 +37,13 @@ class Observation:
     """The samples that no earlier window brought."""
 
     file: str
-    """The one in which it starts."""
+    """The file in which it starts."""
     origin_s: float
     """Where that file's start lies in the signal."""
     is_replayed: bool
     """It was judged before a break, and comes again only to bring the events back to where they were."""
     charge: Charge | None = None
-    """Where the machine's rotation is measured."""
+    """The mill's speed and angles, if they are measured."""
 
     @cached_property
     def readings(self) -> Readings:
@@ -72,15 +72,15 @@ class Observation:
 
 
 @dataclass
-class _Whereabouts:
-    """What is known of a signal's windows from their times."""
+class _Files:
+    """Tells from a window's times which file it starts in, and whether it has been judged before."""
 
-    files: list[tuple[float, str, float]]
+    starts: list[tuple[float, str, float]]
     """Each file's first new second, its name and its origin."""
     replayed_s: float = -math.inf
 
     def of(self, start_s: float, end_s: float) -> tuple[str, float, bool]:
-        _, name, origin_s = self.files[max(bisect(self.files, start_s, key=itemgetter(0)) - 1, 0)]
+        _, name, origin_s = self.starts[max(bisect(self.starts, start_s, key=itemgetter(0)) - 1, 0)]
         return name, origin_s, end_s <= self.replayed_s
 
 
@@ -124,14 +124,12 @@ class _Lane:
         is_in_full = is_reported if self._needs_only_impacts else [True] * len(numbers)
         return Request(self._model, cut.delayed(self._start_s), is_in_full), is_reported
 
-    def observe(
-        self, request: Request, is_reported: list[bool], whereabouts: _Whereabouts
-    ) -> Iterator[Observation]:
+    def observe(self, request: Request, is_reported: list[bool], files: _Files) -> Iterator[Observation]:
         (batch, first), cut = request.answer(), request.cut
         for i, times in enumerate(zip(cut.start_s.tolist(), cut.end_s.tolist(), strict=True)):
             fresh = self._fresh(cut, i) if self.records else None
             yield Observation(
-                batch, first + i, *times, self.targets, is_reported[i], fresh, *whereabouts.of(*times)
+                batch, first + i, *times, self.targets, is_reported[i], fresh, *files.of(*times)
             )
             self._has_begun = True
 
@@ -158,15 +156,13 @@ class Observer:
         }
         lanes[reporting].reports = lanes[min(lanes)].records = True
         self._lanes = [lanes[hop] for hop in sorted(lanes)]
-        self._whereabouts, self._sample_s = _Whereabouts([(0, source.name, 0)]), 1 / rate_hz
+        self._files, self._sample_s = _Files([(0, source.name, 0)]), 1 / rate_hz
 
     def take_up(self, link: Link, before: "Observer | None") -> None:
         """Go on from the observer of the file before, if there is one. The link's lead must be pushed next."""
         rate_hz = link.rate_hz
         files = [(file.begin / rate_hz, file.name, file.origin / rate_hz) for file in link.files]
-        self._whereabouts = _Whereabouts(
-            files, -math.inf if before else link.first / rate_hz + self._sample_s / 2
-        )
+        self._files = _Files(files, -math.inf if before else link.first / rate_hz + self._sample_s / 2)
         for index, lane in enumerate(self._lanes):
             lane.take_up(link.first - link.lead.shape[1], before._lanes[index] if before else None)
 
@@ -177,11 +173,9 @@ class Observer:
         ]
         if asked:
             yield [request for _, request, _ in asked]
-        seen = [
-            each
-            for lane, request, is_reported in asked
-            for each in lane.observe(request, is_reported, self._whereabouts)
-        ]
+        seen: list[Observation] = []
+        for lane, request, is_reported in asked:
+            seen += lane.observe(request, is_reported, self._files)
         return sorted(seen, key=attrgetter("end_s"))
 
     def check_length(self) -> None:

@@ -73,7 +73,10 @@ class Smoother:
 
 
 class Smoothers:
-    """Keeps guesses out of good values: unfamiliar windows go into a copy, which the next familiar one ends."""
+    """Keeps unfamiliar windows out of the values that are published as good.
+
+    They go into a copy of the smoother, which is dropped at the next familiar window.
+    """
 
     def __init__(self, model: Model, smoothing_s: float, deadband: float | None) -> None:
         self._window_s = model.window_s

@@ -37,7 +37,7 @@ class Track:
         self._next = 0
         """The sample of the signal that is to come next."""
         self._waits_until = math.inf
-        """For a file that continues the last."""
+        """Until when, on the monotonic clock, events and clips stay open for a file that continues the last."""
 
     def is_gap_before(self, piece: Piece) -> bool:
         return self.run is not None and (piece.run is not self.run or piece.position != self._next)
