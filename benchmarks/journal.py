@@ -40,12 +40,12 @@ print(best_seconds(lambda: trends(Path(sys.argv[1]), ["Mill 0"], {WEEK_S}, {POIN
 """
 
 
-def fill(folder: Path, n_machines: int) -> None:
+def fill(folder: Path, n_machines: int, span_s: int = WEEK_S) -> None:
     with closing(sqlite3.connect(folder / database.FILE)) as connection:
         marks = f"PRAGMA application_id = {schema.APPLICATION_ID}; PRAGMA user_version = 1;"
         connection.executescript(schema.FORMAT_1 + schema.FORMAT_1_OPTIONAL + marks)
         with connection:
-            connection.execute(_FILL, {"n": n_machines, "week": WEEK_S, "now": time.time()})
+            connection.execute(_FILL, {"n": n_machines, "week": span_s, "now": time.time()})
 
 
 def run(release: Path, n_machines: int) -> None:

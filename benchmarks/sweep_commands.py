@@ -1,7 +1,6 @@
 """The commands that read recordings, over small and large inputs. They run in this process, without its start."""
 
 import io
-import logging
 import shutil
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
@@ -10,10 +9,9 @@ from functools import partial
 from pathlib import Path
 
 import recordings
-from series import Case, Sweep
+from series import Case, Sweep, run_parts
 
 import millwatch
-from millwatch import progress
 from millwatch.cli import app
 
 RATE_HZ = 8192
@@ -53,6 +51,7 @@ def by_shape(
         n_times = shape.pop("n_times")
         window_samples = n_times * shape["n_channels"]
         each = max(1, (400_000 if method == "auto" else 100_000) // window_samples)
+        shutil.rmtree(folder / "data", ignore_errors=True)
         data = recordings.write(folder / "data", 6, each * n_times, **shape)
         train = [
             "train",
@@ -70,7 +69,6 @@ def by_shape(
         yield Case(
             name, partial(command, *work), 6 * each * window_samples, A_WINDOW if n_times < 5000 else ""
         )
-        shutil.rmtree(data)
 
 
 def by_size(
@@ -82,16 +80,15 @@ def by_size(
 ) -> Iterator[Case]:
     """`words` make a command, in which DATA stands for so many files of so many seconds."""
     for name, n_files, file_s in sizes:
+        shutil.rmtree(folder / "data", ignore_errors=True)
         data = recordings.write(folder / "data", n_files, file_s * rate_hz, 2, rate_hz)
         given = {"DATA": data, "FILE": data / "low" / "0.wav"}
         work = partial(command, *(given.get(word, word) for word in words))
         yield Case(name, work, 2 * n_files * file_s * rate_hz, reason(n_files, file_s))
-        shutil.rmtree(data)
 
 
 def run(sweep: Sweep) -> None:
-    logging.getLogger("millwatch").setLevel(logging.ERROR)
-    with tempfile.TemporaryDirectory() as scratch, progress.hidden():
+    with tempfile.TemporaryDirectory() as scratch:
         folder, model = Path(scratch), Path(scratch, "auto.mw")
         for method in ("auto", "ewt-mfe-pnn"):
             for name in ("train", "predict"):
@@ -150,5 +147,4 @@ def run(sweep: Sweep) -> None:
 
 
 if __name__ == "__main__":
-    run(cases := Sweep())
-    print(cases)
+    run_parts([run])

@@ -1,21 +1,18 @@
 """Every public function of `dsp` and `learn` on small, large and awkward inputs, one factor a series.
 
-    python benchmarks/sweep_functions.py [WORD]
-
-With a word, only the series whose titles hold it run. All signals are simulated.
+All signals are simulated.
 """
 
 import re
-import sys
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.signal import lfilter
-from series import Case, Sweep
+from series import Case, Sweep, run_parts
 
-from millwatch import dsp, learn, progress
+from millwatch import dsp, learn
 
 RATE_HZ = 25_600
 N_TIMES = 12_800
@@ -199,7 +196,6 @@ def by_rows() -> Iterator[Series]:
         for per in ("network", "class", "feature")
     }
     for name, model in estimators.items():
-        model.fit(*rows(30))  # These are too long to warm up case by case.
         yield cases(f"{name}, fit by rows", ROWS, lambda n, model=model: (partial(model.fit, *rows(n)), n))
 
     def predict(n_rows: int = 300, n_patterns: int = 1000, n_features: int = 20) -> Callable:
@@ -219,19 +215,15 @@ def by_rows() -> Iterator[Series]:
     )
 
 
-def run(sweep: Sweep, word: str = "") -> None:
+def run(sweep: Sweep) -> None:
     each = [
         *(one for name, call in on_signals().items() for one in by_signal(name, call)),
         *by_setting(),
         *by_rows(),
     ]
-    with progress.hidden():
-        for title, series in each:
-            if word in title:
-                sweep.series(title, series, budget_s=0.03, warm="AEPSO" not in title)
+    for title, series in each:
+        sweep.series(title, series, budget_s=0.03, warm="AEPSO" not in title)
 
 
 if __name__ == "__main__":
-    sweep = Sweep()
-    run(sweep, *sys.argv[1:])
-    print(sweep)
+    run_parts([run])

@@ -1,11 +1,8 @@
 """The monitor flat out with `auto`, from a source's bytes to the journal and JSON lines.
 
-    python benchmarks/sweep_monitor.py
-
 Each case is a whole run in this process: opening the models and the journal, the signal, and closing.
 """
 
-import logging
 import os
 import tempfile
 from collections.abc import Iterator
@@ -16,7 +13,7 @@ from unittest import mock
 
 import numpy as np
 import soundfile
-from series import Case, Sweep
+from series import Case, Sweep, run_parts
 
 import millwatch
 from millwatch.monitor import check_plant
@@ -119,15 +116,10 @@ def all_series(folder: Path) -> Iterator[tuple[str, Iterator[Case]]]:
 
 
 def run(sweep: Sweep) -> None:
-    with (
-        tempfile.TemporaryDirectory() as name,
-        mock.patch.object(logging.getLogger("millwatch"), "disabled", True),
-    ):
-        replay(Path(name), "warming up").work()
+    with tempfile.TemporaryDirectory() as name:
         for title, cases in all_series(Path(name)):
             sweep.series(f"monitor, by {title}", cases, budget_s=0.3, warm=False)
 
 
 if __name__ == "__main__":
-    run(sweep := Sweep())
-    print(sweep)
+    run_parts([run])

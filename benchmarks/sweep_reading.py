@@ -2,18 +2,20 @@
 
 import tempfile
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 import h5py
 import numpy as np
 import polars as pl
+import reading_formats
 import soundfile
 from nptdms import ChannelObject, TdmsWriter
 from numpy.typing import NDArray
 from scipy.io import savemat
-from series import Case, Sweep
+from series import Case, Sweep, run_parts
 
+import millwatch
 from millwatch.recordings import find_inputs, open_recording, read_data
 
 RATE_HZ = 12_800
@@ -103,17 +105,34 @@ def by_start(folder: Path, format_: str) -> Iterator[Case]:
     path.unlink()
 
 
-def archives(folder: Path) -> Iterator[tuple[int, Path, Path]]:
-    """Folders of empty recordings, each with a manifest that lists them."""
-    for n_files in (1000, 10_000, 100_000):
-        archive, manifest = folder / str(n_files), folder / f"{n_files}.csv"
-        names = [f"{n_files}/day{i // 1000}/run{i}.wav" for i in range(n_files)]
-        for day in range(n_files // 1000):
-            (archive / f"day{day}").mkdir(parents=True)
-        for name in names:
-            (folder / name).touch()
-        manifest.write_text("file,level\n" + "".join(f"{name},{i % 50}\n" for i, name in enumerate(names)))
-        yield n_files, archive, manifest
+def by_size(folder: Path, format_: reading_formats.Case) -> Iterator[Case]:
+    """The formats that `reading.py` sets beside their libraries, here at other sizes and with other channels."""
+    for n_channels, n_values in (1, 2003), (2, format_.n_values // 19), (7, format_.n_values // 3):
+        n_channels = min(n_channels, format_.most_channels)
+        samples = (
+            np.random.default_rng(n_values).random((n_channels, n_values // n_channels), np.float32) - 0.5
+        )
+        format_.write(path := Path(tempfile.mkdtemp(dir=folder), format_.file), samples)
+        yield Case(
+            f"{n_channels} x {samples.shape[1]:,}",
+            lambda path=path: (path.touch(), millwatch.read(path, reading_formats.RATE_HZ)),
+            samples.size,
+            A_FILE * (n_values < format_.n_values // 3),
+        )
+        path.unlink()
+
+
+@cache
+def archive(folder: Path, n_files: int) -> tuple[Path, Path]:
+    """A folder of empty recordings, and a manifest that lists them."""
+    top, manifest = folder / str(n_files), folder / f"{n_files}.csv"
+    names = [f"{n_files}/day{i // 1000}/run{i}.wav" for i in range(n_files)]
+    for day in range(n_files // 1000):
+        (top / f"day{day}").mkdir(parents=True)
+    for name in names:
+        (folder / name).touch()
+    manifest.write_text("file,level\n" + "".join(f"{name},{i % 50}\n" for i, name in enumerate(names)))
+    return top, manifest
 
 
 def run(sweep: Sweep) -> None:
@@ -125,13 +144,15 @@ def run(sweep: Sweep) -> None:
             sweep.series(f"reading {format_}, by channels", by_channels(folder, format_))
         for format_ in ("24-bit WAV", "FLAC", "TDMS", "NumPy", "HDF5", "Parquet"):
             sweep.series(f"reading 10 s of 200 s of {format_}", by_start(folder, format_))
-        made = list(archives(folder))
-        folders = (Case(f"{n:,}", partial(find_inputs, archive), n) for n, archive, _ in made)
-        sweep.series("listing a folder, with a file for a sample", folders)
-        manifests = (Case(f"{n:,}", partial(read_data, manifest), n) for n, _, manifest in made)
-        sweep.series("checking a manifest, with a row for a sample", manifests)
+        for each in reading_formats.CASES:
+            if each.is_installed:
+                sweep.series(f"reading {each.name}, by size", by_size(folder, each))
+        sizes = 1000, 10_000, 100_000
+        folders = (Case(f"{n:,}", partial(find_inputs, archive(folder, n)[0]), n) for n in sizes)
+        sweep.series("listing a folder", folders, unit="file")
+        manifests = (Case(f"{n:,}", partial(read_data, archive(folder, n)[1]), n) for n in sizes)
+        sweep.series("checking a manifest", manifests, unit="row")
 
 
 if __name__ == "__main__":
-    run(result := Sweep())
-    print(result)
+    run_parts([run])

@@ -1,7 +1,5 @@
 """The public functions of `millwatch.report` and `millwatch.simulate`, on small and large inputs.
 
-    python benchmarks/sweep_reports.py
-
 A plot is timed until it is SVG, and a report until it is HTML. Where the input is a table, a sample is a row.
 """
 
@@ -15,7 +13,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
-from series import Case, Sweep
+from series import Case, Sweep, run_parts
 
 from millwatch import Recording, dsp, report, simulate
 from millwatch.evaluation import Evaluation, Scores
@@ -70,7 +68,6 @@ def drawn(plot: Callable[..., object], *arguments: object, **options: object) ->
 def plots(sweep: Sweep) -> None:
     def series(title: str, sizes: Iterable[int], make: Callable[[int], Callable[[], None]]) -> None:
         *smaller, _ = sizes
-        make(smaller[0])()
         cases = (Case(f"{n:,}", make(n), n, FIXED * (n in smaller)) for n in sizes)
         sweep.series(title, cases, budget_s=0, warm=False)
 
@@ -152,7 +149,8 @@ def pages(sweep: Sweep) -> None:
     sweep.series("prediction_report, rows", cases(prediction, shapes), budget_s=0, warm=False)
     shapes = [(30, 6), (30_000, 30), (30_000, 5_000)]
     sweep.series("evaluation_report, rows", cases(evaluation, shapes), budget_s=0, warm=False)
-    print(f"  The largest of these pages has {max(sizes_kb):,.0f} kB.")
+    if sizes_kb:
+        print(f"  The largest of these pages has {max(sizes_kb):,.0f} kB.")
 
 
 def simulators(sweep: Sweep) -> None:
@@ -168,6 +166,7 @@ def simulators(sweep: Sweep) -> None:
         return list(simulate.crushing(simulate.Crusher(), simulate.iron_schedule(duration_s)))
 
     series("Mill.run", 1, lambda duration_s: simulate.Mill().run(duration_s, 30))
+    series("PlantMill.run", 4, lambda duration_s: simulate.PlantMill(tacho=True).run(duration_s, 30))
     series(
         "Crusher.run",
         3,
@@ -181,6 +180,9 @@ def simulators(sweep: Sweep) -> None:
         write = partial(simulate.write_crusher, Path(folder, "crusher"), continuous_runs=0)
         cases = (Case(str(runs), partial(write, runs=runs), runs * 3 * 164 * RATE_HZ) for runs in (1, 2))
         sweep.series("write_crusher, runs", cases, budget_s=0, warm=False)
+        write = partial(simulate.write_plant, Path(folder, "plant"), days=1)
+        cases = (Case(str(n), partial(write, every_s=86_400 // n), n * 3 * 4 * RATE_HZ) for n in (8, 48))
+        sweep.series("write_plant, files", cases, budget_s=0, warm=False)
 
 
 def run(sweep: Sweep) -> None:
@@ -190,5 +192,4 @@ def run(sweep: Sweep) -> None:
 
 
 if __name__ == "__main__":
-    run(sweep := Sweep())
-    print(sweep)
+    run_parts([run])

@@ -8,15 +8,21 @@ from collections.abc import Callable
 import psutil
 
 
-def best_seconds(work: Callable[[], object], *, budget_s: float = 2.0, warm: bool = True) -> float:
+def best_seconds(
+    work: Callable[[], object],
+    *,
+    budget_s: float = 2.0,
+    warm: bool = True,
+    clock: Callable[[], float] = time.perf_counter,
+) -> float:
     """The shortest of as many runs as fit in `budget_s`, after one run to warm up."""
     if warm:
         work()
-    best, end = float("inf"), time.perf_counter() + budget_s
+    best, end = float("inf"), clock() + budget_s
     while True:
-        start = time.perf_counter()
+        start = clock()
         work()
-        stop = time.perf_counter()
+        stop = clock()
         best = min(best, stop - start)
         if stop > end:
             return best
