@@ -15,7 +15,7 @@ def close(expected):
 
 @pytest.fixture
 def sweeps_only(monkeypatch):
-    monkeypatch.setattr(neighbours, "log_likeness_sum", lambda *_: pytest.fail("Summed pair by pair."))
+    monkeypatch.setattr(neighbours, "log_similarity_sum", lambda *_: pytest.fail("Summed pair by pair."))
 
 
 @pytest.mark.parametrize("name", SIGNALS)
@@ -86,7 +86,7 @@ def test_an_enormous_spike_leaves_digits_for_the_rest(sweeps_only):
 
 
 @pytest.mark.parametrize("n", [1, 1.2, 1.5, 2, 2.5, 3, 4, 6])
-def test_exponentials_follow_the_likeness_between_their_fitted_points(n):
+def test_exponentials_follow_the_similarity_between_their_fitted_points(n):
     rates, weights = exponentials.terms(n)
     d = np.r_[0, np.geomspace(1e-10, 50, 20_000)]
     error = (np.exp(-np.outer(d, rates)) @ weights).real - np.exp(-(d**n))

@@ -20,7 +20,7 @@ Bands = Literal["adaptive", "classic"] | ArrayLike
 
 @dataclass(frozen=True, eq=False)
 class Decomposition:
-    """Modes in order of rising frequency. `modes.sum(axis=-2) + residue` is the signal.
+    """The result of `ewt`: modes in order of rising frequency. `modes.sum(axis=-2) + residue` is the signal.
 
     In a batch, `n_bands` is the most that any signal has. A signal with fewer ends in modes of zeros, whose
     bands are NaN.
@@ -43,18 +43,33 @@ def ewt(
     bands: Bands = "adaptive",
     transition: float = TRANSITION,
 ) -> Decomposition:
-    """Split `x`, of shape (..., n_times), into modes. A mode is the signal filtered by ψ² (Eq. 11).
+    """Split a signal into narrow-band modes by the empirical wavelet transform.
+
+    A mode is the signal filtered by ψ² (the ball-mill paper's Eq. 11).
 
     Parameters
     ----------
+    x
+        The samples, of shape (..., n_times).
+    rate_hz
+        The sampling rate.
     n_modes
-        The most bands to look for in each signal.
+        The largest number of bands to look for in each signal.
     bands
-        "adaptive" places windows where the spectrum stands clear of its noise floor, and leaves the rest as
-        the residue; a signal in which nothing stands clear is one mode. "classic" tiles the whole axis
-        between the highest maxima. Rising, disjoint (low, high) pairs in Hz are used as they are.
+        "adaptive" places bands where the spectrum stands clear of its noise floor, and leaves the rest as the
+        residue. A signal in which nothing stands clear is then one mode. "classic" divides the whole frequency
+        axis between the highest maxima. You can also give rising, disjoint (low, high) pairs in Hz.
     transition
         γ as a share of its bound in Eq. 3, up to 1. Larger values give the filters gentler slopes.
+
+    Returns
+    -------
+    Decomposition
+        The modes and the residue, in the units of `x`, and the edges of each band in Hz.
+
+    See Also
+    --------
+    sensitive_modes, ewt_denoise, millwatch.report.plot_ewt_modes
 
     Examples
     --------
@@ -94,13 +109,13 @@ class BandedSpectrum(NamedTuple):
     n_times: int
 
     def modes(self, zeros: NDArray[np.float64]) -> NDArray[np.float64]:
-        """The modes, made in the first rows of an array of the shape (rows, n_bins)."""
+        """Compute the modes in the first rows of `zeros`, which has the shape (rows, n_bins)."""
         for row, (bins, gains) in zip(zeros, self.filters, strict=False):
             np.multiply(self.spectrum[bins], gains, out=row[bins])
         return from_mirrored(zeros[: len(self.filters)], self.n_times)
 
     def total(self, selected: Iterable[bool]) -> NDArray[np.float64]:
-        """The sum of some modes, by one inverse transform."""
+        """Return the sum of the selected modes, which takes only one inverse transform."""
         kept = np.zeros((1, len(self.spectrum)))
         for bins, gains in compress(self.filters, selected):
             kept[0, bins] += gains

@@ -20,7 +20,7 @@ _FALSE_ALARMS = 1e-4
 _NARROWEST_VALLEY = 4
 # Cells added at each side of a window, so that its filter's slope lies outside a tone.
 _MARGIN = 1.5
-# Bounds the time spent on a comb of thousands of equal lines.
+# Bounds the time spent on a comb of thousands of equal tones.
 _CUTS_A_BAND = 32
 
 
@@ -62,12 +62,12 @@ def _strongest_windows(
     ratio_sums = np.append(0, np.cumsum(power / floor))
     energy_sums = np.append(0, np.cumsum(np.maximum(power - floor, 0)))
     least_excess = math.log(len(power) / _FALSE_ALARMS) / _LAMBDA
-    # No part of a stretch has more energy than the stretch, so windows leave the heap strongest first.
-    stretches = [(0.0, 0, len(power))]
+    # No part of a segment has more energy than the whole, so windows leave the heap strongest first.
+    segments = [(0.0, 0, len(power))]
     windows: list[tuple[int, int]] = []
     cuts_left = _CUTS_A_BAND * n_modes
-    while stretches and len(windows) < n_modes:
-        _, start, stop = heapq.heappop(stretches)
+    while segments and len(windows) < n_modes:
+        _, start, stop = heapq.heappop(segments)
         excess, low, high = _settle(ratio_sums, start, stop)
         if excess < least_excess:
             continue
@@ -81,13 +81,13 @@ def _strongest_windows(
             continue
         for first, last in pairwise(edges):
             if first < last:
-                heapq.heappush(stretches, (energy_sums[first] - energy_sums[last], first, last))
+                heapq.heappush(segments, (energy_sums[first] - energy_sums[last], first, last))
     return windows
 
 
 @kernel()
 def _settle(sums: NDArray[np.float64], start: int, stop: int) -> tuple[float, int, int]:
-    """The window inside a stretch with the greatest excess over the clear level, by Kadane's scan."""
+    """The window inside a segment with the greatest excess over the clear level, by Kadane's scan."""
     best, low, high = 0.0, start, start
     first = start
     for last in range(start + 1, stop + 1):
@@ -123,7 +123,7 @@ def _deepest_valley(sums: NDArray[np.float64], low: int, high: int) -> int:
             cell = low + place * step
             level = sums[cell + width] - sums[cell]
             peak = max(peak, level)
-            rim, valley = min(peak, right_peaks[place]), max(level, width)  # Under the floor is chance.
+            rim, valley = min(peak, right_peaks[place]), max(level, width)  # A dip below 1 is noise.
             if rim > depth * valley:
                 depth, deepest = rim / valley, cell + width // 2
         evidence = width * math.log((depth + 1) ** 2 / (4 * depth))

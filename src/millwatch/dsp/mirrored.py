@@ -11,7 +11,7 @@ _LONG = 1 << 18
 
 
 def mirrored(signal: NDArray, start: int, stop: int) -> NDArray:
-    """The samples from `start` to `stop`, which may lie past either end. It is a view where neither does."""
+    """Return the samples from `start` to `stop`, mirrored where they lie past an end. Otherwise it is a view."""
     n_times, pieces = signal.shape[-1], []
     for lap in range(start // n_times, -(-stop // n_times)):
         source = signal[..., ::-1] if lap % 2 else signal

@@ -16,12 +16,12 @@ from millwatch.errors import MillwatchError
 
 @dataclass(frozen=True, eq=False)
 class SensitiveModes:
-    """Which modes characterise a signal, and why."""
+    """The result of `sensitive_modes`: which modes characterise a signal, and the figures that decided it."""
 
     correlations: NDArray[np.float64]
-    """Of each mode with the signal (Eq. 31), of shape (..., n_modes); 0 where either is constant."""
+    """Each mode's correlation with the signal (Eq. 31), of shape (..., n_modes). It is 0 if either is constant."""
     threshold: NDArray[np.float64]
-    """Eq. 32, of shape (...)."""
+    """The correlation that a mode must exceed (Eq. 32), of shape (...)."""
     selected: NDArray[np.bool_]
     """Shape (..., n_modes). The best mode is always selected."""
     signal: NDArray[np.float64]
@@ -33,6 +33,15 @@ def sensitive_modes(x: ArrayLike, modes: ArrayLike) -> SensitiveModes:
 
     The modes may come from any decomposition. With ρ the highest correlation, the threshold is
     ρ / (10ρ - 3). That meets ρ at 0.4 and has a pole at 0.3, so up to 0.4 the threshold is ρ itself.
+
+    Returns
+    -------
+    SensitiveModes
+        The correlations, the threshold, which modes are selected, and their sum.
+
+    See Also
+    --------
+    ewt, ewt_denoise, millwatch.report.plot_mode_correlations
 
     Examples
     --------
@@ -65,9 +74,18 @@ def ewt_denoise(
     transition: float = TRANSITION,
     select: bool = True,
 ) -> NDArray[np.float64]:
-    """The sum of the sensitive modes of `x`, in its shape (..., n_times).
+    """Denoise a signal by keeping only the sensitive modes of its empirical wavelet transform.
 
-    With `select=False` every mode counts, and only the residue goes. The other options are those of `ewt`.
+    With `select=False` every mode is kept, and only the residue is removed. The other parameters are those of `ewt`.
+
+    Returns
+    -------
+    ndarray
+        The sum of the modes that are kept, in the units and the shape (..., n_times) of `x`.
+
+    See Also
+    --------
+    ewt, sensitive_modes, millwatch.learn.EWTDenoiser
 
     Examples
     --------
@@ -144,5 +162,5 @@ def _sums(x: NDArray[np.float64], y: NDArray[np.float64], mean: float, scale: fl
 
 @kernel(fastmath=False)
 def _centred(value: float, mean: float, scale: float) -> float:
-    """Apart, so that the scale is not moved out of the squares that it keeps in range."""
+    """This is compiled without fast maths, which could apply the scale after a square has overflowed."""
     return (value - mean) * scale

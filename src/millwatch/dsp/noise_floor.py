@@ -17,16 +17,16 @@ _QUANTILE_DEVIATIONS = 0.674
 _SLOPE_DEVIATIONS = 3.0
 # Slopes of ln(power) against ln(frequency).
 _PINK, _BROWN = -1.0, -2.0
-# Further under the mean power than this is rounding error.
+# Power below this share of the mean is rounding error.
 _DEEPEST = 1e-10
 
 
 def noise_floor(power: NDArray[np.float64], n_averaged: int = 1) -> NDArray[np.float64]:
     """The expected power of the noise in each cell of a periodogram, or of the mean of `n_averaged` of them.
 
-    Block medians pass over tones. A line through their lower quartile passes under broad resonances, even
+    The medians of blocks ignore tones. A line through their lower quartile passes under broad resonances, even
     ones that fill most of the axis. The line is level unless the floor clearly slopes. Then one is fitted
-    against frequency and one against its logarithm, and the higher of the two counts.
+    against frequency and one against its logarithm, and the higher of the two is used.
     """
     deepest = _DEEPEST * power.mean()
     usable = max(1, int(_UNFILTERED * len(power)))
@@ -53,7 +53,7 @@ def noise_floor(power: NDArray[np.float64], n_averaged: int = 1) -> NDArray[np.f
 
 
 def _lie_to_one_side(lowest: NDArray[np.intp], n_blocks: int) -> bool:
-    """Wilcoxon's rank-sum test of a slope. One fitted to chance would hide what lies at the axis's ends."""
+    """Test for a slope by Wilcoxon's rank sum. A line fitted to a chance slope would hide peaks at the axis's ends."""
     variance = len(lowest) * (n_blocks - len(lowest)) * (n_blocks + 1) / 12
     return bool(abs(np.sum(lowest - (n_blocks - 1) / 2)) > _SLOPE_DEVIATIONS * math.sqrt(variance))
 

@@ -10,12 +10,12 @@ from numpy.typing import ArrayLike, NDArray
 
 from millwatch.errors import MillwatchError
 
-# More signals than this, each shorter than this, is a table with time down its rows.
+# An array with more rows than this, and no more columns, is taken to have time down its rows by mistake.
 _TRANSPOSED = 32
 
 
 def as_signal(x: ArrayLike, *, name: str = "x", min_times: int = 2, keep_float32: bool = False) -> NDArray:
-    """`x` as a finite, C-ordered float64 array with time last. It may be the caller's own: never write to it."""
+    """Check `x`, and return it as a C-ordered float64 array. It may be the caller's own array, so never write to it."""
     array = as_array(x, name)
     if array.ndim > 1 and array.shape[-1] <= _TRANSPOSED < array.shape[-2]:
         remedy = f"its transpose, {name}.T" if array.ndim == 2 else f"np.swapaxes({name}, -1, -2)"
@@ -23,7 +23,7 @@ def as_signal(x: ArrayLike, *, name: str = "x", min_times: int = 2, keep_float32
             f"{name} has the shape {array.shape}, but time must be the last axis. Pass {remedy}."
         )
     if array.shape[-1] < min_times:
-        raise MillwatchError(f"{name} has {array.shape[-1]} samples, but this needs at least {min_times}.")
+        raise MillwatchError(f"{name} has {array.shape[-1]} samples, but it needs at least {min_times}.")
     dtype = np.float32 if keep_float32 and array.dtype == np.float32 else np.float64
     array = np.ascontiguousarray(array, dtype=dtype)
     if not np.isfinite(array).all():
@@ -32,7 +32,7 @@ def as_signal(x: ArrayLike, *, name: str = "x", min_times: int = 2, keep_float32
 
 
 def as_array(x: ArrayLike, name: str = "x") -> NDArray:
-    """`x` as an array of real numbers with an axis or more."""
+    """Check that `x` is an array of real numbers with at least one axis, and return it."""
     unmasked(x, name)
     try:
         array = np.asarray(x)
@@ -54,7 +54,7 @@ def as_array(x: ArrayLike, name: str = "x") -> NDArray:
 
 
 def unmasked(x: Any, name: str) -> Any:
-    """`x` itself, unless it or one of its rows has masked values, which NumPy would silently bring back."""
+    """Return `x`, or refuse it if it has masked values, which NumPy would silently treat as samples."""
     is_rows = isinstance(x, list | tuple) and x and isinstance(x[0], np.ndarray)
     for part in x if is_rows else (x,):
         if isinstance(part, np.ma.MaskedArray) and np.ma.is_masked(part):
@@ -65,20 +65,20 @@ def unmasked(x: Any, name: str) -> Any:
 
 
 def unit_scale(x: NDArray[np.float64]) -> float:
-    """The power of two that brings the peak of `x` near 1: exact, and no square then overflows or vanishes."""
+    """Return the power of two that brings the peak of `x` near 1, so that no square overflows or underflows."""
     return math.ldexp(1.0, min(-math.frexp(max(-x.min(), x.max()))[1], 1023))
 
 
-# The plain types come first in these two, since a test against an abstract one is slow.
+# These two functions test for the built-in types first, since isinstance is slow with an abstract class.
 def positive(name: str, value: float) -> float:
-    """`value` as a finite number above zero."""
+    """Return `value` as a float, or refuse it unless it is finite and above zero."""
     if not (isinstance(value, (float, int, Real)) and math.isfinite(value) and value > 0):
         raise MillwatchError(f"{name} must be a number above 0, not {value!r}.")
     return float(value)
 
 
 def count(name: str, value: int, minimum: int = 1) -> int:
-    """`value` as a whole number of at least `minimum`."""
+    """Return `value` as an int, or refuse it unless it is a whole number of at least `minimum`."""
     if not (isinstance(value, (int, Integral)) and value >= minimum):
         raise MillwatchError(f"{name} must be a whole number of at least {minimum}, not {value!r}.")
     return int(value)

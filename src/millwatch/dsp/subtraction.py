@@ -25,7 +25,7 @@ _PIECE = 1 << 15
 class NoiseSpectrum:
     """The mean `power` of a noise in each bin of a frame, of shape (..., frame/2 + 1).
 
-    White noise reads its variance in every bin. Spectra of equally long stretches may be averaged.
+    White noise reads its variance in every bin. Spectra of equally long segments may be averaged.
     """
 
     power: NDArray[np.float64]
@@ -48,15 +48,30 @@ class NoiseSpectrum:
 
     @property
     def frequencies_hz(self) -> NDArray[np.float64]:
+        """The frequency of each bin."""
         return np.linspace(0, self.rate_hz / 2, self.power.shape[-1])
 
 
 def noise_spectrum(noise: ArrayLike, *, rate_hz: float, frame: int | None = None) -> NoiseSpectrum:
-    """The spectrum of `noise` (..., n_times), averaged over frames that overlap by half.
+    """Measure the power spectrum of a machine's idle noise, for `spectral_subtraction`.
 
-    `frame` is an even number of samples. By default it is the power of two nearest to 50 ms, halved until
-    the noise holds one frame.
+    Parameters
+    ----------
+    noise
+        The samples of the noise alone, of shape (..., n_times).
+    rate_hz
+        The sampling rate.
+    frame
+        The length of a frame, as an even number of samples. By default it is the power of two that is nearest to
+        50 ms, halved until the noise is long enough for one frame.
 
+    Returns
+    -------
+    NoiseSpectrum
+        The mean power of frames that overlap by half.
+
+    Examples
+    --------
     >>> noise_spectrum(np.ones((3, 10_240)), rate_hz=10_240).power.shape
     (3, 257)
     """
@@ -80,12 +95,36 @@ def noise_spectrum(noise: ArrayLike, *, rate_hz: float, frame: int | None = None
 def spectral_subtraction(
     x: ArrayLike, noise: ArrayLike | NoiseSpectrum, *, rate_hz: float, alpha: float = 4.0, beta: float = 0.01
 ) -> NDArray:
-    """`x` (..., n_times) less its noise, in the same shape; float32 stays float32.
+    """Remove steady noise from a signal by subtracting the noise's power spectrum (the crusher paper's Eq. 1).
 
-    In each frame the power P of a bin becomes max(P − α·N, β·N), but never more than P, and keeps its phase
-    (Eq. 1). `noise` gives N, as samples at the same rate or as a spectrum. Its leading axes broadcast
-    against those of `x`, so that each channel can have its own.
+    In each frame, the power P of a bin becomes max(P − α·N, β·N), but never more than P, and its phase is kept. N
+    is the power of the noise in that bin.
 
+    Parameters
+    ----------
+    x
+        The samples, of shape (..., n_times).
+    noise
+        Samples of the noise alone, at the same rate, or their `noise_spectrum`. Its leading axes broadcast against
+        those of `x`, so each channel can have its own noise.
+    rate_hz
+        The sampling rate.
+    alpha
+        How many times the noise's power is subtracted.
+    beta
+        The share of the noise's power that is left as a floor.
+
+    Returns
+    -------
+    ndarray
+        The cleaned signal, in the shape of `x`. It is float32 if `x` is, and otherwise float64.
+
+    See Also
+    --------
+    SpectralSubtractor, noise_spectrum, millwatch.report.plot_subtraction
+
+    Examples
+    --------
     >>> hum, idle = np.random.default_rng(0).normal(size=(2, 10_240))
     >>> bool(spectral_subtraction(hum, idle, rate_hz=10_240).std() < 0.25 * hum.std())
     True
@@ -95,10 +134,13 @@ def spectral_subtraction(
 
 
 class SpectralSubtractor:
-    """`spectral_subtraction` of a signal that arrives in blocks of any size, with the same result.
+    """Apply `spectral_subtraction` to a signal that arrives in blocks. The result is the same for any block size.
 
-    The output trails the input by less than one frame, and `flush` gives the rest.
+    The output trails the input by less than one frame, and `flush` gives the rest. The parameters are those of
+    `spectral_subtraction`.
 
+    Examples
+    --------
     >>> x, idle = np.random.default_rng(0).normal(size=(2, 5000))
     >>> stream = SpectralSubtractor(idle, rate_hz=10_240)
     >>> blocks = [stream.push(x[:137]), stream.push(x[137:]), stream.flush()]
@@ -125,7 +167,7 @@ class SpectralSubtractor:
     def push(self, block: ArrayLike) -> NDArray:
         """Take the next samples (..., n_times), and return those that are now complete."""
         block = np.asarray(unmasked(block, "block"))
-        # Checked flat, since a short block of many channels is no transposed table.
+        # A short block of many channels would be mistaken for a transposed signal, so it is checked as one row.
         checked = as_signal(block.ravel(), name="block", min_times=0, keep_float32=True)
         return self._advance(checked.reshape(block.shape or (1,)), last=False)
 
@@ -152,7 +194,8 @@ class SpectralSubtractor:
         if self._held is not None:
             if self._held.shape[:-1] != batch:
                 raise MillwatchError(
-                    f"This block has the leading shape {batch}, but earlier ones had {self._held.shape[:-1]}."
+                    f"This block has the leading shape {batch}, but earlier ones had {self._held.shape[:-1]}. "
+                    "Give every block the same channels, or call flush() to start a new signal."
                 )
             block = np.concatenate([self._held, block], axis=-1)
         start = hop if self._started else 0

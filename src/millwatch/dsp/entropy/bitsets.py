@@ -1,8 +1,9 @@
 """Counts of templates inside boxes, 512 templates at a time.
 
-All is in ranks: the samples within the tolerance of one sample are a run of the sorted signal. The templates
-are ordered by one of their samples and cut into blocks. For each other sample, a block has a table whose
-row k marks the k templates lowest in that sample, so two rows give all those inside a run.
+Samples are replaced by their ranks, so those within the tolerance of one sample form a run of consecutive ranks.
+The templates are ordered by one of their samples and cut into blocks. For each other sample, a block has a table
+whose row k has a bit set for the k templates that are lowest in that sample. The exclusive or of two rows then
+marks all the templates inside a run.
 """
 
 import numpy as np
@@ -25,7 +26,7 @@ def count_in_boxes(boxes: NDArray, starts: NDArray, ends: NDArray, blocks: range
     and never fall along a row. The result is (searches, blocks, 2).
     """
     firsts = BLOCK * np.array(blocks, np.int32)
-    # By search and block, the first template that looks at it and the one after the last.
+    # For each search and block: the first template that must be compared with the block, and the one after the last.
     rows = np.array(
         [
             [end.searchsorted(firsts + 1), start.searchsorted(firsts + BLOCK)]

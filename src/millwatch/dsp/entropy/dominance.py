@@ -1,6 +1,6 @@
-"""The summed likeness of all pairs of templates of two and of three samples, in O(N log N).
+"""The summed similarity of all pairs of templates of two and of three samples, in O(N log N).
 
-Less its mean, a template of two samples is one number, so the sum runs along a sorted line. One of three is
+Without its mean, a template of two samples is one number, so the sum runs along a sorted line. One of three is
 (a, b, c) with a + b + c = 0. Between two of those, the largest difference is the one whose sign differs from
 the other two: the distance is a_j - a_i exactly when b_j < b_i and c_j < c_i, and likewise in turn for b and
 c. Each of these three directions is a sweep in the order of b over a binary tree on the rank of c.
@@ -34,10 +34,10 @@ _PAIRS = 3
 IS_LEFT, IS_RIGHT = np.eye(2)
 
 
-def likeness_sums(
+def similarity_sums(
     signal: NDArray, tolerance: float, exponentials: Exponentials, *, with_triples: bool
 ) -> tuple[float, float] | None:
-    """The sums for two and three samples, or None where the signal spans too many tolerances."""
+    """Return the sums for two and three samples, or None if the signal's range is too many tolerances wide."""
     n_templates = len(signal) - 1 - with_triples
     bits = n_templates.bit_length()
     keys = np.empty((_PAIRS + 1, n_templates), np.int64)
@@ -69,7 +69,7 @@ def likeness_sums(
 
 
 def _close_gaps(rises: NDArray, widest: float) -> NDArray:
-    """Move outliers in, so that they leave digits for the rest. Pairs across a gap stay out of reach."""
+    """Move outliers closer, to leave more digits for the other values. Pairs across a gap still add nothing."""
     values, places = np.unique(rises, return_inverse=True)
     moved = np.r_[0, np.minimum(np.diff(values), widest).cumsum()]
     return (moved - moved[-1] / 2)[places]
@@ -77,7 +77,7 @@ def _close_gaps(rises: NDArray, widest: float) -> NDArray:
 
 @kernel()
 def _fill_keys(rises: NDArray, keys: NDArray, bits: int) -> float:
-    """Fill the rows for the line and, given a rise to spare, for a, b and c. Return the fixed-point unit."""
+    """Fill the keys for two samples and, if there are enough rises, for three. Return the fixed-point unit."""
     # Floats without their sign are in the order of their bits, and a maximum of integers vectorises.
     largest = np.int64(0)
     for rise in rises:
@@ -165,10 +165,10 @@ def _items(keys: NDArray, direction: int, bits: int) -> NDArray:
 def _cut_slabs(
     items: NDArray, ordered: NDArray, bits: int, width: int, reach: int
 ) -> tuple[NDArray, NDArray]:
-    """Items regrouped in slabs along a, narrow enough for exp(rate * a), and the bounds of each slab.
+    """Regroup the items in slabs along a, so that exp(rate * a) cannot overflow. Also return each slab's bounds.
 
-    A slab owns the items up to `width` above its floor, and repeats those within a further `reach` as
-    guests. In each, a counts from the floor and the ranks from zero.
+    A slab owns the items up to `width` above its floor, and has a copy of those within a further `reach`, which
+    are called its guests. In each slab, a is counted from the floor and the ranks from zero.
     """
     n_items, low = len(items), (1 << bits) - 1
     floors, bounds = np.empty(n_items, np.int64), np.zeros(n_items + 1, np.int64)
@@ -220,8 +220,11 @@ def _sweep(
     scale: float,
     tree: NDArray,
 ) -> float:
-    """The likeness of each item to the earlier ones of lower rank, if the ranks first differ in their
-    `high` bits, or else in their low bits. Items above `width` are guests, and are only compared to."""
+    """Sum the similarity of each item to the earlier items of lower rank.
+
+    With `high`, only the pairs whose ranks first differ in their high bits count, and otherwise only the rest. An
+    item above `width` is a guest: others are compared with it, but it adds no sum of its own.
+    """
     n_items, low = len(items), (1 << bits) - 1
     rank_bits = math.frexp(n_items - 1)[1]
     low_bits = rank_bits // 2 if rank_bits > _ONE_TREE_BITS else 0

@@ -1,4 +1,4 @@
-"""The likeness exp(-d ** n) as a short sum of complex exponentials, Re sum(w * exp(-rate * d)) for d >= 0.
+"""The similarity exp(-d ** n) as a short sum of complex exponentials, Re sum(w * exp(-rate * d)) for d >= 0.
 
 An exponential of a difference splits into one factor for each template, which turns a sum over pairs into
 running sums. Terms come in groups of four, a cache line, and each group has a table to evaluate it.
@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from millwatch.compiled import kernel
 from millwatch.dsp.simd.lanes import LINE, aligned_empty, load_line, product, store
 
-# A sum must lie within this, divided by 1 + d ** 2, of the likeness: distant pairs are the many.
+# The largest error of the approximation is this, divided by 1 + d ** 2, since most pairs are distant.
 MAX_ERROR = 1.4e-7
 
 # For n = 2, the four terms that make that weighted error least. Plain fitting needs five, a second group.
@@ -44,7 +44,7 @@ _N_ROWS = WEIGHTED + _DEGREE + 1
 
 
 class Exponentials(NamedTuple):
-    """Each field has one entry a group. Lengths are in tolerances."""
+    """The tables that `decay` reads. Each field has an entry for each group, and lengths are in tolerances."""
 
     tables: NDArray  # (groups, rows, 8)
     steps: NDArray  # The unit in which `decay` takes a distance.
@@ -81,10 +81,10 @@ def tabulate(n: float) -> Exponentials | None:
     if found is None:
         return None
     all_rates, all_weights = found
-    # exp(600) leaves room for a sum before overflow, and the second bound keeps the Taylor series short.
+    # exp(600) can still be summed without overflow, and the second bound keeps the Taylor series short.
     all_spans = 2 * np.minimum(600 / all_rates.real, 1000 / abs(all_rates))
     all_reaches = np.log1p(abs(all_weights) * 1e10) / all_rates.real
-    # A slab is as narrow as its fastest term asks, and must hold twice the reach of its slowest.
+    # A group's fastest term limits the width of a slab, which must still be twice the reach of its slowest term.
     groups: list[list[int]] = []
     for term in range(len(all_rates)):
         joined = [*groups[-1], term] if groups else []
@@ -110,7 +110,7 @@ def tabulate(n: float) -> Exponentials | None:
 
 
 def terms(n: float) -> tuple[NDArray, NDArray] | None:
-    """Rates, from slow to fast, and their weights."""
+    """Return the rates, from slow to fast, and their weights. None means that no short sum is accurate enough."""
     if n == 1:
         return np.ones(1, complex), np.ones(1, complex)
     if n == 2:
@@ -118,7 +118,7 @@ def terms(n: float) -> tuple[NDArray, NDArray] | None:
     if not 1 < n <= 6:
         return None
     d = np.r_[0, np.geomspace(1e-9, 0.05, 300), np.linspace(0.05, 5, 500), np.geomspace(5, 40, 100)]
-    likeness, emphasis = np.exp(-(d**n)), 1 + d**2
+    similarity, emphasis = np.exp(-(d**n)), 1 + d**2
     for order in range(8, 41, 4):
         rates = _smooth_rates(n, order)
         if n % 1:
@@ -127,14 +127,14 @@ def terms(n: float) -> tuple[NDArray, NDArray] | None:
             rates = np.r_[rates, top * 2.2 ** np.arange(1, math.log(1e7 ** (1 / n) / top, 2.2))]
         basis = np.exp(-np.outer(d, rates))
         design = np.hstack([basis.real, -basis.imag]) * emphasis[:, None]
-        parts = np.linalg.lstsq(design, likeness * emphasis, rcond=1e-13)[0]
-        if abs(design @ parts - likeness * emphasis).max() < MAX_ERROR:
+        parts = np.linalg.lstsq(design, similarity * emphasis, rcond=1e-13)[0]
+        if abs(design @ parts - similarity * emphasis).max() < MAX_ERROR:
             return rates, parts[: len(rates)] + 1j * parts[len(rates) :]
     return None
 
 
 def _smooth_rates(n: float, order: int) -> NDArray:
-    """One of each conjugate pair among `order` decaying rates, from samples of the likeness by ESPRIT."""
+    """One of each conjugate pair among `order` decaying rates, from samples of the similarity by ESPRIT."""
     d, step = np.linspace(0, 2 * 25 ** (1 / n), 200, retstep=True)
     hankel = np.lib.stride_tricks.sliding_window_view(np.exp(-(d**n)), len(d) // 2)
     space = np.linalg.svd(hankel)[0][:, :order]

@@ -14,26 +14,26 @@ def entropy(signal: NDArray, tolerance: float, m: int, n: float) -> float:
     sums: dict[int, float] = {}
     exponentials = tabulate(n) if m <= 4 else None
     if exponentials and m <= 3:
-        swept = dominance.likeness_sums(
+        swept = dominance.similarity_sums(
             signal[: n_templates + 2], tolerance, exponentials, with_triples=m > 1
         )
         sums |= enumerate(swept or (), 2)
 
     def log_sum(length: int) -> float:
-        # Less its mean, a template of one sample is zero, so all those pairs are fully alike.
+        # A template of one sample is zero once its mean is subtracted, so every pair has the similarity 1.
         if length == 1:
             return math.log(n_templates * (n_templates - 1) / 2)
-        # The sweeps err by a fixed amount for each pair in reach, which only enough close pairs outweigh.
+        # A sweep has a small absolute error for each pair, so its sum is accepted only if it is large enough.
         if sums.get(length, 0) >= n_templates:
             return math.log(sums[length])
         columns = neighbours.templates(signal, tolerance, n_templates, length)
         if (
             exponentials
             and length == 4
-            and (total := octants.likeness_sum(columns, n, exponentials)) >= n_templates
+            and (total := octants.similarity_sum(columns, n, exponentials)) >= n_templates
         ):
             return math.log(total)
-        return neighbours.log_likeness_sum(columns, n)
+        return neighbours.log_similarity_sum(columns, n)
 
     result = log_sum(m) - log_sum(m + 1)
     if not math.isfinite(result):

@@ -22,13 +22,36 @@ _SPREAD_FROM = 8000
 def fuzzy_entropy(
     x: ArrayLike, m: int = 2, r: float = 0.15, n: float = 2, *, tolerance: float | None = None
 ) -> NDArray[np.float64]:
-    """Fuzzy entropy in nats (ball-mill paper, Eq. 13 to 19), within 1e-6 of the sum over every pair.
+    """Measure how irregular a signal is by its fuzzy entropy (the ball-mill paper's Eq. 13 to 19).
 
-    `x` has the shape (..., n_times) and the result (...). Templates of `m` and `m + 1` samples, each less
-    its own mean, are alike by exp(-(d / tolerance) ** n), where d is their largest difference. The
-    tolerance is `r` population standard deviations of each signal, unless `tolerance` gives it in the
-    units of `x`. A constant signal gives 0.
+    Each run of `m` samples, and each of `m + 1`, is a template, and has its own mean subtracted. The similarity of
+    two templates is exp(-(d / tolerance) ** n), where d is their largest difference. The result lies within 1e-6
+    of that from a sum over every pair.
 
+    Parameters
+    ----------
+    x
+        The samples, of shape (..., n_times).
+    m
+        The embedding dimension, which is the number of samples in the shorter templates.
+    r
+        The tolerance, in population standard deviations of each signal.
+    n
+        The exponent of the similarity.
+    tolerance
+        The tolerance in the units of `x`. It replaces `r`.
+
+    Returns
+    -------
+    ndarray
+        The entropy in nats, of shape (...). A constant signal gives 0.
+
+    See Also
+    --------
+    sample_entropy, multiscale_entropy
+
+    Examples
+    --------
     >>> noise = np.random.default_rng(0).standard_normal(2000)
     >>> tone = np.sin(0.1 * np.arange(2000))
     >>> fuzzy_entropy([noise, tone]).round(2)
@@ -40,12 +63,24 @@ def fuzzy_entropy(
 def sample_entropy(
     x: ArrayLike, m: int = 2, r: float = 0.15, *, tolerance: float | None = None
 ) -> NDArray[np.float64]:
-    """Sample entropy in nats: ln(B / A), for B matching pairs of `m` samples and A of `m + 1`.
+    """Measure how irregular a signal is by its sample entropy.
 
-    `x` has the shape (..., n_times) and the result (...). Two templates match where no difference exceeds
-    the tolerance: `r` population standard deviations of each signal, unless `tolerance` gives it in the
-    units of `x`. The result is infinite where A is 0, and NaN where B is 0 too.
+    It is ln(B / A), where B counts the matching pairs of templates of `m` samples, and A those of `m + 1`. Two
+    templates match if none of their differences exceeds the tolerance. The parameters are those of
+    `fuzzy_entropy`.
 
+    Returns
+    -------
+    ndarray
+        The entropy in nats, of shape (...) for an `x` of shape (..., n_times). It is infinite where A is 0, and
+        NaN where B is 0 too.
+
+    See Also
+    --------
+    fuzzy_entropy, multiscale_entropy
+
+    Examples
+    --------
     >>> float(sample_entropy([0, 1] * 5, tolerance=0.1))
     0.0
     """
@@ -62,11 +97,32 @@ def multiscale_entropy(
     *,
     tolerance: float | None = None,
 ) -> NDArray[np.float64]:
-    """The entropy of the means of 1, 2, ... `scales` consecutive samples (ball-mill paper, Eq. 20).
+    """Measure the entropy of a signal at coarser and coarser time scales (the ball-mill paper's Eq. 20).
 
-    `x` has the shape (..., n_times) and the result (..., scales). The tolerance is that of scale 1 at every
-    scale. See `fuzzy_entropy` and `sample_entropy` for the other settings; only the first uses `n`.
+    At scale s, the signal is replaced by the means of s consecutive samples. Every scale uses the tolerance of scale 1.
 
+    Parameters
+    ----------
+    x
+        The samples, of shape (..., n_times).
+    scales
+        The number of scales. They run from 1 up to this.
+    kind
+        "fuzzy" or "sample" entropy.
+    m, r, n, tolerance
+        As in `fuzzy_entropy`. Sample entropy does not use `n`.
+
+    Returns
+    -------
+    ndarray
+        The entropy in nats, of shape (..., scales).
+
+    See Also
+    --------
+    partial_mean, millwatch.learn.MultiscaleEntropy, millwatch.report.plot_entropy_curves
+
+    Examples
+    --------
     >>> noise = np.random.default_rng(0).standard_normal(4000)
     >>> multiscale_entropy(noise, scales=4).round(1)
     array([2.4, 2.1, 1.9, 1.7])
@@ -85,22 +141,29 @@ def multiscale_entropy(
     entropy = partial(fuzzy.entropy, m=m, n=n) if kind == "fuzzy" else partial(sample.entropy, m=m)
     curve = partial(_curve, entropy=entropy, scales=scales, r=r, tolerance=tolerance)
     rows = signals.reshape(-1, n_times)
-    # Too few signals to fill the cores take turns, and each spreads its own work.
+    # With fewer signals than cores, the signals are done in turn, and each one's work is spread over the cores.
     curves = parallel_map(curve, rows) if len(rows) >= n_threads() else [curve(row) for row in rows]
     return np.array(curves, dtype=np.float64).reshape(*signals.shape[:-1], scales)
 
 
 def partial_mean(curve: ArrayLike) -> NDArray[np.float64]:
-    """One number for a multiscale curve: (1 + |s| / 3) * mean, with the skew s = 3 * (mean - median) / SD.
+    """Reduce a multiscale entropy curve, of shape (..., scales), to one number, of shape (...).
 
-    `curve` has the shape (..., scales) and the result (...). The ball-mill paper names this measure
-    without defining it, so the formula is our reading. SD is the population's; a flat curve gives its mean.
+    The number is (1 + |s| / 3) * mean, with the skew s = 3 * (mean - median) / SD and the population's standard
+    deviation. A flat curve gives its mean. The ball-mill paper names this measure without defining it, so the
+    formula is our interpretation.
 
+    See Also
+    --------
+    multiscale_entropy
+
+    Examples
+    --------
     >>> float(partial_mean([1.0, 1.0, 4.0]).round(3))
     3.414
     """
     array = as_array(curve, "curve")
-    # Many curves of few scales are no transposed signal, so they are checked as one row.
+    # Many curves of a few scales would be mistaken for a transposed signal, so they are checked as one row.
     values = as_signal(array.ravel(), name="curve", min_times=1).reshape(array.shape)
     mean, spread = values.mean(axis=-1), values.std(axis=-1)
     lean = np.abs(mean - np.median(values, axis=-1))
@@ -121,14 +184,14 @@ def _curve(
     signal = gain * signal
     width = r * signal.std() if tolerance is None else gain * tolerance
     if width < _FINEST_TOLERANCE:
-        raise MillwatchError("The tolerance is under 1e-100 of the signal's peak. Raise r or tolerance.")
+        raise MillwatchError("The tolerance is less than 1e-100 of the signal's peak. Raise r or tolerance.")
 
     def at_scale(scale: int) -> float:
         return entropy(_means(signal, scale) if scale > 1 else signal, float(width))
 
     if len(signal) < _SPREAD_FROM:
         return [at_scale(scale) for scale in range(1, scales + 1)]
-    # A scale that is more than one core's share of the work spreads that work itself.
+    # The first scales cost more than one core's share of the work, so each of them uses all the cores.
     n_large = min(scales, int(n_threads() / sum(1 / scale for scale in range(1, scales + 1))))
     large = [at_scale(scale) for scale in range(1, n_large + 1)]
     return large + parallel_map(at_scale, range(n_large + 1, scales + 1))

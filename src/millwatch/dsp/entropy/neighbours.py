@@ -1,7 +1,7 @@
-"""The summed likeness of all pairs of templates, pair by pair, for any length and exponent.
+"""The summed similarity of all pairs of templates, pair by pair, for any length and exponent.
 
-Templates are sorted by their first value, and each meets only those close enough to count. The sum is kept
-relative to the closest pair, so it stays exact where every likeness would underflow.
+Templates are sorted by their first value, and each is compared only with close ones. The sum is kept
+relative to the closest pair, so it stays exact where every similarity would underflow.
 """
 
 import math
@@ -16,7 +16,7 @@ from millwatch.cores import parallel_map
 _NEGLIGIBLE = 18.0
 # Distances are made this many at a time, to stay in the first-level cache.
 _CHUNK = 1024
-# One job for a thread.
+# A thread takes this many templates at a time.
 _ROWS_A_JOB = 1024
 
 _LN_2 = math.log(2)
@@ -34,7 +34,7 @@ def templates(signal: NDArray, tolerance: float, n_templates: int, length: int) 
     return (columns - columns.mean(axis=0)) / tolerance
 
 
-def log_likeness_sum(columns: NDArray, n: float) -> float:
+def log_similarity_sum(columns: NDArray, n: float) -> float:
     """The logarithm of the sum of exp(-d ** n) over the pairs of two or more `templates`."""
     columns = columns.take(np.argsort(columns[0]), axis=1)
     closest = _closest_distance(columns)
@@ -90,22 +90,22 @@ def _sum_rows(columns: NDArray, ends: NDArray, start: int, stop: int, n: float, 
                     distances[j] = _larger(gap, distances[j]) if k else gap
             if n == 2:
                 for j in range(size):
-                    total += _likeness(least - distances[j] * distances[j])
+                    total += _similarity(least - distances[j] * distances[j])
             else:
                 _raise(distances, size, n, powers)
                 for j in range(size):
-                    total += _likeness(least - powers[j])
+                    total += _similarity(least - powers[j])
     return total
 
 
 @kernel(inline="always")
 def _larger(x: float, y: float) -> float:
-    """One instruction, where `max` spends more on NaN."""
+    """Return the larger number in one instruction. `max` takes more, to handle NaN."""
     return x if x > y else y
 
 
 @kernel(inline="always")
-def _likeness(exponent: float) -> float:
+def _similarity(exponent: float) -> float:
     """exp(exponent) to 1e-11 of 1, as the 64th power of a series. The library's exp is not vectorised."""
     x = (exponent if exponent < 0 else 0.0) / 64
     result = 0.0

@@ -1,6 +1,6 @@
-"""The summed likeness of all pairs of templates of four samples, in O(N log² N).
+"""The summed similarity of all pairs of templates of four samples, in O(N log² N).
 
-Less its mean, such a template is (u + v + w, u - v - w, -u + v - w, -u - v + w), so the largest difference
+Without its mean, such a template is (u + v + w, u - v - w, -u + v - w, -u - v + w), so the largest difference
 between two is |Δu| + |Δv| + |Δw|, and its exponential is a product. Each bit of the rank in u is one job. It
 takes the pairs whose ranks first differ in that bit, by a sweep in the order of v over a tree on the rank in w.
 """
@@ -24,7 +24,7 @@ _DIRECT_BITS = 7
 _TREE_BITS = 12
 
 
-def likeness_sum(columns: NDArray, n: float, exponentials: Exponentials) -> float:
+def similarity_sum(columns: NDArray, n: float, exponentials: Exponentials) -> float:
     """The sum for `neighbours.templates` of four samples, or 0 where a direct sum is the better route."""
     if columns.shape[1] < _FEWEST:
         return 0.0
@@ -35,11 +35,11 @@ def likeness_sum(columns: NDArray, n: float, exponentials: Exponentials) -> floa
         return 0.0
     total = _inner_sum(columns[:, inner], n, exponentials)
     if not inner.all():
-        # The tables do not reach the few templates of an impact, which meet those near them directly.
+        # The few templates of an impact lie beyond the tables' range, so they are compared pair by pair.
         near = norms > widest - exponentials.reaches.max()
         for sign, chosen in (1, near), (-1, near & inner):
             if chosen.sum() > 1:
-                total += sign * math.exp(neighbours.log_likeness_sum(columns[:, chosen], n))
+                total += sign * math.exp(neighbours.log_similarity_sum(columns[:, chosen], n))
     return total
 
 

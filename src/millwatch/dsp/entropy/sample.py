@@ -11,11 +11,11 @@ from millwatch.cores import n_threads, parallel_map
 from millwatch.dsp.entropy.bitsets import BLOCK, HIGH, LOW, RANK, count_in_boxes
 from millwatch.dsp.simd.lanes import prefetch
 
-# Costs, in looks at a block: the least work worth waking a thread for, and the grid's cost a template.
+# In comparisons of a template with a block: the least work that repays a thread, and the grid's cost a template.
 _SPREAD_FROM = 100_000
 _GRID_COST = 20
 _RANKS_A_JOB = 1 << 16
-_STRETCH = 128
+_CHUNK = 128
 
 
 def entropy(signal: NDArray, tolerance: float, m: int) -> float:
@@ -23,11 +23,13 @@ def entropy(signal: NDArray, tolerance: float, m: int) -> float:
     # `runs` is by time and `faces`, the lows and the highs of the same runs, by rank.
     runs, faces = np.empty((len(signal), 3), np.int32), np.zeros((2, len(signal)), np.int32)
     n_pairs = _fill_runs(np.append(signal[order], np.nan), order, tolerance, runs, faces)
-    n_looks = n_pairs / BLOCK
-    if m <= 2 and n_looks > _GRID_COST * len(signal):
+    n_comparisons = n_pairs / BLOCK
+    if m <= 2 and n_comparisons > _GRID_COST * len(signal):
         short, long = [n_pairs, *_count_on_grid(order, runs, faces, m)][m - 1 : m + 1]
     else:
-        short, long = _count_directly(order, runs, faces, m, n_threads() if n_looks > _SPREAD_FROM else 1)
+        short, long = _count_directly(
+            order, runs, faces, m, n_threads() if n_comparisons > _SPREAD_FROM else 1
+        )
     # The last m samples were counted as a template, but have none to follow them.
     n_templates = len(signal) - m
     alike = [abs(signal[k : k + n_templates] - signal[k + n_templates]) <= tolerance for k in range(m)]
@@ -36,7 +38,7 @@ def entropy(signal: NDArray, tolerance: float, m: int) -> float:
 
 
 def _count_directly(order: NDArray, runs: NDArray, faces: NDArray, m: int, n_shares: int) -> list[int]:
-    """Each template looks at the later ones that match it in their first sample."""
+    """Compare each template with the later ones that match it in their first sample."""
     boxes = _boxes(order, runs, np.arange(1, m + 1), 0)
     starts = np.arange(1, len(order) + 1, dtype=np.int32)
     blocks = range(math.ceil(len(order) / BLOCK))
@@ -71,14 +73,17 @@ def _count_on_grid(order: NDArray, runs: NDArray, faces: NDArray, m: int) -> lis
         # The third sample is no part of the shorter templates.
         return (high - low) * [sample < 2, 1]
 
-    # Every pair was met from both sides, and every template met itself.
+    # Every pair was counted from both sides, and every template was counted with itself.
     return (
         (np.sum(parallel_map(part, [3, *range(m + 1)]), axis=0) - [n_times - 1, n_times - 2]) // 2
     ).tolist()
 
 
 def _boxes(order: NDArray, runs: NDArray, offsets: NDArray, cell_bits: int) -> NDArray:
-    """By each sample's rank, the runs of those at these offsets in time. Earlier ones lie on the grid."""
+    """For each sample in the order of rank, the runs of the samples at these offsets in time.
+
+    The runs of earlier samples are rounded to the grid.
+    """
     boxes = np.empty((len(offsets), len(order), 3), np.int32)
     parallel_map(
         lambda start: _fill_boxes(order, runs, offsets, cell_bits, start, boxes),
@@ -92,16 +97,16 @@ def _fill_boxes(
     order: NDArray, runs: NDArray, offsets: NDArray, cell_bits: int, start: int, boxes: NDArray
 ) -> None:
     n_times = len(order)
-    # In stretches, so that one fetch from memory serves every offset.
-    for first in range(start, min(start + _RANKS_A_JOB, n_times), _STRETCH):
+    # In chunks, so that one fetch from memory serves every offset.
+    for first in range(start, min(start + _RANKS_A_JOB, n_times), _CHUNK):
         if n_times > _RANKS_A_JOB:  # Fewer are in the cache already.
-            for place in range(np.uint64(first), np.uint64(min(first + _STRETCH, n_times))):
+            for place in range(np.uint64(first), np.uint64(min(first + _CHUNK, n_times))):
                 prefetch(runs, 3 * (order[place] + offsets[0]))
                 prefetch(runs, 3 * (order[place] + offsets[-1]) + 2)
         for k, offset in enumerate(offsets):
             bits = cell_bits if offset < 0 else 0
             half = (1 << bits) >> 1
-            for place in range(np.uint64(first), np.uint64(min(first + _STRETCH, n_times))):
+            for place in range(np.uint64(first), np.uint64(min(first + _CHUNK, n_times))):
                 time = np.uint64(order[place] + offset)
                 rank, low, high = -1, 0, 0
                 if time < np.uint64(n_times):
@@ -119,7 +124,7 @@ def _fill_runs(ordered: NDArray, order: NDArray, tolerance: float, runs: NDArray
     middle = n_times // 2
     rank, high, upper_rank, upper_high = 0, 0, middle, middle
     while rank < middle or upper_rank < n_times:
-        # The very subtraction of the definition, so that rounding decides each match as it does there.
+        # This is the definition's own subtraction, so that rounding decides each match in the same way.
         if rank < middle:
             matches = int(ordered[np.uint64(high)] - ordered[np.uint64(rank)] <= tolerance)
             highs[np.uint64(rank)] = high

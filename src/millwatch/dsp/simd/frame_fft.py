@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from millwatch.compiled import kernel
 from millwatch.dsp.simd.lane_fft import fft_tables, inverse_fft
-from millwatch.dsp.simd.lanes import LANES, PARTS, load, load_repeated, product, store
+from millwatch.dsp.simd.lanes import LANES, PARTS, load, load_repeated, product, store, transposed
 
 Array = NDArray[np.float32]
 
@@ -54,18 +54,12 @@ def _transpose(_: Any, source: Any, starts: Any, row: Any, shift: Any, target: A
             data = context.make_array(signature.args[argument])(context, builder, args[argument]).data
             return builder.bitcast(builder.gep(data, [index]), kind.as_pointer())
 
-        def zipped(a: Any, b: Any, span: int, half: int) -> Any:
-            picks = [k + (LANES - span if k & span else 0) + half * span for k in range(LANES)]
-            return builder.shuffle_vector(a, b, ir.VectorType(ir.IntType(32), LANES)(picks))
-
         _, _, row, shift, _, at = args
         pairs, whole, rows = ir.VectorType(ir.DoubleType(), LANES), row.type, []
         for lane in range(LANES):
             start = builder.load(address(1, builder.add(row, whole(lane)), whole))
             rows.append(builder.load(address(0, builder.add(start, shift), pairs), align=4))
-        for span in 1, 2, 4:
-            rows = [zipped(rows[k & ~span], rows[k | span], span, bool(k & span)) for k in range(LANES)]
-        for lane, column in enumerate(rows):
+        for lane, column in enumerate(transposed(builder, rows)):
             index = builder.add(at, whole(lane))
             builder.store(column, address(4, builder.mul(index, whole(PARTS)), pairs), align=4)
 

@@ -109,6 +109,34 @@ def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
     return types.none(array, types.intp, _Vector(array.dtype, vector.width)), emit
 
 
+def transposed(builder: Any, rows: list[Any]) -> list[Any]:
+    """Emit the shuffles that turn eight vectors of eight numbers into the columns of that square."""
+
+    def zipped(a: Any, b: Any, span: int, half: bool) -> Any:
+        return _shuffled(builder, a, lambda k: k + (LINE - span if k & span else 0) + half * span, second=b)
+
+    for span in 1, 2, 4:
+        rows = [zipped(rows[k & ~span], rows[k | span], span, bool(k & span)) for k in range(LINE)]
+    return rows
+
+
+@_intrinsic
+def store_transposed(_: Any, target: Any, at: Any, stride: Any, source: Any, first: Any) -> Any:
+    """Take eight lines of `source` from `first` on, and write lane k of them at `target.flat[at + k * stride]`."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        _, at, stride, _, first = args
+        into, out_of = (context.make_array(signature.args[i])(context, builder, args[i]).data for i in (0, 3))
+        line = ir.VectorType(context.get_data_type(source.dtype), LINE).as_pointer()
+        lines = builder.gep(builder.bitcast(out_of, line), [first])
+        rows = [builder.load(builder.gep(lines, [at.type(k)]), align=4) for k in range(LINE)]
+        for k, column in enumerate(transposed(builder, rows)):
+            place = builder.gep(into, [builder.add(at, builder.mul(stride, at.type(k)))])
+            builder.store(column, builder.bitcast(place, line), align=4)
+
+    return types.none(target, types.intp, types.intp, source, types.intp), emit
+
+
 @_intrinsic
 def prefetch(_: Any, array: Any, index: Any) -> Any:
     """Start to fetch the number at a flat index into the cache. Any index is safe."""

@@ -24,13 +24,15 @@ from millwatch.dsp.simd.lanes import (
     maximum,
     power,
     real_parts,
+    square_root,
     store,
+    store_transposed,
 )
 from millwatch.dsp.wavelets.morse import MorseBank, morse_bank
-from millwatch.dsp.wavelets.series import filter_bins, padded_length, require_memory, spread
+from millwatch.dsp.wavelets.series import filter_bins, padded_length, require_memory, run_on_cores
 from millwatch.errors import MillwatchError
 
-# Grid points to one time spread σ of the wavelet. A click's magnitude is exp(−t²/4σ²), and a point is never
+# The grid has this many points in one time spread σ of the wavelet. A click reads exp(−t²/4σ²), and a point is never
 # more than half a step away, so the click reads at most 1 − exp(−1/(16·1.75²)) = 2 % low.
 _POINTS_A_SPREAD = 1.75
 _MIN_POINTS = 256
@@ -40,7 +42,10 @@ _CUT = 1e-5
 
 @dataclass(frozen=True, eq=False)
 class Scalogram:
-    """`magnitude` of shape (..., rows, columns), highest frequency first, and the centres of its cells."""
+    """The result of `scalogram`: an image of `magnitude`, of shape (..., rows, columns), highest frequency first.
+
+    `frequencies_hz` and `times_s` give the centres of its rows and its columns.
+    """
 
     magnitude: NDArray[np.float32]
     frequencies_hz: NDArray[np.float64]
@@ -57,48 +62,84 @@ def scalogram(
     voices: int = 10,
     frequency_range_hz: tuple[float, float] | None = None,
 ) -> Scalogram:
-    """The largest magnitude of the `cwt` of `x` (..., n_times) in each cell of an image, in the units of `x`.
+    """Draw the magnitude of a signal's wavelet transform as an image of a fixed size.
 
-    The rows span the range in equal ratios, each with a filter of its own, or with several where that would
-    be fewer than `voices` an octave. Column c holds the samples from c·n_times // columns up to the next
-    column's first, and at least one. So neither a tone nor a click can fall between cells.
+    Each cell holds the largest magnitude of the `cwt` within it, so neither a tone nor a click can fall between
+    cells. The rows divide the frequency range in equal ratios. Each has a filter of its own, or several if one
+    would give fewer than `voices` filters an octave. Column c covers the samples from c·n_times // columns up to
+    the next column's first sample, and at least one.
 
+    Parameters
+    ----------
+    x
+        The samples, of shape (..., n_times).
+    rate_hz
+        The sampling rate.
+    shape
+        The numbers of rows and of columns.
+    gamma, beta, voices, frequency_range_hz
+        As in `morse_bank`.
+
+    Returns
+    -------
+    Scalogram
+        The image in the units of `x`, with its axes in Hz and in seconds.
+
+    See Also
+    --------
+    cwt, millwatch.report.plot_scalogram
+
+    Examples
+    --------
     >>> tone = np.sin(2 * np.pi * 200 * np.arange(10_240) / 10_240)
     >>> image = scalogram(tone, rate_hz=10_240)
     >>> image.magnitude.shape, round(image.frequencies_hz[image.magnitude[:, 100].argmax()])
     ((224, 224), 198)
     """
     x = as_signal(x, keep_float32=True)
-    if np.shape(shape) != (2,):
-        raise MillwatchError(f"shape must be a pair (rows, columns), not {shape!r}.")
-    n_times, (n_rows, n_columns) = x.shape[-1], (count("Each side of shape", side) for side in shape)
+    try:
+        n_rows, n_columns = shape
+    except (TypeError, ValueError):
+        raise MillwatchError(f"shape must be a pair (rows, columns), not {shape!r}.") from None
+    n_rows, n_columns = count("Each side of shape", n_rows), count("Each side of shape", n_columns)
+    n_times = x.shape[-1]
     design = partial(
         morse_bank, n_times, rate_hz=rate_hz, gamma=gamma, beta=beta, frequency_range_hz=frequency_range_hz
     )
     per_row = math.ceil(len(design(voices=voices).frequencies_hz) / n_rows)
     bank, signals = design(n_filters=n_rows * per_row), x.reshape(-1, n_times)
-    cycles = bank.frequencies_hz.sum() * n_times / bank.rate_hz  # The tables grow with these.
     require_memory(
-        40 * cycles + 112 * n_times * n_threads() + (4 * len(signals) + 24) * n_rows * per_row * n_columns,
-        f"A scalogram of {n_rows:,} × {n_columns:,} for an array of shape {x.shape}",
+        _table_bytes(bank)
+        + 112 * n_times * n_threads()
+        + (4 * len(signals) + 24) * n_rows * per_row * n_columns,
+        lambda: f"A scalogram of {n_rows:,} × {n_columns:,} for an array of shape {x.shape}",
         "Pass fewer or shorter signals at a time, or ask for a smaller shape.",
     )
     plan = plan_image(bank, n_columns)
-    longest = int(plan.groups[0, 0])
-    pooled = np.empty((len(signals), n_rows * per_row, n_columns), np.float32)
+    pooled = aligned_empty((len(signals), n_rows * per_row, n_columns), np.float32)
 
     def work(rows: slice, series: NDArray, part: int, n_parts: int) -> None:
-        z, powers = (aligned_empty(((longest + 4) * width,), np.float32) for width in (PARTS, LANES))
-        cells = aligned_empty((n_columns * LANES,), np.float32)
-        _pool(series, part, n_parts, z, powers, cells, pooled[rows], *plan[1:])
+        _pool(series, part, n_parts, pooled[rows], *plan[1:])
 
-    spread(work, signals, plan.points)
+    run_on_cores(work, signals, plan.points)
     if per_row > 1:
         pooled = pooled.reshape(-1, n_rows, per_row, n_columns).max(axis=2)
-    return Scalogram(
-        pooled.reshape(*x.shape[:-1], n_rows, n_columns),
+    frequencies_hz, times_s = _centres(bank, per_row, n_columns)
+    return Scalogram(pooled.reshape(*x.shape[:-1], n_rows, n_columns), frequencies_hz.copy(), times_s.copy())
+
+
+@lru_cache(maxsize=8)
+def _table_bytes(bank: MorseBank) -> float:
+    """The plan's tables grow with the number of cycles that each filter's frequency has in the signal."""
+    return 40 * float(bank.frequencies_hz.sum()) * bank.n_times / bank.rate_hz
+
+
+@lru_cache(maxsize=8)
+def _centres(bank: MorseBank, per_row: int, n_columns: int) -> tuple[NDArray, NDArray]:
+    """The frequency of each row and the time of each column."""
+    return (
         np.sqrt(bank.frequencies_hz[::per_row] * bank.frequencies_hz[per_row - 1 :: per_row]),
-        np.arange(0.5, n_columns) * (n_times / n_columns / bank.rate_hz),
+        np.arange(0.5, n_columns) * (bank.n_times / n_columns / bank.rate_hz),
     )
 
 
@@ -163,9 +204,6 @@ def _pool(
     series: NDArray,
     part: int,
     n_parts: int,
-    z: NDArray,
-    powers: NDArray,
-    cells: NDArray,
     out: NDArray,
     groups: NDArray,
     gains: NDArray,
@@ -176,6 +214,8 @@ def _pool(
     weights: NDArray,
 ) -> None:
     n_filters, n_columns = out.shape[1:]
+    longest = groups[0, 0] + 4
+    z, powers, cells = _scratch(longest * PARTS), _scratch(longest * LANES), _scratch(n_columns * LANES)
     for signal in range(len(series)):
         # Squares in single precision would overflow or vanish in some units, so work near 1.
         terms, scale = series[signal], 1e-300
@@ -207,10 +247,19 @@ def _pool(
                 largest = maximum(maximum(head, tail), load_line(powers, start + 1) * 1e-4)
                 for i in range(start + 2, end + 2):
                     largest = maximum(largest, load_line(powers, i))
-                store(cells, c, largest)
-            for i in range(len(cells)):
-                cells[i] = math.sqrt(cells[i]) * np.float32(scale)
-            for lane in range(min(LANES, n_filters - group * LANES)):
-                row = out[signal, group * LANES + lane]
-                for c in range(n_columns):
-                    row[c] = cells[np.uint64(c * LANES + lane)]
+                store(cells, c, square_root(largest) * scale)
+
+            top, n_lanes = group * LANES, min(LANES, n_filters - group * LANES)
+            n_whole = n_columns // LANES * LANES if n_lanes == LANES else 0
+            for c in range(0, n_whole, LANES):
+                store_transposed(out, (signal * n_filters + top) * n_columns + c, n_columns, cells, c)
+            for lane in range(n_lanes):
+                for c in range(n_whole, n_columns):
+                    out[signal, top + lane, np.uint64(c)] = cells[np.uint64(c * LANES + lane)]
+
+
+@kernel()
+def _scratch(size: int) -> NDArray[np.float32]:
+    """`aligned_empty` for a kernel. Calling that from Python would add a tenth to a short signal's time."""
+    raw = np.empty(size + PARTS, np.float32)
+    return raw[-np.int64(raw.ctypes.data // 4) % PARTS :]

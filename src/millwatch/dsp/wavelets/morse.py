@@ -34,13 +34,13 @@ class MorseWavelet:
                 raise MillwatchError(f"{name} must lie between 1 and {most}, not {value!r}.")
 
     def response(self, u: ArrayLike) -> NDArray[np.float64]:
-        """Ψ(u), which is zero for u ≤ 0."""
+        """Return the gain Ψ(u), where `u` is frequency divided by the peak frequency. It is zero for u ≤ 0."""
         with np.errstate(divide="ignore", over="ignore", under="ignore"):
             log_u = np.log(np.maximum(u, 0.0))
             return 2 * np.exp(self.beta * (log_u - np.expm1(self.gamma * log_u) / self.gamma))
 
     def band(self, share: float) -> tuple[float, float]:
-        """The two values of u at which Ψ has fallen to `share` of its peak."""
+        """Return the two values of u at which Ψ has fallen to `share` of its peak."""
         # With v = log(u^γ) this is e^v − v = c. The left side is convex, so Newton's method
         # converges on each root from any start beyond it.
         c = 1 - self.gamma / self.beta * math.log(share)
@@ -61,7 +61,7 @@ class MorseWavelet:
 
 @dataclass(frozen=True, eq=False)
 class MorseBank:
-    """One Morse wavelet at the peak frequencies `frequencies_hz`, for `n_times` samples at `rate_hz`."""
+    """The result of `morse_bank`: a filter at each of `frequencies_hz`, for `n_times` samples at `rate_hz`."""
 
     wavelet: MorseWavelet
     frequencies_hz: NDArray[np.float64]
@@ -69,7 +69,7 @@ class MorseBank:
     n_times: int
 
     def response(self, frequencies_hz: ArrayLike) -> NDArray[np.float64]:
-        """The gain of each filter at the given frequencies, of shape (n_filters, n_frequencies)."""
+        """Return the gain of each filter at the given frequencies, in the shape (n_filters, n_frequencies)."""
         return self.wavelet.response(np.ravel(frequencies_hz) / self.frequencies_hz[:, None])
 
 
@@ -83,12 +83,29 @@ def morse_bank(
     n_filters: int | None = None,
     frequency_range_hz: tuple[float, float] | None = None,
 ) -> MorseBank:
-    """The filter bank for signals of `n_times` samples, highest frequency first. It is built once and cached.
+    """Design the Morse filters that `cwt` and `scalogram` apply. Each design is built once, and then cached.
 
-    The filters step down from the top of the range by `voices` an octave or, given `n_filters`, in that many
-    equal ratios from end to end. By default the top filter is at half its peak at the Nyquist frequency, and
-    the range ends where four time spreads of the wavelet fill the signal.
+    Parameters
+    ----------
+    n_times, rate_hz
+        The number of samples in a signal, and the sampling rate.
+    gamma, beta
+        The shape of the wavelet, as in `MorseWavelet`. A larger product gives narrower filters.
+    voices
+        The number of filters in an octave, stepping down from the top of the range.
+    n_filters
+        Divide the range from end to end among this many filters, in equal ratios. It replaces `voices`.
+    frequency_range_hz
+        The (low, high) limits of the filters' peaks. By default, the top filter has fallen to half its peak at the
+        Nyquist frequency, and the range ends where four time spreads of the wavelet fill the signal.
 
+    Returns
+    -------
+    MorseBank
+        The filters, with the highest frequency first.
+
+    Examples
+    --------
     >>> bank = morse_bank(10_240, rate_hz=10_240)
     >>> len(bank.frequencies_hz), bank.response(5120)[0].round(6).tolist()
     (104, [1.0])
@@ -133,7 +150,7 @@ def _design(
     size = n_filters or math.floor(voices * math.log2(high / low) + 1e-9) + 1
     if size > MAX_FILTERS:
         raise MillwatchError(
-            f"That takes {size:,} filters, and the limit is {MAX_FILTERS:,}. Ask for fewer voices or rows."
+            f"These settings need {size:,} filters, but the limit is {MAX_FILTERS:,}. Ask for fewer voices or rows."
         )
     frequencies_hz = np.geomspace(high, low, size) if n_filters else high * 2 ** (-np.arange(size) / voices)
     frequencies_hz.flags.writeable = False

@@ -24,7 +24,7 @@ _ALWAYS_FITS = 200e6
 
 
 def padded_length(n_times: int) -> int:
-    """M: the next length that the FFT takes."""
+    """Return M, the next length that the FFT can take."""
     return LANES * quick_length(-(-n_times // LANES))
 
 
@@ -38,7 +38,7 @@ def filter_bins(bank: MorseBank, share: float) -> tuple[NDArray, NDArray, NDArra
     return peaks, starts, stops
 
 
-def spread(work: Callable[[slice, NDArray, int, int], None], signals: NDArray, points: int) -> None:
+def run_on_cores(work: Callable[[slice, NDArray, int, int], None], signals: NDArray, points: int) -> None:
     """Call `work(rows, series, part, n_parts)` on every core, for signals that take `points` FFT points each.
 
     A large batch is split by signal. In a small one, each call takes every `n_parts`-th filter from `part`.
@@ -57,7 +57,7 @@ def spread(work: Callable[[slice, NDArray, int, int], None], signals: NDArray, p
         parallel_map(lambda part: work(slice(None), series, part, n_parts), range(n_parts))
 
 
-def require_memory(n_bytes: float, what: str, remedy: str) -> None:
+def require_memory(n_bytes: float, describe_work: Callable[[], str], remedy: str) -> None:
     """Refuse work that the free memory cannot hold, before any of it is done."""
     if n_bytes > _ALWAYS_FITS:
         import psutil
@@ -65,5 +65,6 @@ def require_memory(n_bytes: float, what: str, remedy: str) -> None:
         free = psutil.virtual_memory().available
         if n_bytes > free:
             raise MillwatchError(
-                f"{what} needs {n_bytes / 1e9:,.1f} GB of memory, and {free / 1e9:.1f} GB is free. {remedy}"
+                f"{describe_work()} needs {n_bytes / 1e9:,.1f} GB of memory, and {free / 1e9:.1f} GB is free. "
+                f"{remedy}"
             )

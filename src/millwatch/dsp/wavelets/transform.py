@@ -12,7 +12,7 @@ from millwatch.dsp.signals import as_signal
 from millwatch.dsp.simd.lane_fft import fft_tables, inverse_fft
 from millwatch.dsp.simd.lanes import LANES, PARTS, aligned_empty, load, mirror, product, store
 from millwatch.dsp.wavelets.morse import MorseBank, morse_bank
-from millwatch.dsp.wavelets.series import filter_bins, padded_length, require_memory, spread
+from millwatch.dsp.wavelets.series import filter_bins, padded_length, require_memory, run_on_cores
 from millwatch.errors import MillwatchError
 
 # The phase of term k is the product of two small tables, at k // _FINE and at k % _FINE.
@@ -21,7 +21,7 @@ _FINE = 64
 
 @dataclass(frozen=True, eq=False)
 class WaveletTransform:
-    """Complex `coefficients` of shape (..., n_filters, n_times), highest frequency first."""
+    """The result of `cwt`: complex `coefficients` of shape (..., n_filters, n_times), highest frequency first."""
 
     coefficients: NDArray[np.complexfloating]
     frequencies_hz: NDArray[np.float64]
@@ -38,11 +38,33 @@ def cwt(
     frequency_range_hz: tuple[float, float] | None = None,
     dtype: DTypeLike = np.complex64,
 ) -> WaveletTransform:
-    """The Morse wavelet transform of `x` (..., n_times), mirrored at its ends, in the units of `x`.
+    """Compute the continuous wavelet transform of a signal with Morse wavelets.
 
-    This is Eq. 2 with 1/s in place of 1/√s, so that a unit tone reads 1 at any frequency. `morse_bank`
-    describes the filters' settings. `dtype` is complex64 or complex128.
+    This is the crusher paper's Eq. 2 with 1/s in place of 1/√s, so that a tone of amplitude 1 reads 1 at any
+    frequency. The signal is mirrored at its ends.
 
+    Parameters
+    ----------
+    x
+        The samples, of shape (..., n_times).
+    rate_hz
+        The sampling rate.
+    gamma, beta, voices, n_filters, frequency_range_hz
+        As in `morse_bank`.
+    dtype
+        The precision of the result: complex64 or complex128.
+
+    Returns
+    -------
+    WaveletTransform
+        The coefficients in the units of `x`, and the peak frequency of each filter in Hz.
+
+    See Also
+    --------
+    scalogram, morse_bank
+
+    Examples
+    --------
     >>> tone = np.sin(2 * np.pi * 200 * np.arange(10_240) / 10_240)
     >>> result = cwt(tone, rate_hz=10_240, frequency_range_hz=(100, 400))
     >>> result.coefficients.shape, float(result.frequencies_hz[10])
@@ -67,8 +89,8 @@ def cwt(
     size = len(bank.frequencies_hz)
     require_memory(
         1.2 * x.size * size * 2 * real.itemsize,
-        f"The transform of {x.size:,} samples at {size} scales",
-        "Transform shorter stretches, narrow frequency_range_hz, or use scalogram.",
+        lambda: f"The transform of {x.size:,} samples at {size} scales",
+        "Transform shorter segments, narrow frequency_range_hz, or use scalogram.",
     )
     plan, signals = _plan(bank, real), x.reshape(-1, n_times)
     out = aligned_empty((len(signals), size, 2 * n_times), real)
@@ -77,7 +99,7 @@ def cwt(
         scratch = aligned_empty(((len(plan.slots) + 1) * PARTS,), real)
         _transform(series.astype(real, copy=False), part, n_parts, scratch, out[rows], *plan)
 
-    spread(work, signals, size * len(plan.slots))
+    run_on_cores(work, signals, size * len(plan.slots))
     return WaveletTransform(out.view(dtype).reshape(*x.shape[:-1], size, n_times), bank.frequencies_hz)
 
 
