@@ -92,9 +92,7 @@ def historian(sweep: Sweep, folder: Path) -> None:
 
     def crash_stops() -> Iterator[Case]:
         for seconds in (10, 100, 3600):
-            noise = lfilter(
-                [0.5], [1, -0.5], np.random.default_rng(seconds).normal(0, 0.1, seconds * RATE_HZ)
-            )
+            noise = ringing(31, seconds, np.random.default_rng(seconds))
             soundfile.write(path := folder / "stop.wav", noise, RATE_HZ)
             work = partial(command, "recalibrate", model(), path, "--level", 31, *out)
             yield Case(f"{seconds:,}", work, len(noise), A_RUN * (seconds <= 100))

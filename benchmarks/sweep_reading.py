@@ -109,9 +109,7 @@ def by_size(folder: Path, format_: reading_formats.Case) -> Iterator[Case]:
     """The formats that `reading.py` sets beside their libraries, here at other sizes and with other channels."""
     for n_channels, n_values in (1, 2003), (2, format_.n_values // 19), (7, format_.n_values // 3):
         n_channels = min(n_channels, format_.most_channels)
-        samples = (
-            np.random.default_rng(n_values).random((n_channels, n_values // n_channels), np.float32) - 0.5
-        )
+        samples = np.random.default_rng(n_values).random((n_channels, n_values // n_channels)) - 0.5
         format_.write(path := Path(tempfile.mkdtemp(dir=folder), format_.file), samples)
         yield Case(
             f"{n_channels} x {samples.shape[1]:,}",
