@@ -33,7 +33,9 @@ from millwatch.cores import ONE_THREAD_EACH
 from millwatch.errors import MillwatchError
 
 app = typer.Typer(
-    help="Ball-mill load and crusher feed from vibration and sound.",
+    help="Measure a ball mill's load, and detect foreign bodies in a crusher, from vibration and sound.\n\nTo "
+    "see it work, run `millwatch demo`. To start on your own recordings, run `millwatch workbench DIR`. "
+    "For the options of any command, run `millwatch COMMAND --help`.",
     no_args_is_help=True,
     add_completion=False,
     rich_markup_mode=None,
@@ -74,18 +76,18 @@ def _before_the_command(
         typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version and exit."),
     ] = False,
 ) -> None:
-    """Holds the options of `millwatch` itself."""
+    """Hold the options of `millwatch` itself."""
 
 
 class _Messages(logging.Handler):
-    """Writes to whatever standard error is at the time, which a progress bar replaces while it shows."""
+    """Prints messages to the present `sys.stderr`, which a progress bar replaces while it is showing."""
 
     def __init__(self) -> None:
         super().__init__()
         self._warned: set[str] = set()
 
     def emit(self, record: logging.LogRecord) -> None:
-        """A warning is shown once, though a file is opened for each of its segments."""
+        """Show each warning only once, although a file is opened again for each of its segments."""
         if (message := record.getMessage()) not in self._warned:
             print(message, file=sys.stderr)
         if record.levelno == logging.WARNING:
@@ -93,6 +95,7 @@ class _Messages(logging.Handler):
 
 
 def main() -> None:
+    """Run the command line. A `MillwatchError` ends it with a one-line message and the exit status 1."""
     os.environ.update(ONE_THREAD_EACH)
     # The libraries load over 100,000 objects. Searching them for garbage, at the start and at the end, takes a
     # quarter of a short run.

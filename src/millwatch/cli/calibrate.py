@@ -17,26 +17,50 @@ def calibrate(
     model: ModelArgument,
     normal: Annotated[
         list[Path],
-        typer.Argument(metavar="INPUT...", help="Normal running that the model was not trained on."),
+        typer.Argument(
+            metavar="INPUT...", help="Recordings of normal running that the model was not trained on."
+        ),
     ],
     event: Annotated[
-        str, typer.Option(metavar="LABEL", help="The label that raises an alarm, or unfamiliar.")
+        str,
+        typer.Option(
+            metavar="LABEL", help="The label whose events raise the alarm, such as iron or unfamiliar."
+        ),
     ],
-    false_alarms: Annotated[float, typer.Option(metavar="N", help="The most false alarms a shift.")] = 1.0,
-    shift_hours: Annotated[float, typer.Option(metavar="H", help="The length of a shift.")] = 8.0,
+    false_alarms: Annotated[
+        float, typer.Option(metavar="N", help="How many false alarms you accept in a shift.")
+    ] = 1.0,
+    shift_hours: Annotated[float, typer.Option(metavar="H", help="The length of a shift, in hours.")] = 8.0,
     silence: Annotated[
         int,
         typer.Option(
-            metavar="N", min=0, help="How many alarms it may silence, once you know them to be false."
+            metavar="N",
+            min=0,
+            help="Allow the new threshold to silence this many alarms in INPUT. First check that they are "
+            "false.",
         ),
     ] = 0,
     output: Annotated[
-        Path | None, typer.Option("-o", "--output", metavar="MODEL", help="Write here, not over MODEL.")
+        Path | None,
+        typer.Option(
+            "-o",
+            "--output",
+            metavar="MODEL",
+            help="Write the new model to this file.  [default: replace MODEL]",
+        ),
     ] = None,
     *,
     options: ReadingOptions,
 ) -> None:
-    """Set a model's event threshold from the false alarms that you can bear in a shift."""
+    """Set an alarm's threshold for a rate of false alarms.
+
+    The threshold is stored in the model, and predict, evaluate and monitor all use it. To promise one false alarm a
+    shift takes at least three shifts of recordings. To correct a mill's level, use recalibrate instead.
+
+    \b
+    Example:
+      millwatch calibrate crusher.mw last-week --event iron --false-alarms 1
+    """
     check_outputs([output or model], normal)
     calibration = millwatch.calibrate(
         millwatch.load_model(model),
@@ -49,8 +73,9 @@ def calibrate(
     print(calibration, flush=True)
     if (n_silenced := len(calibration.silenced)) > silence:
         raise MillwatchError(
-            f"Nothing is written, since a true event among those alarms would deafen the model. `predict --event "
-            f"{calibration.rule.target}` lists them all. If every one is false, add --silence {n_silenced}."
+            "Nothing is written, because the new threshold would silence those alarms, and some may be real. "
+            f"List them with `predict --event {calibration.rule.target}`, and listen to them. If every one is "
+            f"false, add --silence {n_silenced}."
         )
     calibration.model.save(output or model)
     print(f"Wrote {output or model}.", file=sys.stderr)

@@ -9,22 +9,31 @@ from millwatch.cli.options import Seed
 
 
 def demo(
-    out: Annotated[Path, typer.Option(metavar="DIR", help="A folder for what the demo makes.")] = Path(
-        "millwatch-demo"
-    ),
+    out: Annotated[
+        Path, typer.Option(metavar="DIR", help="The folder for the demo's recordings, models and reports.")
+    ] = Path("millwatch-demo"),
     seed: Seed = 0,
     live: Annotated[
         bool,
-        typer.Option("--live", help="Instead, watch both machines on the operator's page, until Ctrl-C."),
+        typer.Option(
+            "--live", help="Monitor both simulated machines on the operator's page instead, until Ctrl-C."
+        ),
     ] = False,
     http: Annotated[
         int | None,
         typer.Option(
-            metavar="PORT", min=0, max=65535, help="The page's port.  [default: 8080, or a free one]"
+            metavar="PORT",
+            min=0,
+            max=65535,
+            help="The port of that page. It implies --live.  [default: 8080, or a free one]",
         ),
     ] = None,
 ) -> None:
-    """Simulate a mill and a crusher, then train, evaluate and predict. Needs no files and no network."""
+    """Try millwatch on a simulated mill and crusher.
+
+    The demo simulates both machines, and then trains, scores and uses a model for each. It shows the command for
+    every step, and needs no files and no network.
+    """
     if live or http is not None:
         from millwatch.cli.live_demo import demo_plant
         from millwatch.cli.monitor import run_logged

@@ -18,32 +18,53 @@ def evaluate(
     data: SeveralData,
     method: Annotated[
         list[str] | None,
-        typer.Option(metavar="M", help="A method to score; repeat it to compare.  [default: auto]"),
+        typer.Option(
+            metavar="M", help="The method to score. Repeat the option to compare several.  [default: auto]"
+        ),
     ] = None,
     model: Annotated[
-        Path | None, typer.Option("--model", metavar="MODEL", help="Score this trained model instead.")
+        Path | None,
+        typer.Option("--model", metavar="MODEL", help="Score this trained model on DATA, and train nothing."),
     ] = None,
     window: Annotated[
-        float | None, typer.Option(metavar="SECONDS", help="The length of a window.  [default: 1]")
+        float | None,
+        typer.Option(metavar="SECONDS", help="The length of signal that gets one answer.  [default: 1]"),
     ] = None,
     folds: Annotated[
         int | None,
-        typer.Option(metavar="N", help="The number of folds.  [default: one a group up to 10, else 5]"),
+        typer.Option(
+            metavar="N",
+            help="The number of folds for cross-validation.  [default: one for each group, or 5 if there are over "
+            "10 groups]",
+        ),
     ] = None,
     event: Annotated[
-        str | None, typer.Option(metavar="LABEL", help="Also score this label, or unfamiliar, as events.")
+        str | None,
+        typer.Option(
+            metavar="LABEL",
+            help="Also count the caught events and the false alarms of this label, such as iron or unfamiliar.",
+        ),
     ] = None,
     changes: Annotated[
         bool, typer.Option(help="Also score after simulated wear, new sensors, noise and a dead sensor.")
     ] = True,
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the scores as JSON.")] = False,
     report: Annotated[
         Path | None, typer.Option(metavar="FILE.html", help="Also write a report with the verdict and plots.")
     ] = None,
     *,
     options: TrainingOptions,
 ) -> None:
-    """Score methods on held-out groups, or a trained model on new recordings."""
+    """Measure how well a model does on unseen recordings.
+
+    By default this cross-validates: it trains on some groups of recordings, such as days, and scores the others. With
+    --model, it scores a trained model on new recordings.
+
+    \b
+    Examples:
+      millwatch evaluate manifest.csv --report score.html
+      millwatch evaluate new-week.csv --model crusher.mw --event iron
+    """
     if model and (method or folds or options.idle or options.settings):
         raise MillwatchError(
             "A trained model is scored as it is. Leave out --method, --folds, --idle and --set, or --model."

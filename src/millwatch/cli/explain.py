@@ -15,14 +15,27 @@ from millwatch.report.tables import check_table_name, write_table
 def explain(
     data: DataArgument,
     output: Annotated[
-        Path | None, typer.Option("-o", "--output", metavar="FILE.csv", help="Write CSV or Parquet here.")
+        Path | None,
+        typer.Option(
+            "-o",
+            "--output",
+            metavar="FILE.csv",
+            help="Write the table to this .csv, .xlsx or .parquet file, and do not print it.",
+        ),
     ] = None,
     window: Window = 1.0,
     labels: Labels = None,
     *,
     options: ReadingOptions,
 ) -> None:
-    """Rank the sensors and frequency bands by how well each alone tells the classes, or levels, apart."""
+    """Rank the sensors and the frequency bands.
+
+    Each is ranked by how well it alone tells the classes or the levels apart, which helps you to place a sensor.
+
+    \b
+    Example:
+      millwatch explain manifest.csv --window 4
+    """
     if output:
         check_table_name(output)
         check_outputs([output], [data])

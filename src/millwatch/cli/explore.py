@@ -16,10 +16,14 @@ from millwatch.report.tables import write_table
 @with_shared_options
 def explore(
     inputs: Annotated[
-        list[Path], typer.Argument(metavar="INPUT...", help="Recordings, folders or manifests.")
+        list[Path], typer.Argument(metavar="INPUT...", help="The recordings, as files, folders or manifests.")
     ],
     report: Annotated[
-        Path | None, typer.Option(metavar="FILE.html", help="Write a report with the spectrogram and tables.")
+        Path | None,
+        typer.Option(
+            metavar="FILE.html",
+            help="Write a report with the spectrogram, the tables and examples to listen to.",
+        ),
     ] = None,
     output: Annotated[
         Path | None,
@@ -27,7 +31,7 @@ def explore(
             "-o",
             "--output",
             metavar="FILE.csv",
-            help="Write a manifest to train on.  [default: beside the report]",
+            help="Write a manifest that you can label and train on.  [default: beside the report]",
         ),
     ] = None,
     name: Annotated[
@@ -35,14 +39,23 @@ def explore(
         typer.Option(
             "--name",
             metavar="FOUND=LABEL",
-            help='As "state A=coal". The manifest then lists only what is named.',
+            help='Give a label to a state or a group of events, as in "state A=coal". Repeat the option for '
+            "each. The manifest then lists only those.",
         ),
     ] = None,
     window: Window = 1.0,
     *,
     options: ClockOptions,
 ) -> None:
-    """Find the states, odd events, sensor faults and gaps in recordings that have no labels."""
+    """Find what is in recordings that have no labels.
+
+    This lists the machine's operating states, the odd events, the sensor faults and the gaps. It needs no model.
+
+    \b
+    Examples:
+      millwatch explore archive --report found.html
+      millwatch explore archive -o labels.csv --name "state A=coal"
+    """
     names = _names(name) if name else None
     if report:
         millwatch.report.check_report_name(report)
@@ -50,7 +63,9 @@ def explore(
     if output and output.suffix.lower() != ".csv":
         raise MillwatchError(f"{output}: a manifest's name must end in .csv.")
     if names and not manifest:
-        raise MillwatchError("The names go into a manifest. Say where to write it, with -o.")
+        raise MillwatchError(
+            "The labels from --name go into a manifest. Say where to write it, with -o FILE.csv."
+        )
     if manifest and (cause := _why_not(manifest, inputs)):
         if output or names:
             raise MillwatchError(cause)
@@ -76,7 +91,10 @@ def _why_not(manifest: Path, inputs: list[Path]) -> str | None:
     from millwatch.recordings.datasets.contents import as_folder
 
     if manifest.exists():
-        return f"{manifest}: exists, and may hold your own labels. Remove it, or choose another name with -o."
+        return (
+            f"{manifest}: this file exists, and may hold your own labels. Remove it, or choose another name "
+            "with -o."
+        )
     if packed := [path for path in inputs if path.is_file() and as_folder(path)]:
         return f"{packed[0]}: a manifest cannot name the files in an archive. Unpack it, and give the folder."
     return None

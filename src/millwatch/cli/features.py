@@ -18,21 +18,42 @@ _CELLS_AT_ONCE = 1 << 21
 def features(
     data: Annotated[
         list[str],
-        typer.Argument(metavar="DATA...", help="Recordings, folders or manifests, with or without labels."),
+        typer.Argument(
+            metavar="DATA...", help="The recordings, as files, folders or manifests. They need no labels."
+        ),
     ],
     output: Annotated[
-        Path | None, typer.Option("-o", "--output", metavar="FILE", help="A .csv, .xlsx or .parquet file.")
+        Path | None,
+        typer.Option(
+            "-o",
+            "--output",
+            metavar="FILE",
+            help="Write the table to this .csv, .xlsx or .parquet file, and do not print it.",
+        ),
     ] = None,
     window: Window = 1.0,
     only: Annotated[
         str | None,
-        typer.Option(metavar="LIST", help="indicators, or feature groups such as bands.  [default: all]"),
+        typer.Option(
+            metavar="LIST",
+            help="Give only these columns: indicators, or feature groups such as bands.  [default: all]",
+        ),
     ] = None,
-    time: Annotated[bool, typer.Option("--time", help="Add each window's start by the clock.")] = False,
+    time: Annotated[
+        bool, typer.Option("--time", help="Add a column with the clock time at which each window starts.")
+    ] = False,
     *,
     options: ClockOptions,
 ) -> None:
-    """Give one row a window: RMS, peak, crest factor, kurtosis, octave bands, and the models' features."""
+    """Write a table of features, with a row for each window.
+
+    It has the RMS, peak, crest factor, kurtosis and octave bands of each channel, and the features that the models
+    use.
+
+    \b
+    Example:
+      millwatch features recordings -o features.csv --only indicators
+    """
     if output:
         check_table_name(output)
     check_outputs([output], paths_in(data))

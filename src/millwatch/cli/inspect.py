@@ -19,16 +19,27 @@ if TYPE_CHECKING:
 @with_shared_options
 def inspect(
     files: Annotated[
-        list[Path], typer.Argument(metavar="FILE...", help="A recording, or several, a folder, or a model.")
+        list[Path],
+        typer.Argument(metavar="FILE...", help="One or more recordings, a folder, or a model file."),
     ],
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the same facts as JSON.")] = False,
     plot: Annotated[
-        Path | None, typer.Option(metavar="FILE.png", help="Draw the waveform and the spectrum.")
+        Path | None,
+        typer.Option(metavar="FILE.png", help="Draw one recording's waveform and spectrum into this file."),
     ] = None,
     *,
     options: ClockOptions,
 ) -> None:
-    """Say how a recording is read: its rate, channels, units, length, levels and faults. Or say what a model holds."""
+    """Show how a recording is read, or what a model holds.
+
+    For one recording, this shows its sample rate, start time, length, channels, units, loudness and sensor faults.
+    For several recordings or a folder, it shows one line for each.
+
+    \b
+    Examples:
+      millwatch inspect today.wav --plot today.png
+      millwatch inspect mill.mw
+    """
     from millwatch.recordings.clock.start import Clock
     from millwatch.recordings.datasets.contents import as_folder
     from millwatch.recordings.summary import summarise
@@ -36,12 +47,12 @@ def inspect(
     file = files[0]
     if len(files) == 1 and _is_model(file):
         if plot:
-            raise MillwatchError("--plot draws a recording, and this is a model.")
+            raise MillwatchError(f"{file}: --plot draws a recording, and this is a model. Leave out --plot.")
         _inspect_model(file, as_json)
         return
     if len(files) > 1 or as_folder(file):
         if plot:
-            raise MillwatchError("--plot draws one recording. Name one file.")
+            raise MillwatchError("--plot draws one recording. Name one file, or leave out --plot.")
         raise typer.Exit(_inspect_many(files, options, as_json))
     if plot:
         from millwatch.report.signal import check_picture_name, save_overview
@@ -66,7 +77,7 @@ def inspect(
 
 
 def _is_model(file: Path) -> bool:
-    """A model file may have any name."""
+    """Tell a model by its content, since a model file may have any name."""
     if file.is_file():
         with suppress(OSError, zipfile.BadZipFile), zipfile.ZipFile(file) as archive:
             return "model.json" in archive.namelist()
@@ -95,7 +106,7 @@ def _print_export(file: Path, options: ClockOptions) -> bool:
 
 
 def _inspect_many(places: list[Path], options: ClockOptions, as_json: bool) -> int:
-    """A line a file, in which an odd one stands out. Returns the exit status."""
+    """Print one line for each file, so that an odd one stands out. Return the exit status."""
     from millwatch.cores import parallel_map
     from millwatch.recordings import Entry, find_inputs
     from millwatch.recordings.clock.coverage import coverage_lines

@@ -38,12 +38,14 @@ _log = logging.getLogger("millwatch")
 
 
 def demo_plant(out: Path, seed: int, port: int | None) -> Plant:
-    """Simulate, train and write a plant file in `out`/live."""
+    """Simulate and train in the subfolder `live` of `out`, write a plant file there, and return its settings."""
     require_page()
     folder = out / "live"
     path = folder / "plant.toml"
     if folder.is_dir() and any(folder.iterdir()) and not _is_ours(path):
-        raise MillwatchError(f"{folder}: already holds other files. Choose another folder with --out.")
+        raise MillwatchError(
+            f"{folder}: this folder already holds other files. Choose another folder with --out."
+        )
     with replacing(path) as file:
         file.write((_FIRST_LINE + _PLANT).encode())
     _log.info("Training on a SIMULATED mill and crusher. They show the software at work, not your plant.")

@@ -6,7 +6,10 @@ from millwatch.errors import MillwatchError
 
 
 def methods() -> None:
-    """List the methods, and the settings that --set can change in each."""
+    """List the training methods and their settings.
+
+    Choose a method with --method, and change one of its settings with --set NAME=VALUE.
+    """
     from millwatch.methods import find_method, method_names
 
     for name in method_names():

@@ -19,7 +19,8 @@ def monitor(
         Path,
         typer.Argument(
             metavar="MODEL|PLANT.toml|STATE",
-            help="A model for one machine, a plant file for many, or a state folder to review on the page.",
+            help="A model file to monitor one machine, a plant file to monitor many, or a state folder to "
+            "review on the page.",
         ),
     ],
     source: Annotated[
@@ -27,34 +28,55 @@ def monitor(
         typer.Option(
             "--source",
             metavar="SOURCE",
-            help="A recording to replay, a folder to watch, - for raw samples on standard input, pcm:PIPE, "
-            "sound:DEVICE, simulate:mill or simulate:crusher.",
+            help="Where the signal comes from: a recording to replay, a folder to watch, - for raw samples on "
+            "standard input, pcm:PIPE, sound:DEVICE, simulate:mill or simulate:crusher.",
         ),
     ] = None,
     speed: Annotated[
         float | None,
-        typer.Option(metavar="X", help="The pace of a replay or simulation; 0 is flat out.  [default: 1]"),
+        typer.Option(
+            metavar="X",
+            help="Replay or simulate this many times faster than real time. 0 is as fast as possible.  [default: "
+            "1]",
+        ),
     ] = None,
     state: Annotated[
         Path | None,
         typer.Option(
-            metavar="DIR", help="For the journal and clips.  [default: millwatch-state; none for a replay]"
+            metavar="DIR",
+            help="The folder for the journal and the clips.  [default: millwatch-state, or none for a replay]",
         ),
     ] = None,
     http: Annotated[
-        str | None, typer.Option(metavar=_ADDRESS, help="Serve the page, the API and /metrics.")
+        str | None,
+        typer.Option(
+            metavar=_ADDRESS,
+            help="Serve the operator's page, the JSON API and Prometheus metrics on this port.",
+        ),
     ] = None,
-    opcua: Annotated[str | None, typer.Option(metavar=_ADDRESS, help="Serve OPC UA.")] = None,
-    modbus: Annotated[str | None, typer.Option(metavar=_ADDRESS, help="Serve Modbus TCP.")] = None,
+    opcua: Annotated[str | None, typer.Option(metavar=_ADDRESS, help="Serve OPC UA on this port.")] = None,
+    modbus: Annotated[
+        str | None, typer.Option(metavar=_ADDRESS, help="Serve Modbus TCP on this port.")
+    ] = None,
     mqtt: Annotated[
-        str | None, typer.Option(metavar="URL", help="Publish to a broker, as mqtt://host:1883/prefix.")
+        str | None,
+        typer.Option(metavar="URL", help="Publish to this MQTT broker, as in mqtt://host:1883/prefix."),
     ] = None,
     name: Annotated[
-        str | None, typer.Option("--name", metavar="NAME", help="The machine's.  [default: the model file's]")
+        str | None,
+        typer.Option(
+            "--name",
+            metavar="NAME",
+            help="The machine's name on every output.  [default: the model file's name]",
+        ),
     ] = None,
     event: Annotated[
         list[str] | None,
-        typer.Option(metavar="LABEL", help="Also latch an alarm on events of this label, or of unfamiliar."),
+        typer.Option(
+            metavar="LABEL",
+            help="Also raise a latching alarm on events of this label, or of unfamiliar. Repeat the option for "
+            "several.",
+        ),
     ] = None,
     bounds: Bounds = None,
     states: States = None,
@@ -64,36 +86,62 @@ def monitor(
     date_order: DateOrder = None,
     shell: Annotated[
         str | None,
-        typer.Option(metavar="CHANNEL", help="Also measure speed and angles, from this shell sensor."),
+        typer.Option(
+            metavar="CHANNEL",
+            help="Also measure the mill's speed and the charge's angles, from this sensor on the shell.",
+        ),
     ] = None,
     tacho: Annotated[
-        str | None, typer.Option(metavar="CHANNEL", help="The once-a-turn pulse for those.")
+        str | None,
+        typer.Option(
+            metavar="CHANNEL",
+            help="The channel with one pulse for each turn, from which the angles are measured.",
+        ),
     ] = None,
     input_channels: Annotated[
         int | None,
-        typer.Option(metavar="N", help="How many a pipe or sound card has.  [default: the model's]"),
+        typer.Option(
+            metavar="N",
+            help="How many channels the raw samples or the sound card have.  [default: as many as the model]",
+        ),
     ] = None,
     pcm_format: Annotated[
         str | None,
         typer.Option(
-            metavar="FORMAT", help="Of raw samples: s16le (the default), s24le, s32le, f32le, f64le."
+            metavar="FORMAT",
+            help="The format of raw samples: s16le, s24le, s32le, f32le or f64le.  [default: s16le]",
         ),
     ] = None,
     stale_after: Annotated[
         float | None,
-        typer.Option(metavar="SECONDS", help="Without a reading, values turn Bad.  [default: 2.5 windows]"),
+        typer.Option(
+            metavar="SECONDS",
+            help="A value's quality turns bad after this long without a new reading.  [default: 2.5 windows]",
+        ),
     ] = None,
-    check: Annotated[bool, typer.Option("--check", help="Check the settings and models, and stop.")] = False,
+    check: Annotated[
+        bool, typer.Option("--check", help="Only check the settings, the models and the sources' paths.")
+    ] = False,
     export: Annotated[
         Path | None,
         typer.Option(
             metavar="DIR",
-            help="Write the journal as CSV, with the relabelled clips, and stop. Name the plant file or the "
-            "state folder.",
+            help="Only export the journal as CSV files, with the labelled clips, into this folder. Give the "
+            "plant file or the state folder in place of a model.",
         ),
     ] = None,
 ) -> None:
-    """Run live: readings and alarms as JSON lines, and on request to a page and the control system."""
+    """Monitor machines live, and raise alarms.
+
+    The monitor prints readings and alarms as JSON lines, keeps a journal, and can serve a page for operators and the
+    control system. It runs until Ctrl-C.
+
+    \b
+    Examples:
+      millwatch monitor mill.mw --source incoming/ --http 8080
+      millwatch monitor plant.toml
+      millwatch monitor millwatch-state --export export
+    """
     from millwatch.monitor import check_plant, read_plant
 
     servers = {"http": http, "opcua": opcua, "modbus": modbus}
@@ -123,7 +171,10 @@ def monitor(
         return
     if target.is_dir():
         if others := [key for key in (*shared, *machine) if key != "http"] + ["check"] * check:
-            raise MillwatchError(f"{target} is a folder to review. Leave out {others[0]}, or name a model.")
+            raise MillwatchError(
+                f"{target} is a folder, so it would be reviewed as a state folder, which takes only --http. "
+                f"Leave out {others[0]}, or name a model file first, and give a folder to watch with --source."
+            )
         from millwatch.service import review
 
         _log_with_times()
@@ -131,7 +182,7 @@ def monitor(
         return
     if is_plant_file and machine:
         raise MillwatchError(
-            f"{target} describes its machines. Set {next(iter(machine))} there, not by an option."
+            f"{target} holds each machine's settings. Set {next(iter(machine))} there, and not by an option."
         )
     if not is_plant_file and source is None:
         raise MillwatchError(
@@ -149,6 +200,7 @@ def monitor(
 
 
 def run_logged(plant: Any) -> None:
+    """Run the monitor, with the time in front of each message."""
     from millwatch.service import run
 
     _log_with_times()
@@ -156,7 +208,7 @@ def run_logged(plant: Any) -> None:
 
 
 def _log_with_times() -> None:
-    """Unlike `print`, logging's own handler survives a full disk."""
+    """Use logging's own handler, which survives a full disk where `print` would fail."""
     handler = logging.StreamHandler(sys.stderr)
     handler.setFormatter(logging.Formatter("%(asctime)s %(message)s", "%Y-%m-%d %H:%M:%S"))
     logging.getLogger("millwatch").handlers = [handler]

@@ -15,88 +15,161 @@ from millwatch.cores import MAX_JOBS, use_cores
 from millwatch.errors import MillwatchError
 
 Rate = Annotated[
-    float | None, typer.Option("--rate", metavar="HZ", help="The sampling rate of files that state none.")
+    float | None, typer.Option("--rate", metavar="HZ", help="The sample rate of files that state none.")
 ]
 Tacho = Annotated[
     str | None,
-    typer.Option(metavar="CHANNEL", help="The channel with a pulse once a turn, by name or number."),
+    typer.Option(
+        metavar="CHANNEL",
+        help="The channel with one pulse for each turn of the mill, by name or by number from 1.",
+    ),
 ]
 Channels = Annotated[
     str | None,
-    typer.Option("--channels", metavar="LIST", help="Channel names, or numbers from 1, separated by commas."),
+    typer.Option(
+        "--channels",
+        metavar="LIST",
+        help="The channels to use, by name or by number from 1, separated by commas.  [default: all]",
+    ),
 ]
 Timezone = Annotated[
     str | None,
     typer.Option(
-        "--timezone", metavar="ZONE", help="The zone of times that state none, such as Europe/Berlin or UTC."
+        "--timezone",
+        metavar="ZONE",
+        help="The time zone of times that state none, such as Europe/Berlin or UTC.",
     ),
 ]
 DateOrder = Annotated[
     str | None,
-    typer.Option("--date-order", metavar="ORDER", help="dmy, mdy or ymd, for dates such as 05/06/26."),
+    typer.Option(
+        "--date-order",
+        metavar="ORDER",
+        help="The order of day, month and year in dates such as 05/06/26: dmy, mdy or ymd.",
+    ),
 ]
 Historian = Annotated[
     list[Path] | None,
-    typer.Option("--historian", metavar="FILE", help="A historian's export; repeat it for several."),
+    typer.Option(
+        "--historian",
+        metavar="FILE",
+        help="An export from the plant's historian. Repeat the option for several files.",
+    ),
 ]
 TagName = Annotated[
-    str | None, typer.Option("--tag", metavar="NAME", help="The export's tag with the level or the state.")
+    str | None,
+    typer.Option("--tag", metavar="NAME", help="The tag in that export which gives the level or the state."),
 ]
 HistorianTimezone = Annotated[
     str | None,
-    typer.Option("--historian-timezone", metavar="ZONE", help="The export's zone, if it is not --timezone."),
+    typer.Option(
+        "--historian-timezone", metavar="ZONE", help="The export's time zone, if it differs from --timezone."
+    ),
 ]
 Lag = Annotated[
     str | None,
-    typer.Option("--lag", metavar="SPAN", help="How far the historian's clock is ahead, such as 1h or -90s."),
+    typer.Option(
+        "--lag",
+        metavar="SPAN",
+        help="How far the historian's clock is ahead of the recorder's, such as 1h or -90s.",
+    ),
 ]
 MaxGap = Annotated[
-    str | None, typer.Option("--max-gap", metavar="SPAN", help="A longer time without a sample is an outage.")
+    str | None,
+    typer.Option(
+        "--max-gap",
+        metavar="SPAN",
+        help="If the tag has no sample for longer than this, such as 30min, that time counts as an outage and is "
+        "not used.",
+    ),
 ]
 Running = Annotated[
     str | None,
-    typer.Option("--running", metavar="TAG", help='A tag that says when the mill runs, or "power>500".'),
+    typer.Option(
+        "--running",
+        metavar="TAG",
+        help='A tag that says when the mill runs, or a condition such as "power>500".',
+    ),
 ]
 CrashStops = Annotated[
     Path | None,
     typer.Option(
-        "--crash-stops", metavar="FILE", help="Times and measured levels, to anchor the tag or alone."
+        "--crash-stops",
+        metavar="FILE",
+        help="A table with the times of crash stops and the levels measured in them. They correct the tag, or "
+        "serve in its place.",
     ),
 ]
 LevelName = Annotated[
-    str | None, typer.Option("--level-name", metavar="NAME", help="What outputs call the level.")
+    str | None,
+    typer.Option("--level-name", metavar="NAME", help="The name that outputs give the level, such as fill."),
 ]
 LevelUnit = Annotated[
     str | None, typer.Option("--level-unit", metavar="UNIT", help="The level's unit, such as % or t.")
 ]
 Seed = Annotated[
-    int, typer.Option("--seed", min=0, max=2**32 - 1, help="The same seed gives the same result.")
+    int,
+    typer.Option(
+        "--seed",
+        min=0,
+        max=2**32 - 1,
+        help="The seed for random numbers. The same seed gives the same result.",
+    ),
 ]
 Jobs = Annotated[
     int | None,
-    typer.Option("--jobs", "-j", metavar="N", min=1, max=MAX_JOBS, help="The cores to use.  [default: all]"),
+    typer.Option(
+        "--jobs",
+        "-j",
+        metavar="N",
+        min=1,
+        max=MAX_JOBS,
+        help="How many processor cores to use.  [default: all]",
+    ),
 ]
 SeveralData = Annotated[
     list[str],
     typer.Argument(
         metavar="DATA...",
-        help="Folders with one subfolder a label, manifests, or LABEL=PATH, as normal=recordings.",
+        help="The recordings to learn from: folders with a subfolder for each label, manifests, or "
+        "LABEL=PATH, as in normal=recordings. With --historian, they need no labels.",
         show_default=False,
     ),
 ]
 DataArgument = Annotated[
     Path,
     typer.Argument(
-        metavar="DATA", help="A folder with one subfolder a label, or a manifest.", show_default=False
+        metavar="DATA",
+        help="The labelled recordings: a folder with a subfolder for each label, or a manifest.",
+        show_default=False,
     ),
 ]
-ModelArgument = Annotated[Path, typer.Argument(metavar="MODEL", help="A model file.")]
-Window = Annotated[float, typer.Option("--window", metavar="SECONDS", help="The length of a window.")]
+ModelArgument = Annotated[
+    Path, typer.Argument(metavar="MODEL", help="A model file that `millwatch train` wrote.")
+]
+Window = Annotated[
+    float,
+    typer.Option(
+        "--window",
+        metavar="SECONDS",
+        help="The length of signal that gets one answer. On a mill, it should span a whole turn.",
+    ),
+]
 Bounds = Annotated[
-    str | None, typer.Option("--bounds", metavar="LIST", help="Label by level, between bounds such as 20,40.")
+    str | None,
+    typer.Option(
+        "--bounds",
+        metavar="LIST",
+        help="The levels that divide the load states. With 20,40 they are underload, normal and overload.",
+    ),
 ]
 States = Annotated[
-    str | None, typer.Option("--states", metavar="LIST", help="Names for the states between the bounds.")
+    str | None,
+    typer.Option(
+        "--states",
+        metavar="LIST",
+        help="Your own names for the load states between the bounds, separated by commas.",
+    ),
 ]
 Labels = Annotated[
     str | None, typer.Option("--labels", metavar="LIST", help="Use only these labels, separated by commas.")
@@ -106,7 +179,8 @@ Idle = Annotated[
     typer.Option(
         "--idle",
         metavar="FILE",
-        help="For cwt-resnet: the machine running empty. By default, the labels with the role idle.",
+        help="For the method cwt-resnet: a recording of the machine running empty.  [default: the labels with "
+        "the role idle]",
     ),
 ]
 RolePairs = Annotated[
@@ -114,20 +188,21 @@ RolePairs = Annotated[
     typer.Option(
         "--role",
         metavar="LABEL=ROLE",
-        help="What a label means: normal, underload, overload, foreign, nuisance, idle, stopped or other.",
+        help="Say what a label means: normal, underload, overload, foreign, nuisance, idle, stopped or other. "
+        "Repeat the option for several labels.",
     ),
 ]
 SettingPairs = Annotated[
     list[str] | None,
     typer.Option(
-        "--set", metavar="NAME=VALUE", help="A setting of the method; `millwatch methods` lists them."
+        "--set", metavar="NAME=VALUE", help="Change a setting of the method. `millwatch methods` lists them."
     ),
 ]
 
 
 @dataclass(frozen=True)
 class ReadingOptions:
-    """The options of every command that reads recordings. A field is named as the library's keyword is."""
+    """The options of every command that reads recordings. Each field has the name of the library's keyword."""
 
     rate_hz: Rate = None
     channels: Channels = None
@@ -148,7 +223,7 @@ class ClockOptions(ReadingOptions):
 
 @dataclass(frozen=True)
 class HistorianOptions(ClockOptions):
-    """The options of a command that can set recordings beside a historian's tag."""
+    """The options of a command that can compare recordings with a historian's tag."""
 
     historian: Historian = None
     tag: TagName = None
@@ -215,7 +290,7 @@ def with_shared_options(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def cores(jobs: int | None) -> AbstractContextManager[None]:
-    """Polars takes its number of threads from the environment, once, when it is first needed."""
+    """Limit the work to `jobs` cores. Polars reads its limit from the environment when it is first needed."""
     if jobs:
         os.environ["POLARS_MAX_THREADS"] = str(jobs)
     return use_cores(jobs)
@@ -228,7 +303,7 @@ def paths_in(data: list[str]) -> list[Path]:
 
 
 def parse_roles(pairs: list[str] | None) -> dict[str, str]:
-    """A label may hold an equals sign, and a role cannot."""
+    """Split each LABEL=ROLE at its last equals sign, since a label may hold one and a role cannot."""
     for pair in pairs or []:
         if "=" not in pair:
             raise MillwatchError(f"--role takes LABEL=ROLE, such as Zahn=foreign, not {pair!r}.")

@@ -15,7 +15,7 @@ from millwatch.report.outputs import check_outputs
 def predict(
     model: ModelArgument,
     inputs: Annotated[
-        list[Path], typer.Argument(metavar="INPUT...", help="Recordings, folders or manifests.")
+        list[Path], typer.Argument(metavar="INPUT...", help="The recordings, as files, folders or manifests.")
     ],
     output: Annotated[
         Path | None,
@@ -23,25 +23,32 @@ def predict(
             "-o",
             "--output",
             metavar="FILE",
-            help="Write a .csv, .xlsx or .parquet file. A stopped run resumes.",
+            help="Write the table to this .csv, .xlsx or .parquet file. If the run is interrupted, run the "
+            "same command to resume it.",
         ),
     ] = None,
     hop: Annotated[
         float | None,
-        typer.Option(metavar="SECONDS", help="From one window's start to the next.  [default: a window]"),
+        typer.Option(
+            metavar="SECONDS",
+            help="The time from the start of one window to the next.  [default: the window's length]",
+        ),
     ] = None,
     every: Annotated[
         str | None,
-        typer.Option(metavar="SPAN", help="One row for each span of clock time, such as 1min or 8h."),
+        typer.Option(metavar="SPAN", help="Give one row for each span of clock time, such as 1min or 8h."),
     ] = None,
     event: Annotated[
         str | None,
-        typer.Option(metavar="LABEL", help="List the events of this label, or of unfamiliar, instead."),
+        typer.Option(
+            metavar="LABEL", help="Give one row for each event of this label, such as iron or unfamiliar."
+        ),
     ] = None,
     audacity: Annotated[
         Path | None,
         typer.Option(
-            metavar="FILE.txt|DIR", help="Also write the events as a label track, or a folder of them."
+            metavar="FILE.txt|DIR",
+            help="Also write the events as a label track for Audacity. For several recordings, give a folder.",
         ),
     ] = None,
     report: Annotated[
@@ -50,14 +57,28 @@ def predict(
     bounds: Bounds = None,
     states: States = None,
     cluster: Annotated[
-        str | None, typer.Option(metavar="ADDRESS", help="Read on this Dask scheduler's workers.")
+        str | None,
+        typer.Option(
+            metavar="ADDRESS", help="Spread the work over the workers of the Dask scheduler at this address."
+        ),
     ] = None,
     *,
     options: HistorianOptions,
 ) -> None:
-    """Give one row a window. A file that cannot be read is named, and the others still get their rows."""
+    """Apply a model to recordings.
+
+    This gives one row for each window, with the label, the level and a status that says whether to trust them. A file
+    that cannot be read is named, the others still get their rows, and the exit status is 1.
+
+    \b
+    Examples:
+      millwatch predict mill.mw archive --every 1h -o trend.xlsx
+      millwatch predict crusher.mw shift.wav --event iron
+    """
     if states and not bounds:
-        raise MillwatchError("--states names the states between bounds. Add those, such as --bounds 20,40.")
+        raise MillwatchError(
+            "--states names the load states between the bounds. Add those, as in --bounds 20,40."
+        )
     check_outputs([output, audacity, report], [model])
     trained = millwatch.load_model(model)
     failures = millwatch.predict_files(

@@ -18,17 +18,27 @@ def recalibrate(
         list[Path],
         typer.Argument(
             metavar="INPUT...",
-            help="A minute at a known level, a manifest with levels, or days with --historian.",
+            help="About a minute of running at a known level, a manifest with levels, or some days of "
+            "recordings with --historian.",
         ),
     ],
     output: Annotated[Path, typer.Option("-o", "--output", metavar="MODEL", help="The model file to write.")],
     level: Annotated[
-        float | None, typer.Option(metavar="X", help="The true level, as at a crash stop.")
+        float | None,
+        typer.Option(metavar="X", help="The true level during INPUT, as measured at a crash stop."),
     ] = None,
     *,
     options: TruthOptions,
 ) -> None:
-    """Correct a model for wear, new sensors or a sister mill, from a recording at a known level."""
+    """Correct a mill's model from a known level.
+
+    Use it after wear, a reline or new sensors, or to move a model to an identical mill. To set an alarm's threshold,
+    use calibrate instead.
+
+    \b
+    Example:
+      millwatch recalibrate mill.mw before-stop.wav --level 33 -o corrected.mw
+    """
     from millwatch.model.overview import describe_recalibration
 
     check_outputs([output], [*recordings, *options.inputs])

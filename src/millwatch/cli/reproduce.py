@@ -18,15 +18,16 @@ from millwatch.cli.options import (
 )
 from millwatch.report.outputs import check_outputs
 
-app = typer.Typer(help="Run a paper's experiments, on the simulator or on your data.", no_args_is_help=True)
+app = typer.Typer(help="Repeat the experiments of one of the two source papers.", no_args_is_help=True)
 
 OptionalData = Annotated[
     Path | None,
     typer.Argument(
-        metavar="[DATA]", help="A folder with one subfolder a label, or a manifest.  [default: the simulator]"
+        metavar="[DATA]",
+        help="A folder with a subfolder for each label, or a manifest.  [default: simulated recordings]",
     ),
 ]
-Out = Annotated[Path, typer.Option("--out", metavar="DIR", help="The folder for the page and its tables.")]
+Out = Annotated[Path, typer.Option("--out", metavar="DIR", help="The folder for the report and its tables.")]
 
 
 @app.command()
@@ -34,17 +35,31 @@ Out = Annotated[Path, typer.Option("--out", metavar="DIR", help="The folder for 
 def mill(
     out: Out,
     data: OptionalData = None,
-    per_label: Annotated[int, typer.Option(metavar="N", help="The most windows of a load state.")] = 100,
-    repeats: Annotated[int, typer.Option(metavar="N", help="How often to split the windows in halves.")] = 3,
+    per_label: Annotated[
+        int, typer.Option(metavar="N", help="Use at most this many windows of each load state.")
+    ] = 100,
+    repeats: Annotated[
+        int,
+        typer.Option(
+            metavar="N", help="How many random splits into a training half and a test half to average."
+        ),
+    ] = 3,
     labels: Annotated[
-        str | None, typer.Option(metavar="LIST", help="Use only these labels, from the lightest load up.")
+        str | None,
+        typer.Option(
+            metavar="LIST",
+            help="Use only these labels, separated by commas, from the lightest load to the heaviest.",
+        ),
     ] = None,
     window: Window = 1.0,
     seed: Seed = 0,
     *,
     options: ReadingOptions,
 ) -> None:
-    """The ball-mill paper: its EWT, its entropies and its classifiers."""
+    """Repeat the ball-mill paper's experiments.
+
+    They compare its empirical wavelet transform, its entropies and its classifiers.
+    """
     check_outputs([out / "mill.html"], [data])
     findings = papers.reproduce_mill(
         data,
@@ -64,12 +79,20 @@ def mill(
 def crusher(
     out: Out,
     data: OptionalData = None,
-    full: Annotated[bool, typer.Option("--full", help="The paper's whole protocol, for a GPU.")] = False,
+    full: Annotated[
+        bool, typer.Option("--full", help="Run the paper's whole protocol, which needs a GPU.")
+    ] = False,
     repeats: Annotated[
-        int | None, typer.Option(metavar="N", help="Trainings of each network.  [default: 3; --full: 20]")
+        int | None,
+        typer.Option(
+            metavar="N", help="How many times to train each network.  [default: 3, or 20 with --full]"
+        ),
     ] = None,
     per_label: Annotated[
-        int | None, typer.Option(metavar="N", help="The most windows of a material.  [default: up to 600]")
+        int | None,
+        typer.Option(
+            metavar="N", help="Use at most this many windows of each material.  [default: up to 600]"
+        ),
     ] = None,
     labels: Labels = None,
     idle: Idle = None,
@@ -79,7 +102,11 @@ def crusher(
     *,
     options: ReadingOptions,
 ) -> None:
-    """The crusher paper, reduced to about half an hour on two cores. Run it again to resume."""
+    """Repeat the crusher paper's experiments.
+
+    Without --full, they are reduced to about half an hour on two cores. If the run is interrupted, run the same
+    command to resume it.
+    """
     check_outputs([out / "crusher.html"], [data, idle])
     findings = papers.reproduce_crusher(
         data,

@@ -11,19 +11,37 @@ from millwatch.report.tables import check_table_name, write_table
 
 
 def rotation(
-    source: Annotated[Path, typer.Argument(metavar="INPUT", help="A recording, a folder or a manifest.")],
+    source: Annotated[
+        Path, typer.Argument(metavar="INPUT", help="The recordings, as a file, a folder or a manifest.")
+    ],
     shell: Annotated[
-        str, typer.Option(metavar="CHANNEL", help="A sensor on the shell, by name or by number from 1.")
+        str,
+        typer.Option(
+            metavar="CHANNEL", help="The channel of a sensor on the shell, by name or by number from 1."
+        ),
     ] = "1",
     tacho: Annotated[
-        str | None, typer.Option(metavar="CHANNEL", help="A once-a-turn pulse, from which the angles run.")
+        str | None,
+        typer.Option(
+            metavar="CHANNEL",
+            help="The channel with one pulse for each turn, from which the angles are measured.",
+        ),
     ] = None,
     diameter: Annotated[
-        float | None, typer.Option(metavar="METRES", help="The mill's, for the share of critical speed.")
+        float | None,
+        typer.Option(
+            metavar="METRES", help="The mill's diameter, to give the speed as a share of the critical speed."
+        ),
     ] = None,
-    offset: Annotated[float, typer.Option(metavar="DEGREES", help="Added to every angle.")] = 0,
+    offset: Annotated[float, typer.Option(metavar="DEGREES", help="Add this to every angle.")] = 0,
     output: Annotated[
-        Path | None, typer.Option("-o", "--output", metavar="FILE", help="Write the table here.")
+        Path | None,
+        typer.Option(
+            "-o",
+            "--output",
+            metavar="FILE",
+            help="Write the table to this .csv, .xlsx or .parquet file, and do not print it.",
+        ),
     ] = None,
     report: Annotated[
         Path | None,
@@ -34,7 +52,15 @@ def rotation(
     date_order: DateOrder = None,
     jobs: Jobs = None,
 ) -> None:
-    """Give one row a turn: the speed, the toe, shoulder and impact angles, and strikes on the liner."""
+    """Measure a mill's speed and the angles of its charge.
+
+    This gives one row for each turn, with the speed, the toe, shoulder and impact angles, and the number of impacts
+    on bare liner. It needs no model.
+
+    \b
+    Example:
+      millwatch rotation shell.wav --shell 1 --tacho 4 --report turns.html
+    """
     import millwatch.report
     from millwatch.recordings.clock.start import Clock
     from millwatch.rotation import measure_rotation

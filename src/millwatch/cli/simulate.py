@@ -8,11 +8,11 @@ import typer
 from millwatch import simulate
 from millwatch.cli.options import Seed
 
-app = typer.Typer(help="Write simulated recordings and their manifest.", no_args_is_help=True)
+app = typer.Typer(help="Write simulated recordings to try millwatch on.", no_args_is_help=True)
 
 Folder = Annotated[Path, typer.Argument(metavar="DIR", help="A new folder for the recordings.")]
 NoiseDb = Annotated[
-    float, typer.Option(min=-60, max=30, help="Background noise, in dB above its usual level.")
+    float, typer.Option(min=-60, max=30, help="Raise the background noise by this many decibels.")
 ]
 
 
@@ -20,14 +20,18 @@ NoiseDb = Annotated[
 def mill(
     folder: Folder,
     seed: Seed = 0,
-    runs: Annotated[int, typer.Option(help="Runs in each load state.")] = 10,
-    duration: Annotated[float, typer.Option(help="Seconds of each run.")] = 10,
+    runs: Annotated[int, typer.Option(help="The number of recordings in each load state.")] = 10,
+    duration: Annotated[float, typer.Option(help="The length of each recording, in seconds.")] = 10,
     margin: Annotated[
-        float, typer.Option(help="The share of a state's range of fill to avoid at each end.")
+        float,
+        typer.Option(help="Keep the fills this far from a load state's bounds, as a share of its range."),
     ] = 0.2,
     noise_db: NoiseDb = 0,
 ) -> None:
-    """A ball mill, underloaded, normal and overloaded, with the fill of each run."""
+    """Simulate a ball mill in three load states.
+
+    The manifest gives each recording's fill, and its state: underload, normal or overload.
+    """
     print(
         simulate.write_mill(
             folder, seed=seed, runs=runs, duration_s=duration, margin=margin, noise_db=noise_db
@@ -39,13 +43,25 @@ def mill(
 def plant(
     folder: Folder,
     seed: Seed = 0,
-    days: Annotated[int, typer.Option(help="Days, from 24 October 2026.")] = 3,
-    every: Annotated[str, typer.Option(metavar="SPAN", help="From one recording to the next.")] = "20min",
-    duration: Annotated[float, typer.Option(help="Seconds of each recording.")] = 4,
-    lag: Annotated[str, typer.Option(metavar="SPAN", help="How far the historian's clock is ahead.")] = "0",
-    offset: Annotated[float, typer.Option(help="How far the historian's fill reads too high, in %.")] = 0,
+    days: Annotated[int, typer.Option(help="The number of days, from 24 October 2026 on.")] = 3,
+    every: Annotated[
+        str, typer.Option(metavar="SPAN", help="The time from one recording to the next.")
+    ] = "20min",
+    duration: Annotated[float, typer.Option(help="The length of each recording, in seconds.")] = 4,
+    lag: Annotated[
+        str,
+        typer.Option(
+            metavar="SPAN", help="How far the historian's clock is ahead of the recorder's, such as 1h."
+        ),
+    ] = "0",
+    offset: Annotated[
+        float, typer.Option(help="How far the historian's fill reads too high, in percentage points.")
+    ] = 0,
 ) -> None:
-    """Days at a 5 m mill: recordings named in UTC, a historian's export in local time, and crash stops."""
+    """Simulate days at a 5 m mill, with its historian.
+
+    This writes recordings that are named in UTC, a historian's export in local time, and a table of crash stops.
+    """
     from millwatch.recordings.clock.spans import span_s
 
     every_s, lag_s = span_s("--every", every), span_s("--lag", lag)
@@ -60,12 +76,22 @@ def plant(
 def crusher(
     folder: Folder,
     seed: Seed = 0,
-    runs: Annotated[int, typer.Option(help="Runs of labelled clips, each with every feed.")] = 10,
-    continuous_runs: Annotated[int, typer.Option(help="Long runs with iron buried in coal.")] = 2,
-    continuous_duration: Annotated[float, typer.Option(help="Seconds of each long run.")] = 300,
+    runs: Annotated[
+        int, typer.Option(help="The number of runs of labelled clips. Each run has every feed.")
+    ] = 10,
+    continuous_runs: Annotated[
+        int, typer.Option(help="The number of long recordings in which iron is buried in coal.")
+    ] = 2,
+    continuous_duration: Annotated[
+        float, typer.Option(help="The length of each long recording, in seconds.")
+    ] = 300,
     noise_db: NoiseDb = 0,
 ) -> None:
-    """A roll crusher: clips of coal, wood, iron and idling, and long runs listed in continuous.csv."""
+    """Simulate a roll crusher on coal, wood and iron.
+
+    manifest.csv lists clips of coal, wood, iron and idling. continuous.csv lists long recordings with iron in the
+    coal.
+    """
     manifest = simulate.write_crusher(
         folder,
         seed=seed,

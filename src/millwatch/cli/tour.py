@@ -9,7 +9,7 @@ from millwatch.report.tables import write_table
 
 def tour(out: Path, seed: int) -> None:
     print("Every recording and figure below is SIMULATED: it shows the software, not how it does in a plant.")
-    print(f"The commands are those that do the same inside {out}.")
+    print(f"Each step shows the command that does the same inside the folder {out}.")
     pages = _mill(out, seed), _crusher(out, seed)
     print("\nOpen the reports in a browser:", *pages, sep="\n")
 
@@ -31,7 +31,7 @@ def _mill(out: Path, seed: int) -> Path:
     model.save(out / "mill.mw")
     _step("Record three more.", f"simulate mill mill-later --runs 1 --duration 2 --seed {seed + 1}")
     later = simulate.write_mill(out / "mill-later", seed=seed + 1, runs=1, duration_s=2)
-    _step("Read them.", "predict mill.mw mill-later -o mill.csv")
+    _step("Apply the model to them.", "predict mill.mw mill-later -o mill.csv")
     rows = model.predict(later)
     write_table(rows, out / "mill.csv")
     print(rows.loc[:, ~rows.columns.str.startswith("p_")].round(2).to_string(index=False))

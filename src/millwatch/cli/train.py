@@ -16,12 +16,28 @@ from millwatch.wording import listed, titled
 def train(
     data: SeveralData,
     output: Annotated[Path, typer.Option("-o", "--output", metavar="MODEL", help="The model file to write.")],
-    method: Annotated[str, typer.Option(metavar="M", help="auto, ewt-mfe-pnn or cwt-resnet.")] = "auto",
+    method: Annotated[
+        str,
+        typer.Option(
+            metavar="M",
+            help="The method: auto, ewt-mfe-pnn or cwt-resnet. `millwatch methods` describes them.",
+        ),
+    ] = "auto",
     window: Window = 1.0,
     *,
     options: TrainingOptions,
 ) -> None:
-    """Train on labelled recordings, and write one model file."""
+    """Train a model, and write it to one file.
+
+    The truth comes from labels, from the levels in a manifest, or from a historian's export. A guard for a crusher
+    can be trained on normal running alone.
+
+    \b
+    Examples:
+      millwatch train manifest.csv -o mill.mw
+      millwatch train recordings --historian export.csv --tag FILL -o mill.mw
+      millwatch train normal=recordings -o guard.mw
+    """
     check_outputs([output], [*paths_in(data), options.idle, *options.inputs])
     model = millwatch.train(data, method, window, **options.keywords())
     model.save(output)

@@ -22,13 +22,17 @@ def workbench(
         str,
         typer.Option(
             metavar="[HOST:]PORT",
-            help="Where to listen.  [default: a free port on this computer]",
+            help="Serve the page on this port.  [default: a free port that only this computer can reach]",
             show_default=False,
         ),
     ] = "0",
     browser: Annotated[bool, typer.Option(help="Open the page in the browser.")] = True,
 ) -> None:
-    """Commission a machine in the browser: explore, label, train and monitor, until Ctrl-C."""
+    """Commission a machine in the browser.
+
+    The page leads you from one machine's recordings through labelling and training to a running monitor. It keeps
+    your work in DIR, and runs until Ctrl-C.
+    """
     from millwatch.extras import require
 
     require("The workbench", "plant", "starlette", "uvicorn", "prometheus_client")
