@@ -1,4 +1,4 @@
-"""Putting a monitor together from its settings, and taking it down in order."""
+"""Putting a monitor together from its settings, running it, and shutting it down in order."""
 
 import logging
 import signal
@@ -33,11 +33,15 @@ _log = logging.getLogger("millwatch")
 
 
 def require_page() -> None:
+    """Raise a `MillwatchError` with the install command, unless the page's libraries are installed."""
     require("The page", "plant", "starlette", "uvicorn", "prometheus_client", "cryptography")
 
 
 def prepare(plant: Plant, *, must_exist: bool = True) -> tuple[Models, dict[str, Feed]]:
-    """Check all that can be checked without starting, and say what each machine will watch for."""
+    """Load the models and make the sources, without starting anything. Log each machine's source and alarms.
+
+    Returns the models, and the sources by machine. With `must_exist`, a source whose path is missing is an error.
+    """
     if plant.http:
         require_page()
     for wanted, feature, package in (
@@ -58,15 +62,15 @@ def prepare(plant: Plant, *, must_exist: bool = True) -> tuple[Models, dict[str,
 
 @contextmanager
 def opened(plant: Plant) -> Iterator[Monitor]:
-    """A monitor with its journal open and its servers listening, ready to `run`."""
+    """Yield a monitor whose journal is open and whose servers are listening. Call its `run` to start the analysis."""
     with ExitStack() as stack:
         stack.enter_context(unblocked_stderr())
-        # One machine's share that is late to mount must not keep the others unwatched.
+        # If one machine's network share is not mounted yet, the other machines must still be watched.
         models, feeds = prepare(plant, must_exist=len(plant.machine) == 1)
         readers = Readers(sum(isinstance(feed, FileFeed) for feed in feeds.values()))
         stack.callback(readers.close)
         state = plant.state
-        # A trial on a recording must not meet the latched alarms of the one before.
+        # A replay gets a temporary journal, so that it does not inherit the latched alarms of the one before.
         if state is None and all(feed.is_trial for feed in feeds.values()):
             state = Path(stack.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True)))
         else:
@@ -100,7 +104,7 @@ def run(plant: Plant) -> None:
 
 
 def review(state: Path, http: dict[str, Any]) -> None:
-    """Serve the page on a state folder until Ctrl-C or SIGTERM. `http` is as that table of a plant file."""
+    """Serve the page for the journal in `state`, until Ctrl-C or SIGTERM. `http` is that table of a plant file."""
     require_page()
     from millwatch.web.monitor.review import review_application
     from millwatch.web.server import WebServer
@@ -114,7 +118,7 @@ def review(state: Path, http: dict[str, Any]) -> None:
 
 
 def _outputs(plant: Plant, monitor: Monitor, *, is_replay: bool) -> Iterator[Output]:
-    """Each library is imported only if its output is wanted."""
+    """Yield the plant's outputs. Each output's library is imported only if it is needed."""
     if plant.http:
         from millwatch.web.monitor.live import live_application
         from millwatch.web.server import WebServer
@@ -147,7 +151,7 @@ def _stopped_by_signals(stop: Callable[[], None]) -> Iterator[None]:
         yield
         return
     numbers = [signal.SIGINT, signal.SIGTERM]
-    if sys.platform == "win32":  # It sends no SIGTERM. Service managers send Ctrl-C or Ctrl-Break.
+    if sys.platform == "win32":  # Windows sends no SIGTERM. Its service managers send Ctrl-C or Ctrl-Break.
         numbers.append(signal.SIGBREAK)
     before = {number: signal.getsignal(number) for number in numbers}
 

@@ -49,7 +49,7 @@ def test_started_on_a_full_disk_it_remembers_and_alarms_still_go_out(launch, rig
     assert live.wait() == 0, live.messages
     assert len(live.having(type="reading")) == 15 and live.having(alarm="iron", change="raised", trips=2)
     said = "".join(live.messages)
-    assert said.count("Alarms still go out") == 1 and "Traceback" not in said
+    assert said.count("Alarms are still sent") == 1 and "Traceback" not in said
 
 
 @posix

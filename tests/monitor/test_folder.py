@@ -82,7 +82,7 @@ def test_an_empty_file_is_skipped_and_the_readings_go_stale(watch, tmp_path, cap
     until(lambda: live.alarm("stale").in_alarm and "empty" in (live.status().problem or ""))
     shown = live.status().to_json()
     assert (shown["quality"], shown["condition"], shown["smoothed_level"]) == ("bad", "stale", None)
-    assert shown["age_s"] > 0.15 and caplog.text.count("passed over") == 1
+    assert shown["age_s"] > 0.15 and caplog.text.count("skipped a file") == 1
 
 
 def test_an_old_file_is_journalled_at_its_time_but_gives_no_value_and_no_load_alarm(watch, tmp_path):

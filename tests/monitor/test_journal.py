@@ -74,7 +74,7 @@ def test_a_journal_of_format_1_still_opens(rig, crusher_path, tmp_path):
             f"CREATE TABLE t (x); PRAGMA application_id = {database.APPLICATION_ID}; PRAGMA user_version = 99",
             "format 99",
         ),
-        ("CREATE TABLE orders (x)", "no millwatch journal"),
+        ("CREATE TABLE orders (x)", "not a millwatch journal"),
     ],
 )
 def test_a_file_that_is_not_understood_is_refused_and_left_alone(rig, mill_path, tmp_path, script, cause):

@@ -1,4 +1,4 @@
-"""A state or a group of events in a few words, which help a listener to name it."""
+"""Describing a state or a group of events in a few words, to help a listener to label it."""
 
 import numpy as np
 
@@ -8,7 +8,7 @@ _NOTICED_DB = 2.0
 
 
 def of_state(layout: Layout, usual: Array, commonest: Array, name_of_commonest: str) -> str:
-    """Such as "12 dB quieter than state A, with fewer impacts"."""
+    """Describe a state against the commonest, as in "12 dB quieter than state A, with weaker impacts"."""
     levels = layout.loudness(np.array([usual, commonest]))
     louder = levels[0] - levels[1]
     excess = (usual - commonest)[None]
@@ -21,7 +21,7 @@ def of_state(layout: Layout, usual: Array, commonest: Array, name_of_commonest: 
 
 
 def of_events(layout: Layout, excess_db: Array) -> str:
-    """Such as "Impacts, 9 dB louder near 2.4 kHz on microphone"."""
+    """Describe a group of events, as in "Impacts, 9 dB louder near 2.4 kHz on microphone"."""
     bands = layout.bands(excess_db[None])[0]
     has_impacts = layout.impacts(excess_db[None]).max() > max(2 * _NOTICED_DB, np.abs(bands).max())
     return f"Impacts, {_largest(layout, bands)}" if has_impacts else _largest(layout, bands)

@@ -32,53 +32,56 @@ def _frame(columns: Columns) -> "pd.DataFrame":
 
 @dataclass(frozen=True, repr=False)
 class Exploration:
-    """The states, odd events, faults and gaps of some recordings. Printing it gives a summary.
+    """The states, odd events, sensor faults and gaps that `millwatch.explore` found. Printing it gives a summary.
 
-    In every table, `time` is the clock time in ISO 8601, where it is known. `at_s` and `until_s` are places on the
-    axis of `overview`: seconds since 1970 on the first recording's clock or, without `has_clock`, seconds into the
-    recordings laid end to end.
+    Each table is a data frame. In all of them, `time` is the clock time in ISO 8601, where it is known. `at_s` and
+    `until_s` are places on the timeline of `overview`. They are seconds since 1970 on the first recording's clock or,
+    unless `has_clock`, seconds into the recordings laid end to end.
     """
 
     columns: dict[str, Columns]
-    """Each table as arrays, for those who want no data frame."""
+    """Each table as a dictionary of arrays, which needs no pandas."""
     overview: Overview
     has_clock: bool
     channel_names: tuple[str, ...]
     rate_hz: float
     window_s: float
     n_events_found: int
-    """More than `events` has, if only the oddest were kept."""
+    """The number of odd events. It exceeds the rows of `events` if only the oddest were kept."""
     failures: list[str]
-    """Why some recordings were left out."""
+    """A message for each recording that was left out."""
 
     recordings = _table("recordings", "A row for each recording that was read.")
-    states = _table("states", "A row a state, the commonest first, with a description and an example.")
-    periods = _table("periods", "A row for each unbroken spell of one state, across files.")
+    states = _table("states", "A row for each state, the commonest first, with a description and an example.")
+    periods = _table("periods", "A row for each unbroken period in one state, which may span files.")
     event_groups = _table(
-        "event_groups", "A row for each group of like events, with its oddest as the example."
+        "event_groups", "A row for each group of similar events, with its oddest as the example."
     )
     events = _table("events", "A row for each odd event, with the `label` of its group.")
-    faults = _table("faults", "A row for each unbroken spell of one sensor's fault, across files.")
+    faults = _table("faults", "A row for each unbroken period of a sensor's fault, which may span files.")
     gaps = _table("gaps", "A row for each pause that is longer than usual between two recordings.")
 
     def manifest(self, names: Mapping[str, str | None] | None = None) -> "pd.DataFrame":
-        """A row for each segment of a state and for each odd event, as `train` takes it. Faults are left out.
+        """Return a manifest for `millwatch.train`, with a row for each segment of a state and for each odd event.
 
-        `names` renames states and groups of events, as `{"state A": "coal", "event B": "iron"}`. If it is given,
-        only those that it names are listed.
+        `names` gives labels to states and groups of events, as in `{"state A": "coal", "event B": "iron"}`. If it is
+        given, the manifest lists only those. Segments with a sensor fault are always left out.
         """
         return _frame(self.manifest_columns(names))
 
     def manifest_columns(
         self, names: Mapping[str, str | None] | None = None, folder: Path | None = None
     ) -> Columns:
-        """The same as arrays. Files are named from `folder` on, or else by their whole path."""
+        """Return the manifest as arrays.
+
+        Its files are named relative to `folder`, or by their full paths without one.
+        """
         segments, recordings = self.columns["segments"], self.columns["recordings"]
         labels = segments["label"]
         if names is not None:
             known = [*self.columns["states"]["label"], *self.columns["event_groups"]["label"]]
             if unknown := [name for name in names if not find_label(name, known)]:
-                raise MillwatchError(f"There is no {unknown[0]!r} to name. There are: {', '.join(known)}.")
+                raise MillwatchError(f"There is no {unknown[0]!r} to name. Choose from: {', '.join(known)}.")
             renamed = {find_label(name, known): label for name, label in names.items()}
             labels = np.array([renamed.get(label) or None for label in labels], object)
         kept = labels.astype(bool)

@@ -43,19 +43,30 @@ def explore(
     timezone: Zone = None,
     date_order: str | None = None,
 ) -> Exploration:
-    """Find what is in unlabelled recordings: the machine's states, odd events by likeness, sensor faults and gaps.
+    """Find a machine's operating states, odd events, sensor faults and gaps in recordings that have no labels.
 
-    It chooses the number of states itself, up to ten. It errs towards too many, since two states can be given one
-    name, and one state cannot be given two. A recording that cannot be read is named in a warning and left out.
+    It chooses the number of states itself, up to ten. It finds too many rather than too few, since you can give two
+    states one label, but cannot split a state.
+    A recording that cannot be read is named in a warning and left out.
 
     Parameters
     ----------
     data
         A `Recording`, the path of a recording, a folder or a manifest, or a list of these. Labels are not used.
     window_s
-        The step in which states and events begin and end. Within a recording, a state lasts over ten windows.
+        The length of a window, in seconds. States and events begin and end at the edges of windows. Within a
+        recording, a state must last more than ten windows.
+    rate_hz, channels, timezone, date_order
+        These say how to read the files, as in `millwatch.read`.
 
-    The other parameters are those of `millwatch.read`.
+    Returns
+    -------
+    Exploration
+        The findings as tables. Its `manifest` method gives data for `millwatch.train`.
+
+    See Also
+    --------
+    millwatch.report.exploration_report : A page with the spectrogram, and examples to listen to.
 
     Examples
     --------
@@ -75,7 +86,7 @@ def explore(
 def explore_entries(
     entries: Sequence[Entry], window_s: float, rate_hz: float | None, channels: ChannelChoice
 ) -> Exploration:
-    """As `explore`, for recordings that are already listed, with their times."""
+    """Do the same as `explore`, for recordings that have already been listed with their start times."""
     if not entries:
         raise MillwatchError("There are no recordings to explore.")
     with scanned(entries, window_s, rate_hz, channels) as scan:
@@ -100,7 +111,7 @@ def _findings(scan: Scan, check: SensorCheck, states: States) -> Findings:
         is_faulty = faults.max(axis=1) >= 0
         sound = np.where(is_faulty[:, None], np.nan, rows[:, : layout.n_sound])
         path = states.of(sound)
-        found.spells += _runs(number, np.where(is_faulty, -1, path))
+        found.periods += _runs(number, np.where(is_faulty, -1, path))
         if is_faulty.any():
             for channel, own in enumerate(faults.T):
                 found.faults += _runs(number, np.where(own < 0, -1, own + channel * len(FAULTS)))
@@ -117,7 +128,7 @@ def _findings(scan: Scan, check: SensorCheck, states: States) -> Findings:
 
 
 def _runs(recording: int, values: NDArray[np.intp]) -> list[Run]:
-    """Of equal values, apart from those below 0."""
+    """Return the runs of equal values, apart from those below 0."""
     edges = [0, *(np.flatnonzero(np.diff(values)) + 1).tolist(), len(values)]
     return [Run(recording, a, b, int(values[a])) for a, b in pairwise(edges) if values[a] >= 0]
 

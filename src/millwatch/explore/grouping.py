@@ -1,4 +1,4 @@
-"""Grouping rows by likeness, into as many groups as stand apart."""
+"""Clustering rows into as many groups as are clearly separate."""
 
 from itertools import combinations
 
@@ -10,13 +10,14 @@ from millwatch.cores import serial_blas
 Indices = NDArray[np.intp]
 
 _MOST_PIECES, _ROWS_A_PIECE = 24, 3
-# Cutting one bell in two gives halves 2.7 standard deviations apart. On seven real sets, 3 agreed with the hidden
-# labels better than 3.5 or 4, and far better than the silhouette, which often stops at two groups.
+# The two halves of one normal distribution lie 2.7 standard deviations apart, so groups must lie further apart. On
+# seven real sets, 3 agreed with the hidden labels better than 3.5 or 4, and far better than the silhouette score,
+# which often stops at two groups.
 _APART = 3.0
 
 
 def pieces_of(x: NDArray[np.floating]) -> list[Indices]:
-    """Compact sets of rows, more than there will be groups, by Ward's method."""
+    """Split the rows by Ward's method into more clusters than there will be groups, and return their row numbers."""
     from scipy.cluster.hierarchy import fcluster, linkage
 
     if len(x) < 2:
@@ -63,7 +64,7 @@ def joined(
 
 
 def separation(a: NDArray[np.floating], b: NDArray[np.floating]) -> float:
-    """How many standard deviations lie between two sets of rows, along the line through their means.
+    """Return how many standard deviations lie between two sets of rows, along the line through their means.
 
     Each row is measured on a line that was drawn without it. With hundreds of columns and a few rows, any two sets
     would otherwise seem far apart.

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 @dataclass(frozen=True)
 class Picture:
-    """Equal columns of time. One in which nothing was heard is NaN."""
+    """A spectrogram and the loudness, in columns of equal time. A column without any signal is NaN."""
 
     edges_s: NDArray[np.float64]
     bands_db: NDArray[np.float32]
@@ -19,7 +19,7 @@ class Picture:
 
 @dataclass(frozen=True)
 class Overview:
-    """A row for each slice of about 20 s. Decibels are over one of the file's units, and time is `at_s`."""
+    """A row for each slice of about 20 s. Decibels are relative to one of the file's units, and time is `at_s`."""
 
     starts_s: NDArray[np.floating]
     ends_s: NDArray[np.floating]
@@ -34,13 +34,13 @@ class Overview:
         return float(self.starts_s.min()), float(self.ends_s.max())
 
     def range_db(self, channel: int) -> tuple[float, float]:
-        """What the lightest and the darkest shade of a spectrogram should stand for."""
+        """Return the levels, in decibels, for the lightest and the darkest shade of a spectrogram."""
         some = self.bands_db[:: 1 + len(self.bands_db) // 2000, channel].astype(np.float32)
         low, high = np.quantile(some[~np.isnan(some)], [0.02, 0.998])
         return float(min(max(low, high - 70), high - 10)), float(high)
 
     def picture(self, channel: int, n_columns: int, span_s: tuple[float, float] | None = None) -> Picture:
-        """A column is the mean of the slices that touch it. `channel` counts from 0."""
+        """Return `n_columns` over `span_s`, each the mean of the slices that touch it. `channel` counts from 0."""
         edges_s = np.linspace(*(span_s or self.span_s), n_columns + 1)
         is_heard = ~np.isnan(self.loudness_db[:, channel, 0])
         shown = np.flatnonzero(is_heard & (self.ends_s > edges_s[0]) & (self.starts_s < edges_s[-1]))

@@ -1,4 +1,4 @@
-"""One pass over the recordings, which leaves a short row of decibels for each window in a temporary file."""
+"""Reading the recordings once, and keeping a short row of features for each window in a temporary file."""
 
 import math
 import tempfile
@@ -37,7 +37,7 @@ _N_QUANTILES, _QUANTILES = 7, {"blows": [3, 6], "bursts": [4, 6]}
 
 @dataclass(frozen=True)
 class Layout:
-    """A row holds each channel's bands, then how far impacts rise over the steady sound, then each channel's vitals."""
+    """The columns of a row: the band levels, the impacts' features, and then the figures for the sensor checks."""
 
     window: WindowFormat
     channels: Channels
@@ -58,7 +58,7 @@ class Layout:
 
     @property
     def n_sound(self) -> int:
-        """The columns before the vitals."""
+        """The number of columns that describe the sound, which come before those for the sensor checks."""
         return len(self._columns)
 
     @property
@@ -82,7 +82,7 @@ class Layout:
         return (10 * np.log10(10 ** (self.bands(rows).astype(float) / 10) @ shares)).astype(np.float32)
 
     def rows_of(self, cut: Cut) -> Array:
-        """The sound of a window with a dead channel is NaN."""
+        """Return a row for each window. If a channel is dead, the columns that describe the sound are NaN."""
         centred, vitals = examine(cut)
         rows = np.full((len(centred), self.width), np.nan, np.float32)
         rows[:, self.n_sound :] = vitals.reshape(len(rows), -1)
@@ -104,7 +104,7 @@ class Scanned:
 
 
 class Scan:
-    """The rows lie on disk, so that memory does not grow with the length of the recordings."""
+    """The rows of all recordings. They are kept on disk, so memory does not grow with the recordings' length."""
 
     def __init__(self, layout: Layout, file: IO[bytes]) -> None:
         self.layout, self._file, self._lock, self._n_rows = layout, file, Lock(), 0
@@ -125,12 +125,15 @@ class Scan:
                 self._file.write(rows.data)
                 self._file.flush()
             except OSError as error:
-                raise NoRoom(f"{tempfile.gettempdir()}: cannot be written ({error.strerror}).") from error
+                raise DiskFull(
+                    f"{tempfile.gettempdir()}: the folder for temporary files cannot be written "
+                    f"({error.strerror}). Free some space there."
+                ) from error
             self._n_rows += len(rows)
         return Scanned(entry, source.start_s, source.start_time, len(rows), first_row)
 
 
-class NoRoom(MillwatchError):
+class DiskFull(MillwatchError):
     """The folder for temporary files is full, which is no fault of the recording at hand."""
 
 
@@ -138,7 +141,10 @@ class NoRoom(MillwatchError):
 def scanned(
     entries: Sequence[Entry], window_s: float, rate_hz: float | None, channels: ChannelChoice
 ) -> Iterator[Scan]:
-    """A recording that cannot be read is among the failures. If none can, the first one's error is raised."""
+    """Read the recordings.
+
+    One that cannot be read is listed in `failures`, and if none can, the first error is raised.
+    """
     layout = _commonest_layout(entries, window_s, rate_hz, channels)
 
     def attempt(entry: Entry) -> Scanned | str:
@@ -151,7 +157,7 @@ def scanned(
                 advance(len(parts[-1]) / (intake.n_windows or math.inf))
             advance(float(not intake.n_windows))
             return scan.add(entry, source, np.concatenate(parts))
-        except NoRoom:
+        except DiskFull:
             raise
         except MillwatchError as error:
             advance(1)
@@ -171,7 +177,7 @@ def scanned(
 def _commonest_layout(
     entries: Sequence[Entry], window_s: float, rate_hz: float | None, channels: ChannelChoice
 ) -> Layout:
-    """The rate and the channels that most of some files have, so that one stray file decides nothing."""
+    """Choose the rate and channels that are commonest among some of the files, so that one odd file does not decide."""
     found: list[tuple[float, Channels]] = []
     step = -(-len(entries) // _FILES_ASKED)
     for first in range(step):
@@ -188,7 +194,8 @@ def _commonest_layout(
     n_times = round(window_s * rate_hz)
     if not WINDOW_SAMPLES[0] <= n_times <= WINDOW_SAMPLES[1]:
         raise MillwatchError(
-            f"A window of {window_s:g} s has {n_times:,} samples at {rate_hz:g} Hz. "
-            f"Choose a --window with {WINDOW_SAMPLES[0]} to {WINDOW_SAMPLES[1]:,}."
+            f"A window of {window_s:g} s has {n_times:,} samples at {rate_hz:g} Hz, but it needs "
+            f"{WINDOW_SAMPLES[0]} to {WINDOW_SAMPLES[1]:,}. Check the sample rate, or choose another length "
+            "with --window."
         )
     return Layout(WindowFormat(rate_hz, n_channels, n_times), chosen)

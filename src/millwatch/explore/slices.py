@@ -1,4 +1,4 @@
-"""Recordings in slices of some seconds, whose median sound hardly notices a brief event."""
+"""Cutting recordings into slices of some seconds, whose median features are hardly affected by a brief event."""
 
 from dataclasses import dataclass
 from itertools import pairwise
@@ -11,7 +11,8 @@ from millwatch import progress
 from millwatch.explore.faults import SensorCheck
 from millwatch.explore.scan import Array, Scan
 
-# A slice has 20 windows, and down to 5 in little data or any more in much, to keep their number between these.
+# A slice usually has 20 windows. It has as few as 5 if that is needed to get 60 slices, and more than 20 if there
+# would be over 50,000.
 _SLICE_WINDOWS, _SHORTEST, _FEWEST_SLICES, _MOST_SLICES = 20, 5, 60, 50_000
 _SAMPLED_SLICES, _SAMPLED_WINDOWS = 1500, 15_000
 _FILES_CHECKED, _WINDOWS_CHECKED = 200, 200
@@ -30,7 +31,7 @@ class Slices:
     loudness: Array
     """Shape (n_slices, n_channels, 3): the quietest, the median and the loudest window."""
     sample: list[Array]
-    """Some healthy windows of each of some slices, from which the states are learnt."""
+    """The states are learnt from this sample: some fault-free windows from each of up to 1,500 slices."""
 
     @classmethod
     def of(cls, scan: Scan, check: SensorCheck) -> Self:
@@ -45,7 +46,7 @@ class Slices:
         bands = np.full((total, layout.channels.count, len(layout.frequencies_hz)), np.nan, np.float16)
         loudness = np.full((total, layout.channels.count, 3), np.nan, np.float32)
         sample, at = [], 0
-        for number, recording in enumerate(progress.track(scan.recordings, "Summing up")):
+        for number, recording in enumerate(progress.track(scan.recordings, "Summarising the recordings")):
             rows = scan.rows(recording)
             levels, is_healthy = layout.loudness(rows), check.healthy(layout.vitals(rows))
             for first, stop in pairwise(np.arange(counts[number] + 1) * len(rows) // counts[number]):

@@ -1,4 +1,4 @@
-"""The states of a machine: sounds that last, and that stand apart from each other."""
+"""Finding a machine's states: sounds that last, and that differ clearly from each other."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -15,7 +15,7 @@ from millwatch.explore.slices import median
 MOST_STATES = 10
 
 _LEAST_SPREAD_DB = 0.3
-# Slices that are rarer than this are strays, such as those that an event fills.
+# A cluster with less than this share of the slices holds outliers, such as the slices that an event fills.
 _LEAST_SHARE = 0.015
 # Over all columns, two states differ by at least this share of how much windows vary. Real sets fared alike at 0.25,
 # and at 0.7 bulk materials ran together.
@@ -24,8 +24,9 @@ _LEAST_DIFFERENCE = 0.5
 # kept their mean purity of 76 %. At 3, bulk materials were merged.
 _WANDER = 2.0
 _ROUNDS, _SHRINKAGE = 2, 0.2
-# A window's vote against a state is its squared distance beyond the nearest, and is full at this. A change of state
-# costs five full votes, so within a recording a state lasts over ten windows, and anything briefer is an event.
+# Giving a window to another state than its nearest costs the excess of its squared distance, as a share of
+# `_FULL_VOTE` and at most 1. A change of state costs 5. Going to another state and back therefore pays only for more
+# than ten windows, and anything briefer is an event.
 _FULL_VOTE, _CHANGE = 20.0, 5.0
 _QUANTILES, _SIGMAS = [0.1, 0.5, 0.9], 1.28
 
@@ -44,13 +45,14 @@ class States:
 
     @classmethod
     def fit(cls, slices: list[Array]) -> Self:
-        """From the windows of some slices."""
+        """Learn the states from the windows of some slices."""
         windows, lengths = np.concatenate(slices), np.array(list(map(len, slices)))
         typical = np.array([median(each) for each in slices])
         within = windows - np.repeat(typical, lengths, axis=0)
         numbers = _grouped(typical / (np.sqrt(np.square(within).mean(axis=0)) + _LEAST_SPREAD_DB))
-        # A belt's load wanders, and moves all bands together by more than another feed does. Once the states are
-        # roughly known, so is what varies within them, and the slices are dealt again with that discounted.
+        # A belt's load wanders, and moves all bands together by more than a change of feed does. Once the states are
+        # roughly known, so is the variation within them, and the slices are assigned again with that variation
+        # discounted.
         with serial_blas():
             scatter = (within.T @ within).astype(float) / len(within)
             for _ in range(_ROUNDS):
@@ -64,7 +66,7 @@ class States:
         return cls(weights[:, kept], offsets[kept], usual, spreads)
 
     def of(self, sound: Array) -> NDArray[np.intp]:
-        """The state of each of a recording's windows. A window of NaN has no vote."""
+        """Return the state of each window of a recording. A window of NaN takes the state of its neighbours."""
         distances = np.nan_to_num(sound @ self.weights + self.offsets)
         votes = np.minimum((distances - distances.min(axis=1, keepdims=True)) / _FULL_VOTE, 1)
         path = np.empty(len(sound), np.intp)
@@ -72,13 +74,13 @@ class States:
         return path
 
     def deviations(self, sound: Array, states: NDArray[np.intp]) -> Array:
-        """How many standard deviations each column lies from what is usual in the window's state."""
+        """Return how many standard deviations each column lies from its usual value in the window's state."""
         excess = sound - self.usual[states]
         return excess / np.where(excess < 0, self.spreads[0, states], self.spreads[1, states])
 
 
 def _grouped(x: Array) -> NDArray[np.intp]:
-    """The group of each row, or -1 for a stray."""
+    """Return the group of each row, or -1 for an outlier."""
     pieces = [piece for piece in pieces_of(x) if len(piece) >= _LEAST_SHARE * len(x)]
     numbers = np.full(len(x), -1)
     least_apart = _LEAST_DIFFERENCE * np.sqrt(x.shape[1])
@@ -90,7 +92,7 @@ def _grouped(x: Array) -> NDArray[np.intp]:
 def _discriminants(
     x: NDArray[np.float64], numbers: NDArray[np.intp], scatter: NDArray[np.float64]
 ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    """`scatter` is the covariance of windows about their slices, to which that of the slices is added."""
+    """Return the discriminants' weights and offsets. `scatter` is the covariance of the windows about their slices."""
     means = np.array([x[numbers == k].mean(axis=0) for k in range(numbers.max() + 1)])
     rest = (x - means[numbers])[numbers >= 0]
     covariance = scatter + rest.T @ rest / len(rest)
@@ -101,7 +103,7 @@ def _discriminants(
 
 @kernel()
 def cheapest_path(costs: NDArray[np.float64], change: float, path: NDArray[np.intp]) -> None:
-    """Viterbi's search for a state a row, at the least sum of `costs` and `change`s. Spoils `costs`."""
+    """Fill `path` with the states of least total cost, by Viterbi's algorithm. This overwrites `costs`."""
     n_rows, n_states = costs.shape
     for row in range(n_rows):
         best = 0

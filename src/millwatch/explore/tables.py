@@ -37,10 +37,10 @@ class Run(NamedTuple):
 
 @dataclass
 class Findings:
-    spells: list[Run] = field(default_factory=list)
-    """Of one state, with working sensors."""
+    periods: list[Run] = field(default_factory=list)
+    """The runs in one state, during which all sensors work."""
     faults: list[Run] = field(default_factory=list)
-    """The value counts through `FAULTS` for each channel in turn."""
+    """The value is the channel's index times the length of `FAULTS`, plus the fault's index."""
     odd: list[Run] = field(default_factory=list)
     """Every odd event."""
     events: list[OddEvent] = field(default_factory=list)
@@ -57,9 +57,9 @@ def tabulated(
 ) -> Exploration:
     layout, places = scan.layout, _Places(scan)
     names = tuple(map(layout.channels.name, range(layout.channels.count)))
-    spells, plain = _array(found.spells), _array(list(_without(found.spells, found.odd)))
-    # A state that the votes of single windows never chose is no state.
-    n_windows = np.bincount(spells[:, 3], spells[:, 2] - spells[:, 1], len(states.usual))
+    runs, plain = _array(found.periods), _array(list(_without(found.periods, found.odd)))
+    # A state that no window was finally assigned to is dropped.
+    n_windows = np.bincount(runs[:, 3], runs[:, 2] - runs[:, 1], len(states.usual))
     order = np.argsort(-n_windows, kind="stable")[: np.count_nonzero(n_windows)]
     state_labels = np.empty(len(n_windows), object)
     state_labels[order] = _lettered("state", len(order))
@@ -73,8 +73,8 @@ def tabulated(
     group_labels = _lettered("event", len(members))
     excesses = (np.median([events[i].excess_db for i in each], axis=0) for each in members)
 
-    periods, period_values = places.spells(spells)
-    faults, fault_values = places.spells(_array(found.faults))
+    periods, period_values = places.periods(runs)
+    faults, fault_values = places.periods(_array(found.faults))
     segments = np.concatenate([plain, odd])
     in_time = np.lexsort((segments[:, 1], segments[:, 0]))
     columns = {
@@ -84,7 +84,7 @@ def tabulated(
             "share": n_windows[order] / n_windows.sum(),
             "n_periods": np.bincount(period_values, minlength=len(n_windows))[order],
             "description": np.array(["The commonest sound", *others], object),
-            **places.segments(_array([_example(plain, spells, state) for state in order])),
+            **places.segments(_array([_example(plain, runs, state) for state in order])),
         },
         "periods": {"label": state_labels[period_values], **periods},
         "event_groups": {
@@ -133,8 +133,8 @@ class _Places:
             "at_s": self.timeline.starts_s[numbers] + from_s,
         }
 
-    def spells(self, runs: NDArray[np.intp]) -> tuple[Columns, NDArray[np.intp]]:
-        """Runs of one value are joined from one recording to the next, unless a gap parts them."""
+    def periods(self, runs: NDArray[np.intp]) -> tuple[Columns, NDArray[np.intp]]:
+        """Join runs of the same value from one recording to the next, unless there is a gap between them."""
         runs = runs[np.lexsort((runs[:, 1], runs[:, 0], runs[:, 3]))]
         number, first, stop, value = runs.T
         is_open = (stop == self._n_windows[number]) & ~self.timeline.is_before_gap[number]
@@ -160,7 +160,9 @@ class _Places:
         }
 
     def recordings(self, rate_hz: float | None, channels: ChannelChoice) -> Columns:
-        """With whatever was stated of each, in a manifest or by an option, so that a new manifest states it too."""
+        """Return the table of recordings, with all that a manifest or an option stated, so a new manifest can repeat
+        it.
+        """
         entries, numbers = [each.entry for each in self._recordings], np.arange(len(self._recordings))
         real_folder = cache(realpath)
         whole = np.column_stack([numbers, 0 * numbers, self._n_windows])
@@ -186,12 +188,12 @@ def _array(runs: Sequence[Run]) -> NDArray[np.intp]:
 
 
 def _lettered(word: str, count: int) -> NDArray[np.object_]:
-    """Letters, since replacing "state 1" throughout a manifest would also change "state 10"."""
+    """Name by letters and not numbers, since replacing "state 1" throughout a manifest would also change "state 10"."""
     return np.array([f"{word} {letter}" for letter in ascii_uppercase[:count]], object)
 
 
 def _without(runs: list[Run], holes: list[Run]) -> Iterator[Run]:
-    """Each hole lies within one run, and both are in order."""
+    """Yield the runs with the holes cut out. Each hole lies within one run, and both lists are in order."""
     ahead: dict[int, list[Run]] = defaultdict(list)
     for hole in reversed(holes):
         ahead[hole.recording].append(hole)
@@ -206,9 +208,9 @@ def _without(runs: list[Run], holes: list[Run]) -> Iterator[Run]:
             yield run._replace(first=first)
 
 
-def _example(plain: NDArray[np.intp], spells: NDArray[np.intp], state: int) -> Run:
-    """From the middle of the state's long runs, where it is least likely to be on its way to another."""
-    runs = plain[plain[:, 3] == state] if state in plain[:, 3] else spells[spells[:, 3] == state]
+def _example(plain: NDArray[np.intp], whole: NDArray[np.intp], state: int) -> Run:
+    """Choose an example from the middle of a long run, where the state is least likely to be changing."""
+    runs = plain[plain[:, 3] == state] if state in plain[:, 3] else whole[whole[:, 3] == state]
     lengths = np.minimum(runs[:, 2] - runs[:, 1], 3 * _EXAMPLE_WINDOWS)
     longest = runs[lengths == lengths.max()]
     number, first, stop, _ = longest[len(longest) // 2].tolist()

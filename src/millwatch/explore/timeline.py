@@ -19,14 +19,17 @@ _SLACK_S = 5.0
 
 @dataclass(frozen=True)
 class Timeline:
-    """With a clock, the axis is seconds since 1970 as the first recording's clock shows them. Without one, which is
-    when any recording lacks a time, the recordings follow each other from 0."""
+    """The place of each recording on one axis of time.
+
+    If all recordings have a start time, the axis is in seconds since 1970, as the first recording's clock shows them.
+    Otherwise the recordings follow each other from 0.
+    """
 
     has_clock: bool
     starts_s: Seconds
     ends_s: Seconds
     reaches_s: Seconds
-    """Up to where a recording stands for the machine: the start of the next, unless a gap follows."""
+    """How far each recording represents the machine: up to the start of the next, unless a gap follows."""
     is_before_gap: NDArray[np.bool_]
     instants_s: NDArray[np.float64]
     offsets_s: NDArray[np.float64]
@@ -34,7 +37,7 @@ class Timeline:
 
     @classmethod
     def of(cls, recordings: Sequence[Scanned], window_s: float) -> Self:
-        """`recordings` must be `in_order`."""
+        """Place `recordings`, which must have been sorted by `in_order`."""
         lengths_s = window_s * np.array([each.n_windows for each in recordings])
         instants_s, offsets_s = _starts(recordings)
         if np.isnan(instants_s).any():
@@ -52,18 +55,18 @@ class Timeline:
         )
 
     def times(self, recordings: NDArray[np.intp], into_s: Seconds) -> NDArray[np.object_]:
-        """In ISO 8601, or None."""
+        """Return clock times in ISO 8601, with None where a recording has no start time."""
         return iso_times(self.instants_s[recordings] + into_s, self.offsets_s[recordings], whole=True)
 
     def span(self, recordings: NDArray[np.intp], from_s: Seconds, to_s: Seconds) -> tuple[Seconds, Seconds]:
-        """Segments on the axis. One that ends its recording reaches as far as the recording does."""
+        """Return the starts and ends of segments on the axis. One that ends its recording extends to `reaches_s`."""
         ends_s = self.starts_s[recordings] + to_s
         is_last = ends_s > self.ends_s[recordings] - 1e-3
         return self.starts_s[recordings] + from_s, np.where(is_last, self.reaches_s[recordings], ends_s)
 
 
 def in_order(recordings: list[Scanned]) -> list[Scanned]:
-    """By the clock, if all have a time."""
+    """Sort the recordings by their start times, if all of them have one."""
     instants_s, offsets_s = _starts(recordings)
     if np.isnan(instants_s).any():
         return recordings

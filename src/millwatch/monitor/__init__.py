@@ -1,4 +1,4 @@
-"""Running models live: sources, alarms, the journal, outputs to the control system and the page."""
+"""Running models live: sources, alarms, the journal, and the outputs to the control system."""
 
 import lazy_loader
 

@@ -18,7 +18,7 @@ KEPT = ("rpm", "toe_deg", "shoulder_deg", "impact_deg", "liner_impacts")
 
 @dataclass(frozen=True)
 class Charge:
-    """Of the last ten turns together, but for the speed, which is the last turn's. None cannot be measured."""
+    """The angles and impacts over the last ten turns, and the speed of the last one. None means not measurable."""
 
     rpm: float | None = None
     critical_speed_pct: float | None = None
@@ -28,7 +28,7 @@ class Charge:
     shoulder_spread_deg: float | None = None
     impact_deg: float | None = None
     liner_impacts: float | None = None
-    """A turn."""
+    """The mean number for each turn."""
     reference: str | None = None
     turns: Sequence[Turn] = field(default=(), repr=False, compare=False)
     offset_deg: float = field(default=0, repr=False)
@@ -55,7 +55,7 @@ class Charge:
         return {name: value for name, value in vars(self).items() if name not in ("turns", "offset_deg")}
 
     def polar(self) -> dict[str, list[Any]]:
-        """For the plot: pairs of an angle and the amplitude there, and of a strike's angle and its strength in dB."""
+        """Return the polar plot's points: (angle, amplitude) for the vibration, and (angle, dB) for the impacts."""
         profiles = [turn.profile for turn in self.turns if turn.profile]
         if not profiles:
             return {"vibration": [], "strikes": []}

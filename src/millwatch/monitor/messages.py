@@ -1,7 +1,7 @@
-"""Standard error for a monitor: whoever writes to it never waits.
+"""A standard error stream that never blocks the monitor.
 
-A terminal after Ctrl-S, a pipe that nobody reads and a Windows console after a click all block the writer. That
-would be the analysis at its next alarm, or a server at its next warning.
+A terminal after Ctrl-S, a pipe that nobody reads, and a Windows console after a click all block whoever writes to
+them. That would stop the analysis at its next alarm, or a server at its next warning.
 """
 
 import io
@@ -18,7 +18,7 @@ _STALLED_S = 2.0
 
 
 class _Unblocked(io.TextIOBase):
-    """A thread passes the text on. What finds no room meanwhile is dropped, and a line says how much."""
+    """Passes text on from its own thread. If its queue is full, text is dropped, and a later line says how much."""
 
     def __init__(self, stream: TextIO) -> None:
         # Unbuffered, since Python cannot exit while a thread waits inside a buffered writer.
@@ -62,11 +62,12 @@ class _Unblocked(io.TextIOBase):
 
 @contextmanager
 def unblocked_stderr() -> Iterator[None]:
-    """It covers `sys.stderr`, and the log handlers that already hold it."""
+    """Replace `sys.stderr` inside this block, also in the log handlers that already hold it."""
     real: Any = sys.stderr
     try:
         stand_in: Any = _Unblocked(real)
-    except (AttributeError, OSError, ValueError):  # There is none, or it is no file and so cannot block.
+    # There is no stream, or it is not a file and so cannot block.
+    except (AttributeError, OSError, ValueError):
         stand_in = None
     if stand_in is None:
         yield

@@ -1,4 +1,4 @@
-"""What the analysis tells the journal and the outputs. Times are seconds since 1970."""
+"""The records that the analysis passes to the journal and the outputs. Times are in seconds since 1970."""
 
 import math
 import time
@@ -18,12 +18,12 @@ RECORDING, WHOLE, CUT = "recording", "whole", "cut"
 
 
 def moment(seconds: float) -> datetime:
-    """Unlike `datetime.fromtimestamp` on Windows, it takes a file's time from before 1970."""
+    """Return the time in UTC. Unlike `datetime.fromtimestamp` on Windows, this accepts times before 1970."""
     return _EPOCH + timedelta(seconds=seconds)
 
 
 def stamp(seconds: float | None) -> str | None:
-    """ISO 8601 in UTC.
+    """Return the time as ISO 8601 in UTC.
 
     >>> stamp(1.5)
     '1970-01-01T00:00:01.500Z'
@@ -34,7 +34,7 @@ def stamp(seconds: float | None) -> str | None:
 
 
 def plain(value: Any) -> Any:
-    """A value that JSON and SQLite can hold. Numbers are rounded as by `predict`."""
+    """Return the value in a form that JSON and SQLite can hold. Numbers are rounded as `predict` rounds them."""
     if isinstance(value, float):
         return round(value, 6) if math.isfinite(value) else None
     if isinstance(value, str) and not value.isascii():  # A file's name need not be valid Unicode.
@@ -43,7 +43,7 @@ def plain(value: Any) -> Any:
 
 
 class Serial:
-    """Ids that keep rising across restarts even with no journal to ask: they start from the clock."""
+    """Gives rising ids. They follow the clock, so they keep rising across a restart even if the journal is lost."""
 
     def __init__(self, last: int = 0) -> None:
         self.last = last
@@ -55,6 +55,8 @@ class Serial:
 
 @dataclass(frozen=True)
 class Reading:
+    """The monitor's result for one window."""
+
     machine: str
     time: float
     row: dict[str, Any]
@@ -68,7 +70,7 @@ class Reading:
 
 @dataclass(frozen=True)
 class AlarmChange:
-    """The fields are the columns of the journal's table `alarms`."""
+    """One change of an alarm. The fields are the columns of the journal's table `alarms`."""
 
     id: int
     time: float
@@ -99,7 +101,7 @@ class AlarmRecord:
 
 @dataclass(frozen=True)
 class EventRecord:
-    """Sent as the event opens, and again once its clip has ended."""
+    """An event with its clip. It is sent when the event opens, and again when the clip has ended."""
 
     id: int
     time: float
@@ -121,7 +123,7 @@ class EventRecord:
 
 @dataclass(frozen=True)
 class ClipPart:
-    """What a growing clip has gained, from its sample `first` on."""
+    """The samples that a growing clip has gained, from its sample number `first` on."""
 
     event: EventRecord
     first: int
@@ -142,7 +144,7 @@ class StateNumbers:
 
 @dataclass(frozen=True)
 class TrendQuantity:
-    """What the `trend` of the readings is from here on."""
+    """Says which quantity the `trend` of the following readings holds."""
 
     machine: str
     quantity: str

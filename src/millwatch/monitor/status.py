@@ -37,12 +37,12 @@ class Sensor:
     trained_low_db: float
     trained_high_db: float
     spikes: int = 0
-    """The electrical spikes that were taken out since the model was loaded."""
+    """How many electrical spikes were removed since the model was loaded."""
 
 
 @dataclass(frozen=True)
 class Answer:
-    """What the last window says. With Bad quality it holds no value."""
+    """The result of the last window. If its quality is bad, it holds no values."""
 
     condition: str
     quality: str = "bad"
@@ -56,11 +56,11 @@ class Answer:
     reason: str | None = None
     """Why the window was unfamiliar, or which sensor has failed."""
     status: str | None = None
-    """Of the window, as in a prediction row."""
+    """The window's status, as in a prediction row."""
     is_degraded: bool = False
     """A sensor has failed, and the values come from the others. Their quality is then Uncertain."""
     charge: Charge | None = None
-    """Measured without the model, so it does not share `quality`."""
+    """The speed and angles. They are measured without the model, so `quality` does not apply to them."""
     sensors: tuple[Sensor, ...] = ()
     window: NDArray[np.float32] | None = field(default=None, repr=False, compare=False)
     may_be_late: bool = False
@@ -73,7 +73,7 @@ class Answer:
 
 @dataclass(frozen=True, eq=False)
 class Status:
-    """Never changed, only replaced, so any thread may read it."""
+    """All that the outputs show of one machine. It is never changed, only replaced, so any thread may read it."""
 
     machine: str
     source: str
@@ -97,19 +97,22 @@ class Status:
     model_problem: str | None = None
 
     def now(self) -> "Status":
-        """Outputs ask this as they are read, so that even a hung analysis shows no old value as Good."""
+        """Return the status, turned stale if it has expired.
+
+        Outputs call this, so a hung analysis leaves no good value.
+        """
         if time.monotonic() < self.expires or self.answer.condition in ("stale", "ended"):
             return self
         return replace(self, answer=Answer("stale"))
 
     @property
     def age_s(self) -> float:
-        """Of the last reading, or until there is one, of the monitor."""
+        """The age of the last reading or, before the first, the time since the monitor started."""
         return max(time.time() - (self.time or self.started), 0.0)
 
     @property
     def is_check_due(self) -> bool:
-        """The level has gone unchecked for too long, or the signal has drifted in a way that a check can mend."""
+        """Whether the level has gone unchecked for too long, or has drifted in a way that recalibration can correct."""
         has_drifted = self.plan.model.upkeep is not None and self.alarms["drift"].held.active
         return has_drifted or time.time() > self.plan.check_due
 
@@ -125,7 +128,7 @@ class Status:
 
     @property
     def charge(self) -> Charge:
-        """It holds no value where the rotation is not measured, or the signal is stale."""
+        """The speed and angles. They are empty if the rotation is not measured, or the signal is stale."""
         return self.answer.charge or Charge()
 
     @property
@@ -166,7 +169,7 @@ class Status:
         return {key: plain(value) for key, value in values.items()}
 
     def alarm_quality(self, name: str) -> str:
-        """How far the alarm's silence can be trusted: not at all if it is not armed, or has no signal to judge."""
+        """Say how far an alarm that is off can be trusted. The quality is bad if it is not armed, or has no signal."""
         answer = self.answer
         if name not in self.plan.armed:
             return "bad"
@@ -194,7 +197,7 @@ class Status:
 
 
 class Board:
-    """Where the analysis loop posts, and outputs read."""
+    """The shared state that the analysis loop writes and the outputs read."""
 
     def __init__(self, name: str) -> None:
         self.name = name
@@ -210,7 +213,7 @@ class Board:
         return [status.now() for status in list(self.posted.values())]
 
     def tell(self, part: str, problem: str | None) -> bool:
-        """Show what is wrong with a part, and log it as it begins. Says whether this ends a problem."""
+        """Set or clear a part's problem, and log it when it begins. Return whether this ended a problem."""
         before, self.problems[part] = self.problems.get(part), problem
         if problem and not before:
             _log.warning(problem)

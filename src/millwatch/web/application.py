@@ -1,4 +1,4 @@
-"""What every page's server needs beside its own routes: its files, and refusals as JSON."""
+"""What every page's server needs beside its own routes: the static files, and errors as JSON."""
 
 from collections.abc import Callable, Sequence
 from functools import partial

@@ -1,4 +1,4 @@
-"""Which requests are answered: none that another site makes through an operator's browser."""
+"""Checking each request's token, and refusing those that another web site makes through an operator's browser."""
 
 import hmac
 import re
@@ -23,7 +23,7 @@ _HEADERS = {
 
 
 class Guard:
-    """The page's own files hold no data, and need no token: they are what asks the operator for it."""
+    """Wraps an application in those checks. The static files need no token: they hold no data, and they ask for it."""
 
     def __init__(self, app: ASGIApp, token: str) -> None:
         self._app, self._token = app, token
@@ -52,7 +52,7 @@ class Guard:
             return None
         is_foreign = origin is not None and origin.partition("://")[2].casefold() != host.casefold()
         if is_foreign or headers.get("sec-fetch-site", "none") not in ("same-origin", "none"):
-            return 403, "Requests from other sites are refused."
+            return 403, "Requests from other web sites are refused."
         scheme, _, given = headers.get("authorization", "").partition(" ")
         if self._token and not (
             scheme.lower() == "bearer" and hmac.compare_digest(given.encode(), self._token.encode())

@@ -1,4 +1,4 @@
-"""Signals made fit to look at and to listen to."""
+"""Turning signals into pictures and sound for the pages."""
 
 import io
 from typing import Any
@@ -17,9 +17,10 @@ _LISTENING_RATE_HZ = 44_100
 
 
 def picture(samples: NDArray[np.floating], rate_hz: float, top_db: float | None = None) -> dict[str, Any]:
-    """One channel's scalogram, as rows of shades from 0 to 99, highest frequency first, and its outline.
+    """Return one channel's scalogram and the outline of its waveform.
 
-    `top_db` is the magnitude of the darkest shade. Without it, that is the largest magnitude.
+    The scalogram is given as rows of shades from 0 to 99, the highest frequency first. `top_db` is the magnitude that
+    gets the darkest shade, and by default is the largest one.
     """
     x = _centred(samples)
     n_columns = min(_COLUMNS, len(x))
@@ -40,7 +41,7 @@ def picture(samples: NDArray[np.floating], rate_hz: float, top_db: float | None 
 
 
 def sound(samples: NDArray[np.floating], rate_hz: float) -> bytes:
-    """One channel as a WAV file that any browser plays, at full loudness."""
+    """Return one channel as a WAV file that any browser plays, scaled to full loudness."""
     x = soxr.resample(_centred(samples), rate_hz, _LISTENING_RATE_HZ)
     file = io.BytesIO()
     soundfile.write(file, 0.9 * x / (np.abs(x).max() or 1), _LISTENING_RATE_HZ, "PCM_16", format="WAV")
@@ -54,7 +55,7 @@ def channel_of(samples: NDArray[np.floating], number: int) -> NDArray[np.floatin
 
 
 def _centred(samples: NDArray[np.floating]) -> NDArray[np.float64]:
-    """A faulty sensor's missing and absurd values become silence."""
+    """Subtract the mean, and turn a faulty sensor's missing or absurd values into silence."""
     x = samples.astype(np.float64)
     usable = np.abs(x) < 1e15
     return np.where(usable, x - (x[usable].mean() if usable.any() else 0), 0.0)

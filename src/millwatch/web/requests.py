@@ -27,7 +27,7 @@ Label = Annotated[Text, AfterValidator(_no_formula)]
 
 
 class Asked(BaseModel):
-    """Subclass it with the fields that a route accepts. Any other is refused."""
+    """The base class for the fields that a route accepts. Any other field is refused."""
 
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
@@ -47,7 +47,7 @@ async def body_of(request: Request, body_type: type[T]) -> T:
     async for part in request.stream():
         content += part
         if len(content) > _MAX_BODY:
-            raise HTTPException(413, f"A request has {_MAX_BODY} bytes at most.")
+            raise HTTPException(413, f"The request is too large. It may have up to {_MAX_BODY} bytes.")
     try:
         return body_type.model_validate_json(content or b"{}")
     except ValidationError as error:

@@ -20,7 +20,7 @@ _log = logging.getLogger("millwatch")
 
 class WebServer(Server):
     def __init__(self, settings: HttpSettings, app: ASGIApp, state: Path = Path("millwatch-state")) -> None:
-        """Its self-signed certificate, if it needs one, is kept in the folder `state`."""
+        """Serve `app`. If it needs a self-signed certificate, that is kept in the folder `state`."""
         super().__init__("The page", settings.host, settings.port)
         self._settings, self._app, self._state = settings, app, state
 
@@ -60,7 +60,8 @@ class WebServer(Server):
         _log.info(f"Page: {self.url}")
         if settings.allow_unencrypted:
             _log.warning(
-                "The page is not encrypted, as allow_unencrypted asks. Its token travels in the clear."
+                "The page is not encrypted, because allow_unencrypted is set. Anyone on the network can read "
+                "its token."
             )
         try:
             yield

@@ -1,1 +1,1 @@
-"""Commissioning one machine in one folder: what the workbench keeps there, and the work that it has done."""
+"""Commissioning one machine in one folder: the labels and models that are kept there, and the jobs that make them."""

@@ -35,8 +35,8 @@ _UP = "../../../"
 
 
 def train(folder: Folder) -> None:
-    """A model that cannot be scored is kept, and says so."""
-    said = _Said(place := _next_place(folder))
+    """Train a model on the labels and any historian's export, and score it. It is kept even if it cannot be scored."""
+    said = _Messages(place := _next_place(folder))
     settings, labels, found = Settings.of(folder), Labelling(folder).present(), load_found(folder)
     if found is None:
         raise MillwatchError("There are no recordings to train on.")
@@ -45,13 +45,14 @@ def train(folder: Folder) -> None:
     rows = [row for row in labels.rows if row.file in times]
     if len(rows) < len(labels.rows):
         log.warning(
-            f"{len(labels.rows) - len(rows):,} labelled segments are left out, as their files are not read."
+            f"{len(labels.rows) - len(rows):,} labelled segments are left out, because their files are "
+            "missing or could not be read."
         )
     if not (rows or settings.historian):
         raise MillwatchError(
             "There is nothing to learn from yet. Label a state, or add a historian's export."
         )
-    for file in times:
+    for file in times:  # A file may have been replaced by a link since it was explored.
         folder.path(file)
 
     data, keywords = [], settings.training
@@ -76,7 +77,7 @@ def train(folder: Folder) -> None:
 def _scored(
     folder: Folder, place: str, model: Model, data: list[str], keywords: dict[str, Any]
 ) -> dict[str, Any]:
-    """Where a model knows one foreign body, what matters is how many of its events are caught."""
+    """Score the model, and write its report. If it knows one foreign body, the events of that one are scored too."""
     if len(foreign := labels_with(model, Role.FOREIGN)) == 1:
         keywords = keywords | {"event": foreign[0]}
     try:
@@ -98,14 +99,14 @@ def _scored(
 
 
 def _plain(text: str, place: str) -> str:
-    """Files go by their names in the folder, and the report's tables are not on the page."""
+    """Reword a message for the page, which names files from the folder on, and lacks the report's tables."""
     text = text.replace(f"{OWN}/{place}/", "").replace(_UP, "")
     return for_the_page(text.replace("listed below", "listed in the report"))
 
 
 def recalibrate(folder: Folder, attempt: int, file: str, level: float) -> None:
-    """From the recording of a crash stop."""
-    said, keywords = _Said(place := _next_place(folder)), Settings.of(folder).exploring
+    """Recalibrate an earlier attempt's model from the recording of a crash stop, as a new attempt."""
+    said, keywords = _Messages(place := _next_place(folder)), Settings.of(folder).exploring
     old = f"{OWN}/attempts/{attempt}/model.mw"
     if not folder.path(file).is_file():
         raise MillwatchError(f"{file}: there is no such recording in the folder.")
@@ -122,7 +123,7 @@ def recalibrate(folder: Folder, attempt: int, file: str, level: float) -> None:
     _keep(folder, place, model, said, facts)
 
 
-class _Said(logging.Handler):
+class _Messages(logging.Handler):
     """Collects each of the library's messages from now on, once, since scoring repeats much of what training said."""
 
     def __init__(self, place: str) -> None:
@@ -136,11 +137,11 @@ class _Said(logging.Handler):
 
 
 def _next_place(folder: Folder) -> str:
-    """One that was cancelled has no `attempt.json`, and its folder is used again unless a model lies there."""
+    """Return the folder for the next attempt. That of a cancelled attempt is used again, unless it holds a model."""
     return f"attempts/{max(folder.numbered('attempts', '*/model.mw'), default=0) + 1}"
 
 
-def _keep(folder: Folder, place: str, model: Model, said: _Said, facts: dict[str, Any]) -> None:
+def _keep(folder: Folder, place: str, model: Model, said: _Messages, facts: dict[str, Any]) -> None:
     model.save(folder.own(f"{place}/model.mw"))
     facts |= {
         "time": datetime.now().astimezone().isoformat(timespec="seconds"),
@@ -153,7 +154,7 @@ def _keep(folder: Folder, place: str, model: Model, said: _Said, facts: dict[str
 
 
 def _thinned(rows: Sequence[Entry]) -> list[Entry]:
-    """Of each label and level that has too much, pieces that are spread evenly over it."""
+    """Cut each label or level that has over two hours down to short pieces, spread evenly over its time."""
     by_label, kept = defaultdict(list), []
     for row in rows:
         by_label[row.label, row.level].append(row)
@@ -162,7 +163,8 @@ def _thinned(rows: Sequence[Entry]) -> list[Entry]:
             pieces = [piece for row in own for piece in _pieces(row)]
             own = [pieces[i] for i in evenly_spaced(len(pieces), round(len(pieces) * _MOST_S / total_s))]
             log.info(
-                f"Of {duration(total_s)} of {label or level}, {duration(_MOST_S)} are used, spread evenly."
+                f"There are {duration(total_s)} of {label or level}. Training uses {duration(_MOST_S)} of "
+                "them, spread evenly."
             )
         kept += own
     return kept
@@ -180,14 +182,17 @@ def _pieces(row: Entry) -> list[Entry]:
 
 
 def _by_day(rows: list[Entry], times: Mapping[str, str | None]) -> list[Entry]:
-    """Neighbouring files are so alike that holding out one file flatters a model. So whole days are held out, if
-    every label was heard on several."""
+    """Group the rows by day, if every label occurs on several days.
+
+    Neighbouring files are so alike that holding out a single file makes a model look better than it is.
+    """
     days = defaultdict(set)
     for row in rows:
         days[row.label].add((times[row.file] or "")[:10])
     if all(len(own) > 1 and "" not in own for own in days.values()):
         return [replace(row, group=(times[row.file] or "")[:10]) for row in rows]
     log.warning(
-        "Not every label was heard on two known days, so the score holds out files, and may be optimistic."
+        "Not every label occurs on two known days, so the model is scored on other files of the same days. "
+        "The score may be optimistic."
     )
     return rows

@@ -1,4 +1,4 @@
-"""One folder on the workbench, with everything that is known of it and under way in it."""
+"""One folder in the workbench, with its labels, its models, its jobs and its monitor."""
 
 import os
 from dataclasses import asdict
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 
 class Bench:
-    """What only later screens need is loaded on first use, so that the first screen does not wait for it."""
+    """The state behind the page. What later screens need is loaded on first use, so the first opens quickly."""
 
     def __init__(self, root: str | os.PathLike[str]) -> None:
         self.folder, self._lock = Folder(root), Lock()
@@ -27,7 +27,7 @@ class Bench:
             self.folder.own(WORKBENCH_MARK).touch()
         except OSError as error:
             raise MillwatchError(
-                f"{root}: must be a folder that you may write to ({error.strerror})."
+                f"{root}: this must be a folder that you may write to ({error.strerror}). Choose another."
             ) from None
         self.jobs, self.monitoring = Jobs(self.folder), Monitoring(self.folder)
         self._labelling: Labelling | None = None
@@ -50,7 +50,11 @@ class Bench:
             return self._labelling
 
     def view(self, version: str | None = None) -> "View":
-        """`version` is that of the exploration which the user saw: "state A" may mean another sound in the next."""
+        """Return the exploration with its labels.
+
+        `version` is that of the exploration which the user saw. It is checked, since "state A" may be another sound
+        in the next one.
+        """
         from millwatch.workbench.found import load_found
         from millwatch.workbench.view import View
 
@@ -58,7 +62,10 @@ class Bench:
         with self._lock:
             view, present = self._view, self.folder.version(FOUND)
             if version not in (None, present):
-                raise MillwatchError("The recordings have been explored anew. Look again.")
+                raise MillwatchError(
+                    "The recordings have been explored anew, so the states may have changed. Check them, and "
+                    "try again."
+                )
             found = view.found if view and view.version == present else load_found(self.folder)
             if found is None:
                 raise MillwatchError("The recordings have not been explored yet.")
@@ -67,7 +74,7 @@ class Bench:
             return view
 
     def settle(self, changes: dict[str, Any]) -> None:
-        """Change some settings, and read the folder again if they bear on that."""
+        """Change some settings, and read the folder again if they affect how it is read."""
         from millwatch.recordings.clock.zones import find_zone
 
         old = Settings.of(self.folder)

@@ -23,10 +23,12 @@ _TAG = "MILL1.FILL"
 
 
 def demo(folder: Folder, machine: Literal["crusher", "mill"]) -> None:
-    """A recording an hour, up to last midnight. The mill comes with its historian's export."""
+    """Write one recording for each hour up to last midnight, and for the mill its historian's export too."""
     name, start = f"simulated-{machine}", datetime.combine(date.today(), time()) - timedelta(hours=_HOURS)
     if folder.path(name).exists() and not folder.path(f"{name}/.simulated").exists():
-        raise MillwatchError(f"{name}: exists, and is not the demo's. Move it away.")
+        raise MillwatchError(
+            f"{name}: this folder exists, and was not made by the simulation. Move it away, and try again."
+        )
     with replacing(folder.path(f"{name}/.simulated")) as file:
         file.write(b"The recordings in this folder are simulated.\n")
     with progress.task(f"Simulating a {machine}", _HOURS) as advance:
@@ -51,7 +53,7 @@ def demo(folder: Folder, machine: Literal["crusher", "mill"]) -> None:
 
 
 def _crusher() -> Iterator[Samples]:
-    """Each night it idles, stands and idles again. By day, iron or a hammer is heard now and then."""
+    """Yield a crusher's hours. At night it idles and stops, and by day iron or a hammer is heard now and then."""
     crusher, rng = simulate.Crusher(7, iron_kg=2), np.random.default_rng(7)
     for hour in range(_HOURS):
         if hour % 24 in (2, 3, 4):
@@ -73,6 +75,6 @@ def _mill() -> Iterator[Samples]:
 
 
 def _fill_pct(hour: float) -> float:
-    """It peaks in the last recording, which is long enough to raise an alarm, or to recalibrate from."""
+    """Return the mill's fill. It peaks in the last recording, which is long enough for an alarm or a recalibration."""
     before = _HOURS - 1 - hour
     return float(32 + 8 * np.cos(before / 2.9) + 4 * np.cos(before / 1.13))

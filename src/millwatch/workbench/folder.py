@@ -11,11 +11,11 @@ from millwatch.errors import MillwatchError
 OWN = "workbench"
 """The subfolder for all that the workbench saves, apart from added recordings."""
 FOUND = ".found.npz"
-"""The last exploration, among those files."""
+"""The file in that subfolder which holds the last exploration."""
 
 
 class Folder:
-    """Names run from the folder on, with forward slashes."""
+    """The folder that the workbench works in. Names are relative to it, with forward slashes."""
 
     def __init__(self, root: str | os.PathLike[str]) -> None:
         self.root = Path(root).resolve()
@@ -26,7 +26,8 @@ class Folder:
     def path(self, name: str) -> Path:
         if "\0" in name or not self.holds(path := self.root / name):
             raise MillwatchError(
-                f"{name}: lies outside the workbench's folder, which is all that it reaches."
+                f"{name}: this lies outside the workbench's folder, and the workbench reads nothing there. "
+                "Copy it into the folder."
             )
         return path
 
@@ -34,26 +35,28 @@ class Folder:
         return self.path(f"{OWN}/{name}")
 
     def read(self, name: str, default: Any = None) -> Any:
-        """One of the workbench's own JSON files."""
+        """Read one of the workbench's own JSON files, or return `default` if it is missing."""
         try:
             return json.loads(self.own(name).read_bytes())
         except FileNotFoundError:
             return default
         except (OSError, ValueError) as error:
-            raise MillwatchError(f"{OWN}/{name}: cannot be read ({error}). Mend it, or remove it.") from None
+            raise MillwatchError(
+                f"{OWN}/{name}: this file cannot be read ({error}). Repair it, or remove it."
+            ) from None
 
     def write(self, name: str, value: Any) -> None:
         with replacing(self.own(name)) as file:
             file.write(json.dumps(value, allow_nan=False).encode())
 
     def numbered(self, subfolder: str, pattern: str) -> list[int]:
-        """The numbers, in order, that name the files or folders which match `pattern` in one of its own subfolders."""
+        """Return, in order, the numbers that name the entries of one of its own subfolders which match `pattern`."""
         top = self.own(subfolder)
         stems = (Path(path.relative_to(top).parts[0]).stem for path in top.glob(pattern))
         return sorted(int(stem) for stem in stems if stem.isdecimal())
 
     def version(self, name: str) -> str:
-        """A text that changes whenever one of its own files does, and is empty while there is none."""
+        """Return a text that changes whenever one of its own files does. It is empty while the file is missing."""
         try:
             status = self.own(name).stat()
         except OSError:
@@ -61,7 +64,7 @@ class Folder:
         return f"{status.st_mtime_ns}-{status.st_ino}"
 
     def files(self) -> tuple[dict[str, Path], list[str]]:
-        """The user's files by name, and the links that are not followed."""
+        """Return the user's files by name, and the names of the links that lead out of the folder."""
         from millwatch.recordings.clutter import HIDDEN
 
         files, links = {}, []

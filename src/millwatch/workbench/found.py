@@ -1,4 +1,4 @@
-"""An exploration, kept between sessions. It is only a cache, and is made anew if it cannot be read."""
+"""Keeping an exploration between runs of the workbench. It is only a cache, and is made anew if it is damaged."""
 
 import json
 import zipfile
@@ -24,7 +24,7 @@ def save_found(folder: Folder, found: Exploration, fingerprint: str) -> None:
 
 
 def load_found(folder: Folder, fingerprint: str | None = None) -> Exploration | None:
-    """None unless there is one, with this `fingerprint` of the files and settings if that is given."""
+    """Return the saved exploration, or None if there is none or it has another `fingerprint` of files and settings."""
     try:
         with np.load(folder.own(FOUND)) as stored:
             if fingerprint not in (None, stored["fingerprint"]):

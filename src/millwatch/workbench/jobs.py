@@ -1,4 +1,4 @@
-"""Long work, one job at a time and each in a process of its own, with its progress and its messages."""
+"""Running long jobs, one at a time and each in a process of its own, and following their progress and messages."""
 
 import json
 import logging
@@ -29,7 +29,7 @@ class Job:
 
 
 class Jobs:
-    """The last job of each name is remembered, also over a restart."""
+    """Starts and cancels jobs. The outcome of the last job of each name is remembered, even across a restart."""
 
     def __init__(self, folder: Folder) -> None:
         self._folder, self._lock = folder, Lock()
@@ -46,7 +46,7 @@ class Jobs:
         return running[0] if running and running[2].is_alive() else None
 
     def start(self, name: str, **arguments: Any) -> None:
-        """Reading starts over if it is asked for again. Any other job must end first."""
+        """Start a job. Reading the folder starts over if it is already running, and any other job must end first."""
         with self._lock:
             if (job := self.running) and not job.name == name == "read":
                 raise MillwatchError("Other work is under way. Wait for it, or cancel it.")
@@ -80,7 +80,7 @@ class Jobs:
             process.wait()
         if job.status == "running":
             if process.returncode:
-                job.error = f"The work ended unexpectedly, perhaps for lack of memory. {other}".strip()
+                job.error = f"The work ended unexpectedly, perhaps because memory ran out. {other}".strip()
             job.status = "failed" if job.error else "done"
         self.last[job.name] = asdict(job)
         with suppress(MillwatchError):

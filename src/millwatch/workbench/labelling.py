@@ -22,7 +22,7 @@ from millwatch.report.tables import write_table
 from millwatch.workbench.folder import OWN, Folder
 
 Kind = Literal["state", "span", "events", "segment"]
-"""A later kind is more particular, and wins whichever was labelled first."""
+"""What a step labels. Where steps overlap, a later entry here is more specific and wins, whichever came first."""
 Segment = tuple[str, float, float]
 
 _STEPS = "labelling"
@@ -30,11 +30,11 @@ _STEPS = "labelling"
 
 @dataclass(frozen=True)
 class Step:
-    """With neither a label nor a level, it leaves its segments out of training."""
+    """One act of labelling. If it has neither a label nor a level, it leaves its segments out of training."""
 
     kind: Kind
     what: str
-    """In the user's words, such as "state A"."""
+    """What was labelled, as the page showed it, such as "state A"."""
     segments: Sequence[Segment]
     label: str | None = None
     level: float | None = None
@@ -48,11 +48,11 @@ _STEP = TypeAdapter(Step)
 class Labels:
     steps: dict[int, Step]
     rows: list[Entry]
-    """By file and time. None overlaps another."""
+    """The labelled segments, sorted by file and time. None overlaps another."""
 
     @cached_property
     def roles(self) -> dict[str, str]:
-        """The last that was given for each label in use."""
+        """The role that was last given to each label in use."""
         in_use = {row.label for row in self.rows}
         return {s.label: s.role for s in self.steps.values() if s.label and s.role and s.label in in_use}
 
@@ -63,7 +63,7 @@ class Labelling:
         self._labels, self._versions = Labels({}, []), dict[int, str]()
 
     def present(self) -> Labels:
-        """The same object until a step is added or undone."""
+        """Return the present labels. They are the same object until a step is added or undone."""
         with self._lock:
             return self._present()
 
@@ -79,10 +79,16 @@ class Labelling:
             write_manifest(self._present().rows, self._folder.own("labels.csv"), "../")
 
     def undo(self, number: int) -> None:
-        """`number` is the step that the user saw as the last, which another window may have changed."""
+        """Undo the last step.
+
+        `number` is the one that the user saw as last, since another window may have added more.
+        """
         with self._lock:
             if number != max(self._present().steps, default=None):
-                raise MillwatchError("That is no longer the last step. Look again.")
+                raise MillwatchError(
+                    "That is no longer the last step, since the labels were changed in another window. Check "
+                    "them, and try again."
+                )
             self._folder.own(f"{_STEPS}/{number}.json").unlink()
             write_manifest(self._present().rows, self._folder.own("labels.csv"), "../")
 
@@ -107,7 +113,8 @@ class Labelling:
 
 
 def flattened(steps: Iterable[Step]) -> list[Entry]:
-    """
+    """Return the segments that result from all the steps, without overlaps.
+
     >>> steps = [Step("segment", "", [("a", 2, 3)], "iron"), Step("state", "", [("a", 0, 9)], "coal")]
     >>> [(row.start_s, row.end_s, row.label) for row in flattened(steps)]
     [(0, 2, 'coal'), (2, 3, 'iron'), (3, 9, 'coal')]
@@ -124,7 +131,7 @@ def flattened(steps: Iterable[Step]) -> list[Entry]:
 
 
 def write_manifest(rows: Sequence[Entry], path: Path, up: str) -> None:
-    """`up` leads from the manifest to the workbench's folder."""
+    """Write the rows as a manifest. `up` is the relative path from the manifest to the workbench's folder."""
     columns = {
         "file": np.array([up + row.file for row in rows], object),
         "start_s": np.array([row.start_s for row in rows], float),

@@ -23,24 +23,28 @@ _PLANT, _FILE = "plant.toml", "monitor.json"
 _HOST = "127.0.0.1"
 _PAGE = re.compile(rf"[-\d :]*Page: http://{re.escape(_HOST)}:(\d+)/")
 _LAST_LINES, _ANSWER_S = 8, 2
-# A monitor allows for files that come this often. With rarer ones, it must be told when the data has gone stale.
+# By default a monitor expects a file at least once a minute. If files come less often, a value stays good for one and
+# a half times the interval.
 _LONGEST_PERIOD_S, _MISSED_FILES = 60, 1.5
 
 
 class Monitoring:
-    """It ends with the workbench. One that watched a folder starts again with it."""
+    """Runs the monitor, which ends with the workbench. If it was watching a folder, it also starts again with it."""
 
     def __init__(self, folder: Folder) -> None:
         self._folder, self._lock = folder, Lock()
         self._process: subprocess.Popen[str] | None = None
         self._lines: deque[str] = deque(maxlen=_LAST_LINES)
         self._port: int | None = None
-        """Known once the monitor has said that its page is there."""
+        """The port of the monitor's page, once the monitor has announced it."""
         self._choice: dict[str, Any] = folder.read(_FILE, {})
 
     def start(self, attempt: int, name: str, source: str, period_s: float) -> None:
-        """`source` is a recording to replay or a folder to watch, which is made if it is missing. The recorder
-        writes a file every `period_s`."""
+        """Write the plant file, and start the monitor on it.
+
+        `source` is a recording to replay or a folder to watch, which is made if it is missing. `period_s` is the time
+        between the recorder's files.
+        """
         from millwatch.monitor.config.plant_file import check_plant
 
         folder, path = self._folder, self._folder.path(source)
@@ -78,7 +82,10 @@ class Monitoring:
             self._launch()
 
     def resume(self) -> None:
-        """A plant file that the user has changed, as for OPC UA, is run as it stands."""
+        """Start the monitor again if it was watching a folder.
+
+        A plant file that the user has edited is run unchanged.
+        """
         if not self._choice.get("is_wanted"):
             return
         try:
@@ -100,7 +107,10 @@ class Monitoring:
             self._end()
 
     def described(self) -> dict[str, Any]:
-        """`status` is what the monitor's own `/api/status` says, while it answers."""
+        """Describe the monitor for the page.
+
+        `status` is the answer of its own `/api/status`, or None if it gives none.
+        """
         process, port = self._process, self._port
         is_running = process is not None and process.poll() is None
         return {name: value for name, value in self._choice.items() if name != "plant"} | {
@@ -130,7 +140,7 @@ class Monitoring:
         return path.exists() and path.read_bytes() != self._choice.get("plant", "").encode()
 
     def _write_plant(self, text: str) -> None:
-        """A plant file that the user has changed is kept under another name."""
+        """Write the plant file. One that the user has edited is first saved under another name."""
         path = self._folder.own(_PLANT)
         if self._is_plant_changed():
             names = (self._folder.own(f"plant-yours-{number}.toml") for number in itertools.count(1))
@@ -166,5 +176,5 @@ class Monitoring:
 
 
 def _toml(values: dict[str, Any]) -> str:
-    """JSON writes text, numbers and truth as TOML does."""
+    """Write the values as TOML, whose strings, numbers and booleans are spelt as in JSON."""
     return "".join(f"{key} = {json.dumps(value, ensure_ascii=False)}\n" for key, value in values.items())

@@ -13,7 +13,7 @@ _GRACE_S = 10
 
 
 def start(folder: Folder, module: str, *arguments: str, **streams: Any) -> "subprocess.Popen[str]":
-    """In the folder, from which `-P` keeps Python from importing anything. Ctrl-C reaches only the workbench."""
+    """Start a module in the folder. `-P` keeps Python from importing from there, and Ctrl-C does not reach it."""
     return subprocess.Popen(
         [sys.executable, "-P", "-X", "utf8", "-m", module, *arguments],
         cwd=folder.root,

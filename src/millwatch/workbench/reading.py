@@ -1,4 +1,4 @@
-"""Reading the folder: a quick look at a few files, which raises the questions, and then exploring them all."""
+"""Reading the folder: first a quick look at a few files, to find what the user must still say, then all of them."""
 
 import hashlib
 import logging
@@ -34,13 +34,16 @@ _FILES_ASKED, _MOST_OFFERED = 25, 200
 
 
 def read(folder: Folder) -> None:
-    """Recordings that have not changed since they were explored with the same settings are not read again."""
+    """Survey and explore the folder. It is not explored again while its recordings and settings are the same."""
     settings = Settings.of(folder)
     with progress.task("Listing the folder", None) as advance:
         advance(0)
         files, links = folder.files()
         if links:
-            log.warning(f"Left out, as links that lead out of the folder: {listed(links, 20)}.")
+            log.warning(
+                f"These links lead out of the folder, and are left out: {listed(links, 20)}. Copy their "
+                "recordings into the folder."
+            )
         tables = [name for name, path in files.items() if has_table_suffix(path)]
         recordings = recordings_among(
             {n: p for n, p in files.items() if n != settings.historian}, folder.root
@@ -48,7 +51,7 @@ def read(folder: Folder) -> None:
         clock = Clock.of(settings.timezone, settings.date_order)
         entries = with_times([Entry(name, path) for name, path in recordings.items()], clock, ask=False)
     survey: dict[str, Any] = _survey(entries, settings) | {
-        # An export among recordings that are tables too is seldom named as they are.
+        # If the recordings are tables too, an export is likely to be the file with the fewest digits in its name.
         "tables": sorted(tables, key=lambda name: sum(map(str.isdigit, name)))[:_MOST_OFFERED],
         "folders": list(dict.fromkeys(name.partition("/")[0] for name in recordings if "/" in name))[
             :_MOST_OFFERED
@@ -79,7 +82,7 @@ def read(folder: Folder) -> None:
 
 
 def _survey(entries: Sequence[Entry], settings: Settings) -> dict[str, Any]:
-    """The kinds of file among a few, the commonest first, and what the user still has to say."""
+    """Group a few files by their format, rate and channels, the commonest first, and note what is still unknown."""
     asked = [entries[i] for i in evenly_spaced(len(entries), _FILES_ASKED)]
     looks = [_look(entry, settings) for entry in progress.track(asked, "Looking at the files")]
     keys = [

@@ -1,4 +1,4 @@
-"""What the user has settled, as keywords for the library and as options for the commands that do the same."""
+"""The user's settings, as keywords for the library and as options for the commands that do the same."""
 
 import os
 import shlex
@@ -20,7 +20,7 @@ Words = Annotated[
 
 
 class Settings(BaseModel):
-    """Each field is named as the library's keyword is."""
+    """The settings in `settings.json`. Each field has the name of the library's keyword."""
 
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False, frozen=True)
 
@@ -76,7 +76,7 @@ class Settings(BaseModel):
 
 
 def command(*words: str, **keywords: Any) -> str:
-    """The command line for a call of the library, quoted for this computer's shell.
+    """Return the command line that does the same as a call of the library, quoted for this computer's shell.
 
     >>> command("train", "labels.csv", rate_hz=8000.0, roles={"Zahn": "foreign"})
     'millwatch train labels.csv --rate 8000 --role Zahn=foreign'

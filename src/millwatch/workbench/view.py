@@ -1,4 +1,4 @@
-"""An exploration with the user's labels laid over it, as the page shows it and points into it."""
+"""An exploration together with the user's labels, in the form that the page shows."""
 
 from collections import defaultdict
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ from millwatch.workbench.labelling import Labels, Segment
 from millwatch.workbench.page_wording import for_the_page
 
 Seconds = dict[Any, float]
-"""By label, with None for what has none."""
+"""A length of time for each label. The key None holds the time that has no label."""
 
 _MOST_ROWS, _COLUMNS, _STEPS = 50, 600, 1200
 
@@ -71,7 +71,7 @@ class View:
         return float(np.median(np.diff(starts_s))) if self.found.has_clock and len(starts_s) > 2 else 0.0
 
     def events(self, group: str) -> list[dict[str, Any]]:
-        """The oddest first, each with the label that it has now."""
+        """Return a group's events, the oddest first, each with its present label."""
         rows = sorted(_rows(self.found.columns["events"]), key=lambda row: -row["oddness"])
         return [
             row | {"named": _commonest(self._labelled_s(row["file"], row["start_s"], row["end_s"]))}
@@ -80,13 +80,13 @@ class View:
         ]
 
     def segments_of(self, label: str) -> list[Segment]:
-        """Of a state or a group of events."""
+        """Return the segments of a state or of a group of events."""
         table = self.found.columns["segments"]
         own = table["label"] == label
         return list(zip(*(table[name][own].tolist() for name in ("file", "start_s", "end_s")), strict=True))
 
     def segments_within(self, from_s: float, to_s: float) -> list[Segment]:
-        """Of any state, in a span of the axis. Odd events and faults are not part of it."""
+        """Return the segments of all states within a span of the timeline, without the odd events and the faults."""
         table = self.found.columns["segments"]
         starts_s = table["start_s"] + np.maximum(from_s - table["at_s"], 0)
         ends_s = np.minimum(table["end_s"], table["start_s"] + to_s - table["at_s"])
@@ -98,20 +98,23 @@ class View:
 
     def recording(self, file: str) -> dict[str, Any]:
         if file not in self._numbers:
-            raise MillwatchError(f"{file}: is not among the recordings that were read.")
+            raise MillwatchError(f"{file}: this is not among the recordings that were read. Check its name.")
         return _rows(
             {name: x[[self._numbers[file]]] for name, x in self.found.columns["recordings"].items()}
         )[0]
 
     def place_of(self, at_s: float) -> dict[str, Any]:
-        """The nearest recording to a point of the axis, and the time within it."""
+        """Return the recording nearest to a point of the timeline, and the time within it."""
         table = self.found.columns["recordings"]
         into_s = np.clip(at_s - table["at_s"], 0, table["duration_s"])
         nearest = np.abs(table["at_s"] + into_s - at_s).argmin()
         return {"file": table["file"][nearest], "start_s": round(into_s[nearest].item(), 1)}
 
     def timeline(self, channel: int, from_s: float, to_s: float) -> dict[str, Any]:
-        """Shades run from 0 to 99, with -1 where nothing was heard, and the highest frequency first."""
+        """Return a span of the timeline.
+
+        Shades run from 0 to 99, with -1 for no signal, and the highest frequency first.
+        """
         overview, tables = self.found.overview, self.found.columns
         if not (0 <= channel < len(self.found.channel_names) and from_s < to_s):
             raise MillwatchError("There is no such channel or span.")
@@ -157,7 +160,8 @@ class View:
         table, numbers = self.found.columns["recordings"], [self._numbers[row.file] for row in rows]
         starts_s, ends_s = np.array([(row.start_s, row.end_s) for row in rows], float).reshape(-1, 2).T
         at_s = table["at_s"][numbers]
-        # As a state does, the label that ends a recording stands for the pause after it, unless it is an event's.
+        # Like a state, the label at the end of a recording is drawn over the pause after it, unless it labels an
+        # event.
         is_last = ends_s >= table["end_s"][numbers] - 1e-3
         is_brief = np.isin(
             [self.labels.roles.get(_name(row), "") for row in rows], (Role.FOREIGN, Role.NUISANCE)
@@ -178,7 +182,7 @@ class View:
         return seconds
 
     def _named(self, table: Columns) -> list[dict[str, Any]]:
-        """Each state or group with the label that most of it has, and the share that has it."""
+        """Return each state or group with its commonest label, and the share of its time that has this label."""
         rows = _rows(table)
         for row in rows:
             seconds: Seconds = defaultdict(float)
@@ -208,7 +212,7 @@ def _rows(table: Columns, most: int | None = None) -> list[dict[str, Any]]:
 def _bars(
     at_s: NDArray[np.float64], until_s: NDArray[np.float64], from_s: float, to_s: float
 ) -> list[list[float]]:
-    """From and to, in percent of the span. Those that a screen could not tell apart are joined."""
+    """Return each bar's start and end, in percent of the span. Bars that a screen could not separate are joined."""
     is_shown, scale = (until_s >= from_s) & (at_s < to_s), _STEPS / (to_s - from_s)
     firsts = np.clip((at_s[is_shown] - from_s) * scale, 0, _STEPS - 1).astype(int)
     stops = np.clip(np.round((until_s[is_shown] - from_s) * scale), firsts + 1, _STEPS).astype(int)

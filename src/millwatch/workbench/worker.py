@@ -1,4 +1,4 @@
-"""One job, in a process of its own. It is named on standard input, and tells of its progress on standard output."""
+"""The process that runs one job. It reads the job from standard input, and reports on standard output."""
 
 import gc
 import importlib
@@ -31,13 +31,13 @@ class _Messages(logging.Handler):
 
 
 def _end_with_the_workbench(stdin: IO[bytes]) -> None:
-    """Its end closes our standard input, even if it was killed."""
+    """Exit when standard input closes, which happens when the workbench ends or is killed."""
     stdin.read(1)
     os._exit(1)
 
 
 def main() -> None:
-    """Runs in the workbench's folder, at a low priority, so that a monitor has the processor first."""
+    """Run the job in the workbench's folder, at a low priority, so that it cannot slow a monitor."""
     with suppress(psutil.Error):
         psutil.Process().nice(getattr(psutil, "BELOW_NORMAL_PRIORITY_CLASS", 10))
     stdin = take_stdin()

@@ -15,4 +15,4 @@ def test_the_page_plots_the_charge_and_takes_it_away_when_the_mill_stands(rig, t
     page.set_viewport_size({side: PHONE[side] for side in ("width", "height")})
     assert fits_its_width(page)
     live.feed(stopped_beside_a_twin(40))
-    expect(panel).to_contain_text("No turn is seen")
+    expect(panel).to_contain_text("No rotation is detected")

@@ -7,14 +7,16 @@ from millwatch.errors import MillwatchError
 from millwatch.monitor.config.settings import Priority
 
 STATES = ("normal", "unacknowledged", "acknowledged", "returned", "shelved")
-"""In the order of their codes. `returned` is back to normal but not yet acknowledged."""
+"""The states, in the order of their codes. `returned` means back to normal, but not yet acknowledged."""
 LONGEST_SHELF_S = 24 * 3600
 
 
 @dataclass(frozen=True)
 class AlarmRule:
+    """How one alarm behaves: its priority, its advice to the operator, its delays, and whether it latches."""
+
     kind: Literal["event", "state", "own"]
-    """What drives it: the model's events of a label, the load state, or the monitor's own judgement."""
+    """What raises it: the events of a label, the load state, or a check of the monitor's own, such as `stale`."""
     priority: Priority
     advice: str
     on_delay_s: float = 0
@@ -24,10 +26,10 @@ class AlarmRule:
 
 @dataclass(frozen=True)
 class AlarmState:
-    """What must outlive the process. Times are seconds since 1970."""
+    """The part of an alarm that survives a restart. Times are in seconds since 1970."""
 
     active: bool = False
-    """The condition holds, after its delays."""
+    """Whether the alarm's condition holds, once its delays have passed."""
     unacknowledged: bool = False
     shelved_until: float | None = None
     trips: int = 0
@@ -38,7 +40,7 @@ class AlarmState:
     shelf_note: str | None = None
 
     def with_clock_moved(self, step_s: float) -> "AlarmState":
-        """The same shelf, with as long to run, after the computer's clock was set ahead by `step_s`."""
+        """Return the state after the computer's clock was set ahead by `step_s`, with as much shelving time left."""
         if self.shelved_until is None:
             return self
         shelved_at = self.shelved_at and self.shelved_at + step_s
@@ -47,6 +49,8 @@ class AlarmState:
 
 @dataclass(frozen=True)
 class Alarm:
+    """An alarm's rule and its present state. Each change returns a new `Alarm`."""
+
     rule: AlarmRule
     held: AlarmState = AlarmState()
 
@@ -61,11 +65,11 @@ class Alarm:
 
     @property
     def in_alarm(self) -> bool:
-        """The bit that a PLC acts on."""
+        """Whether the alarm is on. This is the bit that a PLC acts on."""
         return self.state in ("unacknowledged", "acknowledged")
 
     def raised(self, now: float, message: str) -> "Alarm":
-        # On the shelf only a latching alarm remembers a trip, so that iron is never passed over in silence.
+        # While it is shelved, only a latching alarm remembers a trip, so that iron never goes unnoticed.
         unacknowledged = self.held.shelved_until is None or self.rule.latch or self.held.unacknowledged
         trips = self.held.trips + 1
         return self._with(
@@ -82,7 +86,9 @@ class Alarm:
         self, now: float, duration_s: float, operator: str | None = None, note: str | None = None
     ) -> "Alarm":
         if not 0 < duration_s <= LONGEST_SHELF_S:
-            raise MillwatchError(f"An alarm can be shelved for up to 24 hours, not {duration_s:g} s.")
+            raise MillwatchError(
+                f"An alarm can be shelved for up to 24 hours, not {duration_s:g} s. Choose a shorter time."
+            )
         unacknowledged = self.held.unacknowledged and self.rule.latch
         return self._with(
             shelved_until=now + duration_s,
@@ -108,13 +114,17 @@ class Alarm:
 
 
 class Delay:
-    """Says when a condition has differed from its alarm for long enough."""
+    """The timer for one alarm's on delay and off delay."""
 
     def __init__(self) -> None:
         self._waited_s = 0.0
 
     def is_over(self, alarm: Alarm, condition: bool | None, elapsed_s: float) -> bool:
-        """A condition of None is not known. It slowly winds the clock back, so that stray answers never add up."""
+        """Count `elapsed_s`, and say whether the condition has differed from the alarm for its whole delay.
+
+        None means that the condition is unknown. The timer then runs slowly backwards, so that a few isolated windows
+        cannot add up to an alarm.
+        """
         if condition is None:
             self._waited_s = max(self._waited_s - elapsed_s / 4, 0.0)
             return False

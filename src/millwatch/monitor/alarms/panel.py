@@ -8,10 +8,12 @@ from millwatch.monitor.alarms.alarm import LONGEST_SHELF_S, Alarm, AlarmRule, Al
 from millwatch.monitor.records import AlarmChange, AlarmRecord, Record, Serial
 
 _CLOCK_STEP_S = 5.0
-"""A smaller move of the clock leaves a shelf's times as they are shown."""
+"""If the clock is set by less than this, a shelved alarm's displayed times stay as they are."""
 
 
 class Panel:
+    """Applies the conditions and the operators' actions to one machine's alarms, and passes each change to `emit`."""
+
     def __init__(
         self,
         machine: str,
@@ -22,12 +24,12 @@ class Panel:
     ) -> None:
         self._machine, self._serial, self._emit = machine, serial, emit
         self.alarms = {name: Alarm(rule, restored.get(name, AlarmState())) for name, rule in rules.items()}
-        """Replaced at each change, so a status can share it."""
+        """The dictionary is replaced at each change, so a `Status` can hold it without a copy."""
         self._delays = {name: Delay() for name in rules}
         self._causes: dict[str, tuple[frozenset[str] | None, frozenset[str], float]] = {}
-        """Those that the message names, the latest ones, and how long these have lasted."""
+        """By alarm: the causes that its message names, the latest causes, and how many seconds those have lasted."""
         self._shelf_ends: dict[str, float] = {}
-        """On the monotonic clock, so that setting the computer's clock neither lengthens nor ends a shelf."""
+        """When each shelving ends. It is on the monotonic clock, so setting the computer's clock does not affect it."""
         for name, alarm in self.alarms.items():
             if (until := alarm.held.shelved_until) is not None:
                 longest_s = until - alarm.held.shelved_at if alarm.held.shelved_at else LONGEST_SHELF_S
@@ -43,7 +45,7 @@ class Panel:
         message: Callable[[], str] = str,
         signal_s: float | None = None,
     ) -> bool:
-        """Take the condition as it has been for `elapsed_s`, and say whether that raised the alarm."""
+        """Apply a condition that has held for another `elapsed_s`, and say whether that raised the alarm."""
         alarm = self.alarms[name]
         if not self._delays[name].is_over(alarm, condition, elapsed_s):
             return False
@@ -56,10 +58,10 @@ class Panel:
     def follow(
         self, name: str, causes: frozenset[str], elapsed_s: float, message: Callable[[], str], signal_s: float
     ) -> bool:
-        """Keep an active alarm true to its `causes`, such as the failed sensors. Says whether it was raised again.
+        """Keep an active alarm up to date with its `causes`, such as the failed sensors. Say if it was raised again.
 
-        Once other causes have lasted for the on-delay, a new one raises it again, since nobody has acknowledged
-        that. The end of one only changes the message.
+        A change of causes counts once it has lasted for the on delay. A new cause then raises the alarm again, since
+        nobody has acknowledged that one. If a cause has only gone, just the message changes.
         """
         alarm, (told, pending, waited_s) = self.alarms[name], self._causes.get(name, (None, causes, 0.0))
         if not alarm.held.active or not causes:
@@ -79,11 +81,11 @@ class Panel:
         return True
 
     def clear(self, name: str) -> None:
-        """End the condition without its delay."""
+        """Clear the alarm's condition at once, without its off delay."""
         self._change(name, "cleared", self.alarms[name].cleared())
 
     def carry_on(self, name: str) -> None:
-        """The condition that a break ended holds after all. That is no new trip."""
+        """Restore a condition that a gap in the signal had cleared. This does not count as a new trip."""
         if not (alarm := self.alarms[name]).held.active:
             self._change(name, "restored", replace(alarm, held=replace(alarm.held, active=True)))
 
@@ -109,7 +111,12 @@ class Panel:
                 self.unshelve(name, note="The time ran out.")
             elif abs(step_s) > _CLOCK_STEP_S:
                 moved = Alarm(alarm.rule, alarm.held.with_clock_moved(step_s))
-                self._change(name, "shelved", moved, note="The clock was set. The shelf keeps its length.")
+                self._change(
+                    name,
+                    "shelved",
+                    moved,
+                    note="The computer's clock was set. The alarm stays shelved for as long as before.",
+                )
 
     def _change(
         self,

@@ -1,4 +1,4 @@
-"""Alarms for the events in old files, which must not disturb the conditions of the present."""
+"""Alarms for events in old files, which must not change the alarms' present conditions."""
 
 import math
 
@@ -7,7 +7,7 @@ from millwatch.monitor.records import AlarmRecord, Record, Serial
 
 
 def relay_to(panel: Panel, machine: str) -> Panel:
-    """A second panel. An alarm raised on it trips the same one on `panel`, and leaves that condition as it is."""
+    """Return a second panel for old files. Its alarms trip those of `panel`, whose conditions stay as they are."""
 
     def trip(record: Record) -> None:
         if isinstance(record, AlarmRecord) and (change := record.change).change == "raised":

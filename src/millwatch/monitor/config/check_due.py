@@ -10,9 +10,9 @@ _DAY_S = 86_400
 
 
 def check_due(settings: MachineSettings, model: Model) -> float:
-    """In seconds since 1970: so many days after its latest recalibration, or else after its file was written.
+    """Return when the next check is due, in seconds since 1970, or infinity if the model cannot be recalibrated.
 
-    It is infinite for a model that cannot be recalibrated.
+    That is `check_every_days` after the latest recalibration or, without one, after the model file was written.
     """
     if model.upkeep and settings.check_every_days:
         with suppress(OSError):

@@ -1,4 +1,4 @@
-"""Reading a plant file, with mistakes told in plain words."""
+"""Reading a plant file, and explaining its mistakes in plain words."""
 
 import difflib
 import os
@@ -15,7 +15,7 @@ from millwatch.recordings.characters import open_text
 
 MAX_BYTES = 2 << 20
 MAX_LINE = 2000
-"""The parser takes time with the square of a key's length, and fails on a number of thousands of digits."""
+"""The TOML parser's time grows with the square of a key's length, and it fails on thousands of digits."""
 _TABLES: dict[Any, Any] = {
     "machine": settings.MachineSettings,
     "journal": settings.JournalSettings,
@@ -28,15 +28,19 @@ _SECRETS = {"token", "password", "url"}
 
 
 def read_plant(path: str | os.PathLike[str], **overrides: Any) -> Plant:
-    """The checked settings in a TOML file, whose paths start from its folder.
+    """Read and check a plant file, and return its settings. Relative paths start from the file's folder.
 
-    `overrides` take the place of the file's top-level values, and of single values in its tables.
+    `overrides` replace the file's top-level values, or single values in its tables, as in `http={"port": 8081}`. A
+    mistake raises a `MillwatchError` that names the machine and the setting. See also `check_plant`.
     """
     path = Path(path)
     with about(path):
         try:
             if path.stat().st_size > MAX_BYTES:
-                raise MillwatchError(f"a plant file has {MAX_BYTES >> 20} MB at most.")
+                raise MillwatchError(
+                    f"it is larger than the {MAX_BYTES >> 20} MB that a plant file may have. Check that it is "
+                    "the right file."
+                )
             with open_text(path) as file:
                 text = file.read()
             for number, line in enumerate(text.split("\n"), 1):
@@ -44,11 +48,13 @@ def read_plant(path: str | os.PathLike[str], **overrides: Any) -> Plant:
                     raise MillwatchError(f"line {number} has over {MAX_LINE} characters. Split it.")
             values = tomllib.loads(text)
         except OSError as error:
-            raise MillwatchError(f"cannot be read ({error.strerror}).") from None
+            raise MillwatchError(
+                f"it cannot be read ({error.strerror}). Check the file's name and its permissions."
+            ) from None
         except (tomllib.TOMLDecodeError, RecursionError) as error:
             raise MillwatchError(
-                f"it is no valid TOML: {error}. It needs plain spaces, straight quotes, "
-                "single ones around a Windows path, and a decimal point in numbers."
+                f"it is not valid TOML: {error}. Use plain spaces, straight quotes, single quotes around a "
+                "Windows path, and a decimal point in numbers."
             ) from None
         for key, value in overrides.items():
             is_table = isinstance(value, dict) and isinstance(values.get(key), dict)
@@ -57,7 +63,12 @@ def read_plant(path: str | os.PathLike[str], **overrides: Any) -> Plant:
 
 
 def check_plant(values: dict[str, Any], folder: Path = Path()) -> Plant:
-    """The checked settings in `values`, which are laid out like a plant file."""
+    """Check settings that are laid out like a plant file, and return them. Relative paths start from `folder`.
+
+    >>> plant = check_plant({"machine": [{"name": "Mill 1", "model": "mill.mw", "source": "incoming"}]})
+    >>> plant.machine[0].smoothing_s
+    5
+    """
     try:
         return Plant.model_validate(values, context={"folder": folder})
     except ValidationError as error:
@@ -65,7 +76,7 @@ def check_plant(values: dict[str, Any], folder: Path = Path()) -> Plant:
 
 
 def check_http(values: dict[str, Any]) -> settings.HttpSettings:
-    """The table `[http]` alone, for a page that no monitor stands behind."""
+    """Check the table `[http]` alone, for a page that is served without a monitor."""
     try:
         return settings.HttpSettings.model_validate(values, context={"folder": Path()})
     except ValidationError as error:
@@ -75,7 +86,7 @@ def check_http(values: dict[str, Any]) -> settings.HttpSettings:
 
 
 def _describe(invalid: InvalidValue, values: dict[str, Any]) -> str:
-    """What is wrong, in terms of the plant file's machines and tables."""
+    """Say what is wrong, in terms of the plant file's machines and tables."""
     place = list(invalid.place)
     if place == ["machine"]:
         return f"it needs 1 to {settings.MAX_MACHINES} machines, each under a line [[machine]]."

@@ -1,4 +1,4 @@
-"""What a plant file may say. Settings that would expose the plant are refused before anything listens."""
+"""The settings of a plant file. Any that would expose the plant are refused before a server starts to listen."""
 
 import ipaddress
 import os
@@ -59,7 +59,7 @@ def _host(host: str) -> str:
 
 def _speed(speed: float) -> float:
     if 0 < speed < 0.001:
-        raise ValueError(f"must be 0, for flat out, or at least 0.001, not {speed:g}")
+        raise ValueError(f"it must be at least 0.001, or 0 for as fast as possible, not {speed:g}")
     return speed
 
 
@@ -69,7 +69,7 @@ def _zone(name: str) -> str:
 
 
 def _name(name: str) -> str:
-    """Names become topics, node ids, addresses and file names."""
+    """Names are restricted because they become MQTT topics, OPC UA node ids, web addresses and file names."""
     if not re.fullmatch(r"\w(?:[\w -]{0,62}\w)?", name):
         raise ValueError(f"{name!r} must be up to 64 letters and digits, with - _ or spaces between them")
     return name
@@ -108,7 +108,7 @@ class _Table(BaseModel):
 
 
 class AlarmSettings(_Table):
-    """What is left out keeps the default of the alarm of that name."""
+    """The table `[machine.alarms.NAME]`. A setting that is left out keeps the default of that alarm."""
 
     enabled: bool = True
     label: str | None = None
@@ -118,11 +118,11 @@ class AlarmSettings(_Table):
     on_delay_s: Amount | None = None
     off_delay_s: Amount | None = None
     limit: Positive | None = None
-    """Of `liner_impacts` alone: the strikes a turn."""
+    """For `liner_impacts` only: the number of impacts in a turn that raises the alarm."""
 
 
 class RotationSettings(_Table):
-    """Channels go by name, or by number from 1. What is left out is the model's, if that has a tacho."""
+    """The table `[machine.rotation]`. A channel is a name or a number from 1, and by default is the model's."""
 
     shell: StrictInt | str | None = None
     tacho: StrictInt | str | None = None
@@ -131,6 +131,8 @@ class RotationSettings(_Table):
 
 
 class MachineSettings(_Table):
+    """One `[[machine]]` of a plant file. docs/monitor.md explains each setting."""
+
     name: Name
     model: Place
     source: Annotated[str, Field(min_length=1, max_length=4096), AfterValidator(_legible)]
@@ -165,13 +167,15 @@ class MachineSettings(_Table):
             return alarms
         lowered = {name.lower(): settings for name, settings in alarms.items()}
         if len(lowered) < len(alarms):
-            raise ValueError("two alarms have names that differ only in case")
+            raise ValueError("two alarms have names that differ only in case. Rename one")
         return lowered
 
     @model_validator(mode="after")
     def _check(self) -> Self:
         if self.states and not self.bounds:
-            raise ValueError("states names the ranges between bounds. Add those, such as bounds = [20, 40]")
+            raise ValueError(
+                "states names the load states between the bounds. Add those, as in bounds = [20, 40]"
+            )
         return self
 
 
@@ -184,14 +188,17 @@ class _Certified(_Server):
     certificate: Place | None = None
     private_key: Place | None = None
     names: Annotated[list[Annotated[str, AfterValidator(_host)]], BeforeValidator(_listed)] = []
-    """What clients call this computer, beyond its own names and addresses, for the self-signed certificate."""
+    """Further names by which clients reach this computer, to be put into the self-signed certificate."""
 
     @model_validator(mode="after")
     def _check_pair(self) -> Self:
         if (self.certificate is None) != (self.private_key is None):
             raise ValueError("certificate and private_key go together. Give both")
         if self.certificate and self.names:
-            raise ValueError("names are for the self-signed certificate. Leave them out beside your own")
+            raise ValueError(
+                "names is only for the self-signed certificate. Leave it out, since you give your own "
+                "certificate"
+            )
         return self
 
 
@@ -278,8 +285,8 @@ class MqttSettings(_Table):
             whole = False
         if not whole:
             raise ValueError(
-                "the address must be like mqtt://user@host:1883/prefix, or mqtts:// for TLS. "
-                "A password is best given as MILLWATCH_MQTT_PASSWORD"
+                "the address must be like mqtt://user@host:1883/prefix, or begin with mqtts:// for TLS. It "
+                "is best to give the password in the environment variable MILLWATCH_MQTT_PASSWORD"
             )
         if not re.fullmatch(r"[^$+#][^+#]{0,255}", self.prefix) or not self.prefix.isprintable():
             raise ValueError("the topics' prefix must be up to 256 characters, without + or # or a leading $")
@@ -295,7 +302,7 @@ class JournalSettings(_Table):
 
 
 class Plant(_Table):
-    """A whole plant file."""
+    """The checked settings of a whole plant file, as `read_plant` and `check_plant` return them."""
 
     name: str = "millwatch"
     state: Place | None = None

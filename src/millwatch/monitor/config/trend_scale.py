@@ -12,7 +12,7 @@ from millwatch.model.model import Model
 
 @dataclass(frozen=True)
 class TrendScale:
-    """The axis of a machine's trend, with the band in which all is well."""
+    """The axis of a machine's trend, with the band of normal values."""
 
     quantity: str
     low: float
@@ -22,7 +22,10 @@ class TrendScale:
 
 
 def trend_scale(model: Model, rule: EventRule | None, alarmed: Collection[str]) -> TrendScale:
-    """Of the level, or else of the evidence for `rule`. The states in `alarmed` lie outside the normal band."""
+    """Return the axis of the level or, for a model without levels, of the evidence for the events of `rule`.
+
+    The states in `alarmed` lie outside the normal band.
+    """
     if not model.has_levels:
         if not rule:
             return TrendScale("confidence", 0, 1)

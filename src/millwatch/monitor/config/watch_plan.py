@@ -28,11 +28,13 @@ _WORSENING = (
 
 @dataclass(frozen=True)
 class WatchPlan:
+    """A model with its machine's settings applied, and the alarms that it can raise."""
+
     model: Model = field(repr=False)
     guards: bool
-    """Unfamiliar events raise an alarm unasked. The first model decides, so no later one can take that away."""
+    """Whether unfamiliar events raise an alarm by default. The first model decides, so no later one can disarm it."""
     events: dict[str, tuple[str, ...]]
-    """By alarm, the targets whose events raise it."""
+    """By alarm, the labels (or `unfamiliar`) whose events raise it."""
     states: dict[str, tuple[str, ...]]
     """By alarm, the states that raise it."""
     armed: tuple[str, ...]
@@ -40,7 +42,7 @@ class WatchPlan:
     check_due: float = math.inf
     """When the level should next be checked, in seconds since 1970."""
     rotation: RotationSettings | None = None
-    """Set where the mill's speed and angles are measured."""
+    """The channels for the mill's speed and angles, or None if those are not measured."""
 
     @classmethod
     def of(cls, settings: MachineSettings, model: Model, guards: bool | None = None) -> Self:
@@ -74,7 +76,7 @@ class WatchPlan:
 
     @cached_property
     def rules(self) -> dict[str, EventRule]:
-        """By target, those that any alarm watches. The trend shows the evidence for the first."""
+        """The event rules that any alarm uses, by label. The trend shows the evidence for the first."""
         return {target: self.model.event_rule(target) for each in self.events.values() for target in each}
 
     @cached_property
@@ -87,14 +89,14 @@ class WatchPlan:
         return (self.scale.low, self.scale.high) if self.model.has_levels else (0, 100)
 
     def severity(self, state: str) -> tuple[bool, int]:
-        """Orders states, the worst last: by whether an alarm watches them, and then by their role."""
+        """Return a key that sorts the worst state last: first by whether it has an alarm, and then by its role."""
         is_watched = any(state in labels for labels in (self.events | self.states).values())
         return is_watched, _WORSENING.index(self.model.roles.get(state) or spelt_role(state) or Role.OTHER)
 
     @property
     def armed_text(self) -> str:
         is_unwatched = self.model.has_levels and not self.states and not self.model.states
-        hint = "; none on the load, which needs bounds, such as --bounds 20,40" if is_unwatched else ""
+        hint = ". There is none on the load, because that needs bounds such as 20,40" if is_unwatched else ""
         return f"alarms: {', '.join(self.armed) or 'none'}{hint}"
 
     def warm_up(self) -> None:
@@ -111,7 +113,7 @@ class WatchPlan:
 
 
 def _labels_for(alarm: str, model: Model) -> tuple[str, ...]:
-    """What raises an alarm that the settings give no label: a role for the standard ones, and else its own name."""
+    """Return the labels for an alarm whose settings name none: by role for a standard alarm, and else by its name."""
     if alarm in ALARM_ROLES:
         return labels_with(model, ALARM_ROLES[alarm])
     named = tuple(target for target in model.event_rules if _letters(target) == _letters(alarm))
@@ -119,7 +121,7 @@ def _labels_for(alarm: str, model: Model) -> tuple[str, ...]:
 
 
 def _letters(name: str) -> str:
-    """An alarm's name has no spaces, which a label may have."""
+    """Keep only letters and digits, since a label may have spaces where an alarm's name has none."""
     return "".join(filter(str.isalnum, name.casefold()))
 
 

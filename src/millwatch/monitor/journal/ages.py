@@ -1,7 +1,7 @@
-"""How old the journal's rows are, by how long the monitor has run since it wrote them.
+"""The age of the journal's rows, counted as the time for which the monitor has run since it wrote them.
 
-The computer's clock cannot say: set a year ahead for a moment, it makes every row look a year old. So the table
-`ages` notes, at intervals of running time, the newest id of `readings` and of `alarms`, and the clock's `time`.
+The computer's clock cannot be used: if it is set a year ahead for a moment, every row looks a year old. So the table
+`ages` notes, at intervals of running time, the newest id of `readings` and of `alarms`, and the clock's time.
 """
 
 import sqlite3
@@ -21,7 +21,7 @@ class Ages:
         self._origin = time.monotonic() - before_s
 
     def note(self, interval_s: float, longest_s: float) -> None:
-        """Note the present. One note stays for each `interval_s`, as far back as `longest_s`."""
+        """Note the newest ids and the time. One note is kept for each `interval_s`, for at least `longest_s`."""
         now_s, execute = time.monotonic() - self._origin, self._connection.execute
         values = {name: execute(query).fetchone()[0] for name, query in _NEWEST.items()}
         for name, value in (values | {"time": time.time()}).items():
@@ -31,7 +31,7 @@ class Ages:
             execute("INSERT OR REPLACE INTO ages VALUES (?, ?, ?)", (name, now_s, value))
 
     def ago(self, name: str, age_s: float) -> float:
-        """What was noted under `name` at least `age_s` of running ago, or 0."""
+        """Return the value that was noted under `name` at least `age_s` of running time ago, or 0 if there is none."""
         query = "SELECT value FROM ages WHERE name = ? AND running_s <= ? ORDER BY running_s DESC LIMIT 1"
         row = self._connection.execute(query, (name, time.monotonic() - self._origin - age_s)).fetchone()
         return (row and row[0]) or 0

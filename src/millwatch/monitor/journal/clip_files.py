@@ -1,7 +1,7 @@
-"""Each event's clip as a WAV file, which no kill leaves missing, short of what was journalled, or unregistered.
+"""Saving each event's clip as a WAV file, in such a way that killing the monitor loses none of it.
 
 The samples first go into the table `clip_parts`, in the same transactions as the event and the readings. They are
-deleted in the one that registers the finished file, so the next start can finish whatever a kill interrupts.
+deleted in the transaction that registers the finished file, so the next start can finish an interrupted clip.
 """
 
 import io
@@ -33,7 +33,7 @@ _log = logging.getLogger("millwatch")
 
 
 class ClipFiles:
-    """Writes them on a thread of its own. `execute` queues statements for the journal."""
+    """Writes the clips on a thread of its own. `execute` queues statements for the journal."""
 
     def __init__(self, folder: Path, board: Board, execute: Callable[[list[Statement]], object]) -> None:
         self._folder, self._board, self._execute = folder, board, execute
@@ -55,7 +55,10 @@ class ClipFiles:
         self._thread.join(20)
 
     def recover(self, connection: sqlite3.Connection) -> dict[str, dict[str, EventRecord]]:
-        """Write the clips that were still growing. Gives, by machine and alarm, the last clip if it was cut short."""
+        """Write the clips that were still being recorded when the monitor ended.
+
+        Returns the last clip of each machine and alarm if it was cut short, since its signal may come again.
+        """
         # Only the drafts of clips are ours to delete. The workbench writes its own into the state folder.
         for draft in self._folder.glob(f"clips/.*{PART_SUFFIX}"):
             with suppress(OSError):
@@ -76,7 +79,7 @@ class ClipFiles:
         return cut
 
     def _as_left(self, connection: sqlite3.Connection, row: Any) -> EventRecord | None:
-        """The event with all of its signal that there is: its file, and the parts that carry that on."""
+        """Return the event with all the samples that remain of it: those in its file, and any later parts."""
         chunks: list[NDArray[np.float32]] = []
         n_times, rate_hz = 0, 0.0
         with suppress(soundfile.SoundFileError):
@@ -105,7 +108,11 @@ class ClipFiles:
             _save(clip_path(self._folder, event.id), sound.getbuffer())
         except MillwatchError:
             self._give_up(event)
-            self._board.tell("clips", f"{self._folder / 'clips'}: cannot be written. Events have no sound.")
+            self._board.tell(
+                "clips",
+                f"{self._folder / 'clips'}: this folder cannot be written, so new events have no clips. Check "
+                "its permissions and the free space on the disk.",
+            )
             return
         if self._board.tell("clips", None):
             _log.info("The clips can be written again.")
@@ -116,7 +123,7 @@ class ClipFiles:
         self._execute([register, *(_finished(event.id, event.clip_state) if is_final else [])])
 
     def _give_up(self, event: EventRecord) -> None:
-        """Its parts stay while there is room, for the next start to try again."""
+        """Count the clip as dropped. Its parts stay in the journal while there is space, for a later start to retry."""
         self._board.dropped["clips"] += 1
         if event.clip_state != RECORDING:
             self._execute(_finished(event.id, CUT)[:1])
@@ -130,7 +137,7 @@ def _finished(event_id: int, state: str | None) -> list[Statement]:
 
 
 def _save(path: Path, content: memoryview, tries: int = 5) -> None:
-    """Windows replaces no file that is open, as a growing clip is while the page or a virus scanner reads it."""
+    """Save with retries, since Windows cannot replace a file while the page or a virus scanner has it open."""
     try:
         with replacing(path) as file:
             file.write(content)

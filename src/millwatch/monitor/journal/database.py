@@ -1,4 +1,4 @@
-"""The journal's file: opening it, to write or to read."""
+"""Opening the journal's file, to write or to read."""
 
 import sqlite3
 from collections.abc import Iterator
@@ -21,7 +21,7 @@ def is_damage(error: Exception) -> bool:
 
 
 def is_disk_trouble(error: Exception) -> bool:
-    """Whether the disk, and not the journal's content or its rights, is to blame."""
+    """Whether the disk is full or failing, as opposed to the journal being damaged or forbidden."""
     return getattr(error, "sqlite_errorcode", 0) & 0xFF in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR)
 
 
@@ -42,13 +42,13 @@ def open_for_writing(folder: Path) -> sqlite3.Connection:
 
 @contextmanager
 def reading(folder: Path) -> Iterator[sqlite3.Connection]:
-    """A read-only connection, which may be used while the monitor runs. Rows are indexed by name.
+    """Open a read-only connection, which may be used while the monitor runs. Columns are indexed by name.
 
-    It upgrades nothing, so an export may meet any earlier format.
+    It does not upgrade the journal, so an export must be able to read every earlier format.
     """
     path = folder / FILE
     if not path.is_file():
-        raise MillwatchError(f"{folder}: it holds no journal. Name the monitor's state folder.")
+        raise MillwatchError(f"{folder}: this folder holds no journal. Name the monitor's state folder.")
     try:
         with closing(sqlite3.connect(path, timeout=5, check_same_thread=False)) as connection:
             connection.execute("PRAGMA query_only = ON")
@@ -60,11 +60,13 @@ def reading(folder: Path) -> Iterator[sqlite3.Connection]:
 
 
 def format_of(connection: sqlite3.Connection, folder: Path) -> int:
-    """0 for a new file. Another program's file and a newer format are refused."""
+    """Return the journal's format, or 0 for a new file. Another program's file and a newer format are refused."""
     if not connection.execute("SELECT count(*) FROM sqlite_master").fetchone()[0]:
         return 0
     if connection.execute("PRAGMA application_id").fetchone()[0] != APPLICATION_ID:
-        raise MillwatchError(f"{folder / FILE}: is no millwatch journal. Choose another state folder.")
+        raise MillwatchError(
+            f"{folder / FILE}: this is not a millwatch journal. Choose another state folder."
+        )
     version = connection.execute("PRAGMA user_version").fetchone()[0]
     if version > FORMAT_VERSION:
         raise MillwatchError(

@@ -24,7 +24,7 @@ _ROWS = 2000
 
 
 def table_csv(folder: Path, table: str, machine: str | None = None, since: float = 0) -> Iterator[bytes]:
-    """One of `TABLES`, in parts. No transaction stays open between them, so a slow reader blocks nothing."""
+    """Yield one of `TABLES` as CSV, in parts. No transaction stays open, so a slow download blocks nothing."""
     with reading(folder) as connection:
         header = [column["name"] for column in connection.execute(f"PRAGMA table_info({table})")]
         yield b"\xef\xbb\xbf" + _csv([header])
@@ -38,10 +38,11 @@ def table_csv(folder: Path, table: str, machine: str | None = None, since: float
 
 
 def training_files(folder: Path, machine: str | None = None) -> Iterator[tuple[str, bytes]]:
-    """The name and content of each file: for each machine a folder of relabelled clips, with its manifest.
+    """Yield the name and content of each file for training: for each machine, its labelled clips and a manifest.
 
-    The manifest also lists the normal running before each event. Without it, a model would learn the day.
-    An event that was labelled as that normal running is a false alarm. As normal running it would stay an outlier.
+    The manifest also lists the normal running before each event. Without that, a model would learn to recognise the
+    day. An event that was given the label of that normal running is listed as a false alarm, because training would
+    leave it out of normal running as an outlier.
     """
     query = f"SELECT * FROM events WHERE {RELABELLED} AND clip_bytes AND machine = coalesce(?, machine)"
     with reading(folder) as connection:
@@ -56,12 +57,12 @@ def training_files(folder: Path, machine: str | None = None) -> Iterator[tuple[s
         path, day = clip_path(folder, event["id"]), str(stamp(event["time"]))[:10]
         if path.is_file():
             yield f"{_as_folder(event['machine'])}/{path.name}", path.read_bytes()
-            label, *stretch = (event[f"new_{name}"] for name in ("label", "level", "start_s", "end_s"))
+            label, *segment = (event[f"new_{name}"] for name in ("label", "level", "start_s", "end_s"))
             label = FALSE_ALARM if (event["machine"], event["alarm"], label) in false_alarms else label
             rows, group = manifests[event["machine"]], f"{event['machine']} {day}"
-            rows.append((path.name, label, *stretch, group))
+            rows.append((path.name, label, *segment, group))
             if calm := running.get(event["id"]):
-                # Where the operator has the event start sooner, the guard interval moves with it.
+                # If the operator moved the event's start earlier, the margin before it moves too.
                 guard_s = event["start_s"] - calm["end_s"]
                 end_s = min(calm["end_s"], round(event["new_start_s"] - guard_s, 6))
                 if end_s - calm["start_s"] >= guard_s:
@@ -72,12 +73,19 @@ def training_files(folder: Path, machine: str | None = None) -> Iterator[tuple[s
 
 
 def export(state: str | os.PathLike[str], out: str | os.PathLike[str]) -> list[Path]:
-    """Write the journal in the folder `state` to the folder `out`. Returns the tables and the manifests."""
+    """Export the journal in the folder `state` into the folder `out`, and return the paths of the CSV files.
+
+    `out` gets the tables `readings`, `alarms` and `events`, and for each machine a folder of labelled clips with a
+    manifest that `millwatch.train` takes. It must be new, empty, or an earlier export. A monitor may be running
+    meanwhile.
+    """
     state, out = Path(state), Path(out)
     training = training_files(state)
     with reading(state):
         if out.is_dir() and any(out.iterdir()) and not (out / EXPORT_MARK).exists():
-            raise MillwatchError(f"{out}: already holds other files. Export to a new or empty folder.")
+            raise MillwatchError(
+                f"{out}: this folder already holds other files. Export to a new or empty folder."
+            )
     parts: list[tuple[str, Iterable[bytes]]] = [
         (EXPORT_MARK, [b"A later export may overwrite this folder.\n"])
     ]
@@ -93,7 +101,7 @@ def export(state: str | os.PathLike[str], out: str | os.PathLike[str]) -> list[P
 
 
 def _remove_outdated(state: Path, out: Path, written: set[Path]) -> None:
-    """An earlier export's clips and manifests whose labels have since been removed, which `train` would learn."""
+    """Delete an earlier export's clips whose labels have since been removed, so that `train` does not learn them."""
     with reading(state) as connection:
         machines = connection.execute(
             "SELECT machine FROM events UNION SELECT machine FROM alarm_states"
@@ -107,12 +115,13 @@ def _remove_outdated(state: Path, out: Path, written: set[Path]) -> None:
                 folder.rmdir()
         except OSError as error:
             raise MillwatchError(
-                f"{error.filename}: is out of date, and cannot be removed ({error.strerror}). Export to a new folder."
+                f"{error.filename}: this file is out of date, and cannot be removed ({error.strerror}). "
+                "Export to a new folder."
             ) from None
 
 
 def _as_folder(machine: str) -> str:
-    """Windows keeps some names for devices.
+    """Return a folder name for a machine. Windows reserves some names for devices.
 
     >>> _as_folder("Aux"), _as_folder("Aux 2")
     ('Aux_', 'Aux 2')

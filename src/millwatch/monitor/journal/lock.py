@@ -9,7 +9,7 @@ from millwatch.monitor.journal.database import is_damage, is_disk_trouble
 
 
 def claim(folder: Path) -> sqlite3.Connection | None:
-    """Hold the folder until the result is closed. The system lifts the lock however this process ends."""
+    """Lock the folder until the result is closed or the process ends. Return None if the disk is full or failing."""
     path = folder / "lock"
     try:
         folder.mkdir(parents=True, exist_ok=True)
@@ -18,7 +18,8 @@ def claim(folder: Path) -> sqlite3.Connection | None:
         except sqlite3.Error as error:
             if not is_damage(error):
                 raise
-        # SQLite reads the file only once it has the lock, so nobody holds this one. Its content means nothing.
+        # SQLite reads the file only after it has the lock, so no other monitor holds this one. The content does not
+        # matter.
         os.truncate(path, 0)
         return _locked(path)
     except (OSError, sqlite3.Error) as error:
@@ -29,7 +30,10 @@ def claim(folder: Path) -> sqlite3.Connection | None:
                 f"{folder}: another monitor is using it ({error}). Stop it, or choose another --state."
             ) from None
         cause = getattr(error, "strerror", error)
-        raise MillwatchError(f"{folder}: cannot be written ({cause}). Choose another --state.") from None
+        raise MillwatchError(
+            f"{folder}: this folder cannot be written ({cause}). Check its permissions, or choose another "
+            "--state."
+        ) from None
 
 
 def _locked(path: Path) -> sqlite3.Connection:

@@ -1,4 +1,4 @@
-"""What a monitor must know of its earlier life."""
+"""What a starting monitor reads from the journal, to go on where it left off."""
 
 import os
 import sqlite3
@@ -15,19 +15,20 @@ MAX_UNDELIVERED = 100_000
 
 @dataclass
 class Past:
+    """The alarms' states, the files already read, the states' numbers and the unfinished clips, each by machine."""
+
     alarms: dict[str, dict[str, AlarmState]] = field(default_factory=dict)
     files: dict[str, dict[str, FileMark]] = field(default_factory=dict)
     states: dict[str, tuple[str, ...]] = field(default_factory=dict)
     cut_clips: dict[str, dict[str, EventRecord]] = field(default_factory=dict)
-    """All four by machine."""
     undelivered: list[AlarmChange] = field(default_factory=list)
-    """The changes that the MQTT broker has not confirmed."""
+    """The alarm changes that the MQTT broker has not confirmed."""
     last_id: int = 0
 
     @classmethod
     def read(cls, connection: sqlite3.Connection) -> Self:
         past = cls()
-        # A damaged letter in an old message must not stop the start.
+        # A damaged character in an old message must not keep the monitor from starting.
         connection.text_factory = lambda text: text.decode(errors="replace")
         has_ages = connection.execute("PRAGMA table_info(ages)").fetchall()
         noted = "SELECT name, value, max(running_s) FROM ages GROUP BY name"

@@ -1,4 +1,4 @@
-"""Looking for damage on the pages that writing never touches, before the page or an export stumbles on it."""
+"""Checking the whole journal for damage, including the database pages that writing never touches."""
 
 import sqlite3
 import threading
@@ -11,7 +11,7 @@ _INTERVAL_S = 24 * 3600
 
 
 class Patrol:
-    """Reads the whole journal at once and then daily, on a thread of its own."""
+    """Checks the journal at once and then daily, on a thread of its own. `found` describes any damage."""
 
     def __init__(self, folder: Path) -> None:
         self.found: str | None = None

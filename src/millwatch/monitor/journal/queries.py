@@ -1,4 +1,4 @@
-"""What the page asks of the journal."""
+"""Reading alarms, events and models from the journal."""
 
 import json
 import sqlite3
@@ -31,7 +31,7 @@ _CONDITIONS_IN = {
 
 @dataclass(frozen=True)
 class Selection:
-    """Which alarm changes or events are meant. None leaves a choice open."""
+    """A filter for alarm changes or events. A field that is None matches everything."""
 
     machine: str | None = None
     alarm: str | None = None
@@ -45,7 +45,7 @@ class Selection:
 def alarm_history(
     folder: Path, chosen: Selection | None = None, before: int = LARGEST_ID, limit: int = 100
 ) -> list[dict[str, Any]]:
-    """The newest first, from the id under `before`."""
+    """Return up to `limit` alarm changes with ids below `before`, the newest first."""
     return [AlarmChange(*row).to_json() for row in _page(folder, "alarms", chosen, before, limit)]
 
 
@@ -60,7 +60,7 @@ def event(folder: Path, event_id: int) -> dict[str, Any] | None:
 
 
 def counts(folder: Path, table: str, chosen: Selection, before: int) -> dict[str, Any]:
-    """How many rows are chosen, how many of them are no older than `before`, and what there is to choose from."""
+    """Count the rows that match, those of them with an id from `before` on, and all rows by machine and alarm."""
     tally = "SELECT count(*), count(*) FILTER (WHERE id >= :before)"
     ((total, newer),) = _select(folder, table, chosen, f"{tally} FROM {table} WHERE {{}}", before=before)
     labelled = f"count(*) FILTER (WHERE {RELABELLED})" if table == "events" else "0"
@@ -69,7 +69,7 @@ def counts(folder: Path, table: str, chosen: Selection, before: int) -> dict[str
 
 
 def models(folder: Path) -> dict[str, dict[str, Any]]:
-    """By machine, the facts of its latest model, `since` when it is in use, and whether it `replaced` another."""
+    """Return the facts of each machine's latest model, `since` when it is in use, and if it `replaced` another."""
     query = "SELECT machine, since, facts, count(*) > 1, max(id) FROM models GROUP BY machine"
     with reading(folder) as connection:
         return {
@@ -80,7 +80,7 @@ def models(folder: Path) -> dict[str, dict[str, Any]]:
 
 @dataclass(frozen=True)
 class KnownMachine:
-    """What a journal tells of a machine without its model."""
+    """What the journal alone says about a machine, without its model."""
 
     first: float | None
     """The times of its oldest and its newest reading."""
@@ -110,7 +110,7 @@ def machines(folder: Path) -> dict[str, KnownMachine]:
 
 
 def event_of_alarm(folder: Path, change_id: int) -> dict[str, Any] | None:
-    """The event that an alarm change raised. It has the next id, with the same place in the signal."""
+    """Return the event of an alarm change. It is the next event by id, and has the same place in the signal."""
     query = (
         "SELECT events.* FROM alarms JOIN events USING (machine, alarm) WHERE alarms.id = ? AND change = 'raised' "
         "AND events.id = (SELECT min(id) FROM events WHERE id > alarms.id) "
@@ -128,7 +128,7 @@ def has_event(folder: Path, machine: str, file: str, within_s: float) -> bool:
 
 
 def labels_for(folder: Path, machine: str, known: tuple[str, ...]) -> list[str]:
-    """The `known` labels, and then those that operators have given the machine's events, the commonest first."""
+    """Return the `known` labels, and then those that operators have given to the machine's events, commonest first."""
     query = "SELECT new_label FROM events WHERE machine = ? AND new_label NOT NULL GROUP BY 1 ORDER BY count(*) DESC"
     with reading(folder) as connection:
         used = [label for (label,) in connection.execute(query, (machine,))]

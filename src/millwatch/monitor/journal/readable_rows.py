@@ -1,4 +1,4 @@
-"""Copying the rows of a table past its damaged pages, from the database attached as `damaged`."""
+"""Copying a table's readable rows, around its damaged pages, from the database that is attached as `damaged`."""
 
 import sqlite3
 from contextlib import suppress
@@ -21,11 +21,11 @@ def copy_rows(connection: sqlite3.Connection, table: str) -> None:
 
 
 class _Gone(Exception):
-    """The damaged file knows no such table."""
+    """The damaged file has no such table."""
 
 
 def _tried(connection: sqlite3.Connection, sql: str, *values: Any) -> list[Any] | None:
-    """The rows, or None if the statement met damage."""
+    """Run a statement and return its rows, or None if it met a damaged page."""
     try:
         return connection.execute(sql, values).fetchall()
     except sqlite3.Error as error:
@@ -37,7 +37,7 @@ def _tried(connection: sqlite3.Connection, sql: str, *values: Any) -> list[Any] 
 
 
 def _copy_by_id(connection: sqlite3.Connection, table: str) -> None:
-    """In batches, which shrink as they near a damaged page."""
+    """Copy in batches, which get smaller as they near a damaged page."""
     rest = f"FROM damaged.{table} NOT INDEXED WHERE rowid >= ? ORDER BY rowid LIMIT ?"
     first, size = 0, _ROWS
     while first is not None:
@@ -58,7 +58,7 @@ def _copy_by_id(connection: sqlite3.Connection, table: str) -> None:
 
 
 def _next_readable(connection: sqlite3.Connection, query: str, bad: int) -> int | None:
-    """An id past the damage, as near to it as can be. Ids may lie far apart, so it leaps and then bisects."""
+    """Return the first readable id after the damage. Ids may lie far apart, so it takes growing steps, then bisects."""
     leap = 1
     while _tried(connection, query, good := bad + leap, 1) is None:
         bad, leap = good, leap + leap // 4 + 1
@@ -71,26 +71,26 @@ def _next_readable(connection: sqlite3.Connection, query: str, bad: int) -> int 
 
 
 def _copy_by_key(connection: sqlite3.Connection, table: str) -> None:
-    """Each machine's stretch of the table is read from both ends, as far as the damage."""
+    """Copy a table without row ids. Each machine's range of keys is read from both ends, as far as the damage."""
     insert = f"INSERT OR IGNORE INTO main.{table}"
     if _tried(connection, f"{insert} SELECT * FROM damaged.{table} WHERE 1") is not None:
         return
     columns = connection.execute(f"PRAGMA main.table_info({table})").fetchall()
     keys = [column[1] for column in sorted(columns, key=lambda column: column[5]) if column[5]]
-    stretches: list[tuple[Any, ...]] = [()]
+    prefixes: list[tuple[Any, ...]] = [()]
     with suppress(sqlite3.OperationalError):  # Format 1 may lack `trends`.
         trends = connection.execute("SELECT rowid, machine FROM main.trends").fetchall()
         if table == "summaries":
-            stretches = [(size_s, trend) for size_s in STEPS_S for trend, _ in trends]
+            prefixes = [(size_s, trend) for size_s in STEPS_S for trend, _ in trends]
         elif keys[0] == "machine":
-            stretches += {(machine,) for _, machine in trends}
-    for stretch in stretches:
-        where = " AND ".join(["1", *(f"{key} = ?" for key in keys[: len(stretch)])])
+            prefixes += {(machine,) for _, machine in trends}
+    for prefix in prefixes:
+        where = " AND ".join(["1", *(f"{key} = ?" for key in keys[: len(prefix)])])
         for direction in ("ASC", "DESC"):
             order, rows = ", ".join(f"{key} {direction}" for key in keys), list[Any]()
             with suppress(sqlite3.DatabaseError):  # `rows` keeps those that came before the error.
                 query = f"SELECT * FROM damaged.{table} WHERE {where} ORDER BY {order}"
-                rows.extend(connection.execute(query, stretch))
+                rows.extend(connection.execute(query, prefix))
             connection.execute("BEGIN")
             connection.executemany(f"{insert} VALUES ({', '.join('?' * len(columns))})", rows)
             connection.execute("COMMIT")

@@ -14,14 +14,14 @@ from millwatch.monitor.records import RECORDING
 _ROWS, _CLIPS = 1000, 20
 _HOUR_S, _DAY_S = 3600, 86_400
 _REACH_S = dict(zip(STEPS_S, (32 * _DAY_S, 400 * _DAY_S, 400 * _DAY_S), strict=True))
-"""By size of step, how long summaries are kept. The coarsest also last for `keep_days`, if that is longer."""
+"""How long summaries are kept, by the length of their step. The coarsest last for `keep_days` if that is longer."""
 _GIVEN_UP = (
     (RAW, _HOUR_S),
     (STEPS_S[0], 8 * _DAY_S),
     (STEPS_S[1], 32 * _DAY_S),
     *((size_s, -math.inf) for size_s in (RAW, *STEPS_S)),
 )
-"""What goes first when the file is too large: a size of step, and the age beyond which its rows may go."""
+"""The order of deletion when the file is too large, as pairs of a step's length and the age that rows must have."""
 
 
 class Retention:
@@ -31,20 +31,23 @@ class Retention:
         self._reach_s = _REACH_S | {STEPS_S[-1]: max(_REACH_S[STEPS_S[-1]], self._keep_s)}
 
     def prune(self) -> bool:
-        """Delete some of what is too old or too much, but no relabelled event. Says if more may be left."""
+        """Delete a batch of rows that are too old or exceed the size limit. Say whether more may be left.
+
+        An event that has been labelled is never deleted.
+        """
         ages, keep_s = self._ages, self._keep_s
         with self._connection:
             ages.note(min(_HOUR_S, keep_s / 10), max(self._reach_s.values()))
             deleted = self._drop_readings(ages.ago("readings", keep_s), math.inf)
             for size_s, reach_s in self._reach_s.items():
-                # The clock must agree, both now and when that age was noted.
+                # A summary must be too old both by the running time and by the clock.
                 deleted += self._drop_summaries(size_s, min(ages.ago("time", reach_s), time.time() - reach_s))
             last_id = ages.ago("alarms", keep_s)
             oldest = f"SELECT id FROM alarms WHERE id <= ? ORDER BY id LIMIT {_ROWS}"
             deleted += self._changed(f"DELETE FROM alarms WHERE id IN ({oldest})", last_id)
-            return bool(deleted + self._drop_events(last_id) + self._make_room())
+            return bool(deleted + self._drop_events(last_id) + self._free_space())
 
-    def _make_room(self) -> int:
+    def _free_space(self) -> int:
         pages = self._one("PRAGMA page_count") - self._one("PRAGMA freelist_count")
         growing = (
             "SELECT total(length(samples)) FROM clip_parts JOIN events ON event = id WHERE clip_state = ?"
@@ -65,13 +68,13 @@ class Retention:
         return 0
 
     def _drop_readings(self, last_id: float, before: float) -> int:
-        """The last summarised reading always stays. In an empty table the ids would start again."""
+        """Delete old readings, but keep the last summarised one, since an empty table would start its ids again."""
         oldest = f"SELECT id, time FROM readings WHERE id <= ? ORDER BY id LIMIT {_ROWS}"
         last_id, newest = self._connection.execute(
             f"SELECT max(id), max(time) FILTER (WHERE time < ?) FROM ({oldest})",
             (time.time(), min(last_id, self._one("SELECT up_to_id - 1 FROM summarised"))),
         ).fetchone()
-        # Readings that a wrong clock put in the future have no time to wait for.
+        # Readings that a wrong clock dated in the future count as old enough.
         if last_id is None or (newest or -math.inf) >= before:
             return 0
         self._move_horizon(RAW, newest or 0)
@@ -93,7 +96,10 @@ class Retention:
         self._changed(f"INSERT INTO horizons VALUES (?, ?) {later}", size_s, to)
 
     def _drop_events(self, last_id: float) -> int:
-        """Those up to `last_id` go altogether. Later ones lose their clips while there are too many."""
+        """Delete the events up to `last_id`.
+
+        Later ones lose only their clips, for as long as the clips exceed their limit.
+        """
         unlabelled = f"FROM events WHERE NOT {RELABELLED}"
         excess = self._one(f"SELECT sum(clip_bytes) {unlabelled}") - self._limits.clips_mb * 1e6
         query = f"SELECT id, clip_bytes {unlabelled} AND (id <= ? OR clip_bytes) ORDER BY id LIMIT {_CLIPS}"
@@ -104,7 +110,7 @@ class Retention:
             excess -= size or 0
             try:
                 clip_path(self._folder, event_id).unlink(missing_ok=True)
-            except OSError:  # Windows deletes no file that is open, as in a player. A later round will.
+            except OSError:  # Windows cannot delete a file that a player has open. A later round will.
                 continue
             forget = "DELETE FROM events" if event_id <= last_id else "UPDATE events SET clip_bytes = NULL"
             deleted += self._changed(f"{forget} WHERE id = ?", event_id)

@@ -1,7 +1,7 @@
-"""Replacing a damaged journal by a sound one with every row that can still be read. The damaged file is kept.
+"""Replacing a damaged journal with a new one that has every readable row. The damaged file is kept.
 
-The new file is built as `journal.saving`, and is renamed `journal.saved` once it is whole. From then on only
-renames are left, which the next start finishes if a kill comes between them.
+The new file is built as `journal.saving`, and is renamed `journal.saved` once it is complete. From then on only
+renames are left, which the next start finishes if the monitor is killed between them.
 """
 
 import json
@@ -46,7 +46,7 @@ def keep_layout(connection: sqlite3.Connection, folder: Path) -> None:
 
 
 def is_emptied(folder: Path) -> bool:
-    """SQLite would take a file that has lost all its bytes for a new one."""
+    """Whether the journal has been cut to zero bytes. SQLite would take it for a new file."""
     return (folder / _LAYOUT).exists() and (folder / FILE).is_file() and not (folder / FILE).stat().st_size
 
 
@@ -70,7 +70,10 @@ def finish_swap(folder: Path) -> None:
 
 
 class Salvage:
-    """No connection of this process may have the damaged file open: copying it would lift that one's locks."""
+    """The rescue of one damaged journal.
+
+    This process must have no connection to the file, because copying the file would release that connection's locks.
+    """
 
     def __init__(self, folder: Path) -> None:
         self._folder, self._source = folder, folder / FILE
@@ -84,7 +87,7 @@ class Salvage:
             self._mend_first_page()
 
     def past(self) -> Past:
-        """What a restart needs. It comes at once, while saving the readings may take minutes."""
+        """Return what a restart needs. This is quick, while saving the readings may take minutes."""
         with closing(self._build(":memory:", without=_BULKY)) as connection:
             return Past.read(connection)
 
@@ -117,7 +120,8 @@ class Salvage:
                 copy_rows(connection, table)
             connection.executescript("DETACH damaged; PRAGMA writable_schema = OFF")
             schema.upgrade(connection, version)
-            connection.execute(_LAST_CHANGES)  # A latch whose own page is lost is still in the history.
+            # If a latched alarm's state is lost, its history still shows it.
+            connection.execute(_LAST_CHANGES)
             if not without:
                 reuse_ids(connection)
         except BaseException:
@@ -129,7 +133,8 @@ class Salvage:
         with suppress(OSError, ValueError):
             version, rows = json.loads((self._folder / _LAYOUT).read_bytes())
             return version, rows
-        # Only format 1 kept none. Its tables were all made in an empty file, and so begin on the same pages.
+        # Only format 1 saved no layout. Its tables were all made in an empty file, so they always begin on the same
+        # pages.
         with closing(sqlite3.connect(":memory:")) as connection:
             connection.executescript(schema.FORMAT_1 + schema.FORMAT_1_OPTIONAL + "PRAGMA user_version = 1")
             return _layout_of(connection)

@@ -42,7 +42,8 @@ CREATE TRIGGER IF NOT EXISTS forget_running AFTER DELETE ON events
 BEGIN DELETE FROM running WHERE event = old.id; END;
 """
 
-# No statement here may rewrite or scan `readings`: it holds gigabytes, and nothing is guarded until the step is done.
+# No statement here may rewrite or scan `readings`. It holds gigabytes, and no machine is watched until the upgrade
+# ends.
 _FORMAT_2 = """
 ALTER TABLE readings ADD COLUMN novelty REAL;
 ALTER TABLE readings ADD COLUMN reason TEXT;

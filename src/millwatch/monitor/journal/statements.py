@@ -1,4 +1,4 @@
-"""Each record as SQL."""
+"""The SQL statements that write each type of record."""
 
 import os
 from collections.abc import Sequence
@@ -23,7 +23,7 @@ from millwatch.monitor.records import (
 )
 
 Statement = tuple[str, Any]
-"""SQL, and its values by place or by name."""
+"""A statement, and its values by position or by name."""
 
 _OF_ROW = (
     *("file", "start_s", "end_s", "status", "label", "confidence", "level", "level_low", "level_high"),
@@ -43,7 +43,7 @@ _ALARM_STATE = _insert("alarm_states", ["machine", "alarm", *(field.name for fie
 FILE_PROGRESS = _insert("files", ["machine", *(field.name for field in fields(FileMark))])
 CLIP_PART = "INSERT OR REPLACE INTO clip_parts VALUES (?, ?, ?, ?, ?)"
 _LARGEST_PART = 32_000_000
-"""In bytes. More would hold up the alarm, so the clip's file is then the only copy."""
+"""In bytes. A larger part would delay the alarm, so it is not journalled, and the clip's file is its only copy."""
 _EVENT = (
     "INSERT INTO events (id, time, machine, alarm, label, file, signal_s, start_s, end_s, peak) "
     f"VALUES (?{', ?' * 9}) ON CONFLICT (id) DO UPDATE SET end_s = excluded.end_s, peak = excluded.peak"

@@ -9,7 +9,7 @@ import sqlite3
 
 STEPS_S = (60, 600, 7200)
 RAW = 0
-"""The readings themselves, among the sizes of step."""
+"""The length of step that stands for the readings themselves."""
 _ROWS = 5000
 
 COUNTS = {
@@ -21,7 +21,7 @@ COUNTS = {
     "valued": "count(trend)",
     "total": "total(trend)",
 }
-"""The columns that add up, each with how the readings give it."""
+"""The columns that can be added up, each with the SQL that computes it from readings."""
 OF_READINGS = f"{', '.join(COUNTS.values())}, min(trend), max(trend)"
 OF_SUMMARIES = f"{', '.join(f'sum({name})' for name in COUNTS)}, min(low), max(high)"
 
@@ -48,14 +48,14 @@ ON CONFLICT (step_s, trend, step, state) DO UPDATE SET
 
 
 def progress(connection: sqlite3.Connection) -> tuple[int, int]:
-    """The ids of the last reading that is summarised, and of the last one."""
+    """Return the ids of the last summarised reading and of the last reading."""
     query = "SELECT up_to_id, (SELECT coalesce(max(id), 0) FROM readings) FROM summarised"
     done, newest = connection.execute(query).fetchone()
     return done, newest
 
 
 def reuse_ids(connection: sqlite3.Connection) -> None:
-    """The newest readings were lost to damage, or deleted by hand, and their ids will come again."""
+    """Move the bookkeeping back after the newest readings were lost or deleted, since their ids will be used again."""
     newest = connection.execute("SELECT coalesce(max(id), 0) FROM readings").fetchone()
     for statement in (
         "INSERT INTO summarised SELECT ? WHERE NOT EXISTS (SELECT * FROM summarised)",

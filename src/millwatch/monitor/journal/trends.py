@@ -13,12 +13,12 @@ from millwatch.monitor.journal.summaries import COUNTS, OF_READINGS, OF_SUMMARIE
 from millwatch.monitor.records import plain, stamp
 
 Severity = Callable[[str], Any]
-"""Orders a machine's states, the worst last."""
+"""A key that sorts a machine's states, the worst last."""
 
 # Up to this many readings that are not yet summarised are quicker to find by their ids than by their times.
 _SHORT_TAIL = 50_000
 _SHARES = ("doubtful", "unfamiliar", "degraded", "faulty")
-_SPELLS = """
+_PERIODS_OF_THIS_QUANTITY = """
 SELECT id, after_id, coalesce(until_id, 1 << 62) FROM (
     SELECT *, lead(after_id) OVER (ORDER BY id) AS until_id FROM trends WHERE machine = :machine
 ) WHERE quantity IS (SELECT quantity FROM trends WHERE machine = :machine ORDER BY id DESC LIMIT 1)
@@ -37,9 +37,10 @@ _FROM_SUMMARIES = (
 def trends(
     folder: Path, machines: Mapping[str, Severity], start: float, end: float, n_points: int
 ) -> dict[str, list[dict[str, Any]]]:
-    """By machine, the time from `start` to `end` in about `n_points` equal steps, or in the finest that are left.
+    """Return each machine's trend from `start` to `end`, in about `n_points` equal steps.
 
-    A step without readings is left out. So are the readings of a model whose trend was another quantity.
+    The steps are longer where the detail is no longer kept. A step without readings is left out, and so are the
+    readings of an earlier model whose trend showed another quantity.
     """
     with reading(folder) as connection:
         connection.execute("BEGIN")  # No reading may pass into the summaries between two queries.
@@ -59,7 +60,7 @@ def trends(
 
 
 def _size_of_summaries(connection: sqlite3.Connection, start: float, step_s: float) -> int:
-    """The coarsest size that fits in a step, or a coarser one where that no longer reaches back to `start`."""
+    """Choose the coarsest summaries that fit in a step, or coarser ones if those no longer reach back to `start`."""
     horizons = dict(connection.execute("SELECT step_s, time FROM horizons").fetchall())
     sizes = (RAW, *STEPS_S)
     fitting = max(size for size in sizes if size <= step_s)
@@ -67,10 +68,12 @@ def _size_of_summaries(connection: sqlite3.Connection, start: float, step_s: flo
 
 
 def _parts(connection: sqlite3.Connection, span: dict[str, Any]) -> Iterator[sqlite3.Row]:
-    """Rows of a step, a state, the mean time, the counts, the lowest value and the highest."""
+    """Yield rows with a step, a state, the mean time, the counts, and the lowest and highest value."""
     done, newest = summaries.progress(connection) if span["size_s"] else (0, math.inf)
     index = "NOT INDEXED" if newest - done <= _SHORT_TAIL else "INDEXED BY readings_by_machine"
-    for trend, after, until in connection.execute(_SPELLS, span).fetchall() or [(None, 0, 1 << 62)]:
+    for trend, after, until in connection.execute(_PERIODS_OF_THIS_QUANTITY, span).fetchall() or [
+        (None, 0, 1 << 62)
+    ]:
         if span["size_s"]:
             yield from connection.execute(_FROM_SUMMARIES, span | {"trend": trend})
         if max(after, done) < until:

@@ -33,7 +33,10 @@ _log = logging.getLogger("millwatch")
 
 
 class Journal:
-    """While the disk fails, readings are dropped and counted; alarms wait in memory and are written later."""
+    """Writes records to the journal in a state folder.
+
+    While the disk fails, readings are dropped and counted, and alarms wait in memory to be written later.
+    """
 
     def __init__(self, folder: Path, limits: JournalSettings, board: Board, *, uses_mqtt: bool) -> None:
         self.folder, self._limits, self._board = folder, limits, board
@@ -42,7 +45,7 @@ class Journal:
         self._waiting_bytes = 0
         self._changed = threading.Condition()
         self._asked = self._answered = 0
-        """How many urgent writes have been asked for, and tried."""
+        """How many flushed writes have been requested, and how many of those have been attempted."""
         self._is_closing = self._is_late = self._is_damaged = False
         self._connection: sqlite3.Connection | None = None
         self._retention: Retention | None = None
@@ -55,7 +58,7 @@ class Journal:
         try:
             self.past = self._recall()
         except BaseException:
-            self._let_go()
+            self._release()
             raise
         if uses_mqtt:
             self.execute([("INSERT OR IGNORE INTO deliveries VALUES ('mqtt', ?)", (self.past.last_id,))])
@@ -64,7 +67,7 @@ class Journal:
         self._clips.start()
 
     def write(self, records: Sequence[Record]) -> None:
-        """Write `records` in one transaction. With an alarm among them, wait until no power cut can undo it."""
+        """Write `records` in one transaction. If an alarm is among them, wait until they have reached the disk."""
         if not records:
             return
         is_urgent = any(isinstance(record, AlarmRecord) for record in records)
@@ -105,9 +108,9 @@ class Journal:
             self._changed.notify_all()
         self._thread.join(20)
         if not self._thread.is_alive():
-            self._let_go()
+            self._release()
 
-    def _let_go(self) -> None:
+    def _release(self) -> None:
         self._disconnect()
         if self._lock:
             self._lock.close()
@@ -137,7 +140,8 @@ class Journal:
         except (sqlite3.Error, OSError) as error:
             if not (database.is_damage(error) or database.is_disk_trouble(error)):
                 raise MillwatchError(
-                    f"{self._path}: cannot be opened ({error}). Check its rights, or choose another --state."
+                    f"{self._path}: the journal cannot be opened ({error}). Check its permissions, or choose "
+                    "another --state."
                 ) from None
             self._note_failure(error)
         else:
@@ -146,7 +150,8 @@ class Journal:
             if self._is_damaged:
                 self._salvage = salvage.Salvage(self.folder)
                 return self._salvage.past()
-            # Alone on the file, SQLite can read it without making the shared index, for which there is no room.
+            # In exclusive mode SQLite can read the file without making its shared index, for which a full disk has no
+            # space.
             with closing(sqlite3.connect(self._path)) as connection:
                 connection.execute("PRAGMA locking_mode = EXCLUSIVE")
                 if database.format_of(connection, self.folder):
@@ -170,7 +175,7 @@ class Journal:
                 self._changed.notify_all()
             if is_last and (was_damaged or not self._is_damaged):
                 return
-            self._keep_house()
+            self._maintain()
 
     def _commit(self, work: list[Statement], *, flush: bool) -> bool:
         if not self._is_damaged:
@@ -193,7 +198,7 @@ class Journal:
                 self._shed()
         return False
 
-    def _keep_house(self) -> None:
+    def _maintain(self) -> None:
         if self._patrol and self._patrol.found:
             self._note_damage(self._patrol.found)
         if not self._connection or time.monotonic() < self._prune_at:
@@ -206,22 +211,32 @@ class Journal:
             if summarise(self._connection) | self._retention.prune():
                 self._prune_at = 0
         except sqlite3.Error as error:
-            if database.is_damage(error):  # The next commit tells of any other trouble.
+            if database.is_damage(error):  # The next commit reports any other failure.
                 self._note_damage(error)
-        except (TypeError, ValueError) as error:  # A page may be sound in form, and hold nonsense.
-            self._board.tell("retention", f"{self._path}: old rows cannot be deleted ({error}).")
+        except (TypeError, ValueError) as error:  # A page may pass SQLite's checks and still hold nonsense.
+            self._board.tell(
+                "retention",
+                f"{self._path}: old rows cannot be deleted ({error}), so the journal will grow. Check the "
+                "disk.",
+            )
 
     def _note_failure(self, error: Exception) -> None:
         if database.is_damage(error):
             self._note_damage(error)
         else:
-            self._board.tell("journal", f"{self._path}: cannot be written ({error}). Alarms still go out.")
+            self._board.tell(
+                "journal",
+                f"{self._path}: the journal cannot be written ({error}). Alarms are still sent, but readings "
+                "are not kept. Check the disk and its free space.",
+            )
 
     def _note_damage(self, cause: object) -> None:
         self._disconnect()
         self._is_damaged = True
         self._board.tell(
-            "journal", f"{self._path}: is damaged ({cause}). Alarms still go out while its rows are saved."
+            "journal",
+            f"{self._path}: the journal is damaged ({cause}). Alarms are still sent while its readable "
+            "rows are saved.",
         )
 
     def _replace_damaged(self) -> None:
@@ -230,10 +245,13 @@ class Journal:
             (begun or salvage.Salvage(self.folder)).replace_journal()
             self._is_damaged, self._prune_at = False, 0
             connection = self._connected()
-            if begun:  # The start could not do this.
+            if begun:  # The damage kept this from being done at the start.
                 self._clips.recover(connection)
         except (sqlite3.Error, OSError, MillwatchError) as error:
-            problem = f"{self._path}: is damaged, and cannot be replaced yet ({error}). Alarms still go out."
+            problem = (
+                f"{self._path}: the journal is damaged, and cannot be replaced yet ({error}). Alarms are "
+                "still sent. Check the disk and its free space."
+            )
             self._board.tell("journal", problem)
         else:
             self._tell_of_damaged_files()
@@ -242,7 +260,7 @@ class Journal:
         self._n_salvages += 1
 
     def _tell_of_damaged_files(self) -> None:
-        """The problem shows, across restarts, until someone has seen to it."""
+        """Report the damage, across restarts too, until someone removes the damaged file's folder."""
         kept = ", ".join(map(str, salvage.kept_folders(self.folder)))
         problem = (
             "The journal was damaged. What could be read was saved, but history and latched alarms may be missing. "
@@ -251,7 +269,7 @@ class Journal:
         self._board.tell("damage", problem if kept else None)
 
     def _shed(self) -> None:
-        """Give up the waiting readings and parts of clips, and all but the last word on each file."""
+        """Drop the waiting readings and parts of clips, and all but the latest progress of each file."""
         progress = {values[:2]: (sql, values) for sql, values in self._waiting if sql == FILE_PROGRESS}
         rest = [each for each in self._waiting if each[0] not in (READING, FILE_PROGRESS, CLIP_PART)]
         kept = [*progress.values(), *rest][-_MAX_WAITING // 2 :]

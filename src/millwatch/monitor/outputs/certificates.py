@@ -25,10 +25,10 @@ _log = logging.getLogger("millwatch")
 def own_certificate(
     path: Path, host: str, names: Iterable[str], application_uri: str | None = None
 ) -> tuple[Path, Path]:
-    """The certificate at `path`, which ends in .der or .pem, and its key. They are made if they are not there.
+    """Return the paths of a self-signed certificate (.der or .pem) and its key, and make them if they are missing.
 
-    Clients have been told to trust this very certificate, so it is made anew only if it cannot be read, or lacks
-    one of the `names` that the user asked for.
+    Clients have been told to trust this very certificate, so it is replaced only if it is damaged, or lacks one of
+    the `names` that the user asked for.
     """
     key_path, wanted = path.with_name("private-key.pem"), _as_names(names)
     usual = _as_names([socket.gethostname(), host, *_addresses()])
@@ -38,17 +38,21 @@ def own_certificate(
         every = dict.fromkeys([*uri, *wanted, *usual, *_as_names([socket.getfqdn(), "localhost"])])
         certificate = _make(path, key_path, list(every), is_application=bool(uri))
         fingerprint = certificate.fingerprint(hashes.SHA256()).hex(":").upper()
-        _log.info(f"Made {path}. Have the clients trust it. Its SHA-256 fingerprint is {fingerprint}.")
+        _log.info(
+            f"Made the certificate {path}. Have the clients trust it. Its SHA-256 fingerprint is "
+            f"{fingerprint}."
+        )
     if lacking := [str(name.value) for name in usual if name not in _names_in(certificate)]:
         _log.warning(
-            f"{path} does not name {', '.join(lacking)}, so a client that connects by that may refuse it. "
-            "To renew it, delete it, start again, and have the clients trust the new one."
+            f"{path} does not name {', '.join(lacking)}, so a client that connects by that name or address "
+            "may refuse it. To renew it, delete it, restart the monitor, and have the clients trust the new "
+            "one."
         )
     return path, key_path
 
 
 def _addresses() -> list[str]:
-    """Without those of IPv6 that hold only on one link."""
+    """Return this computer's addresses, apart from IPv6's link-local ones."""
     found = (each for interface in psutil.net_if_addrs().values() for each in interface)
     families = (socket.AF_INET, socket.AF_INET6)
     return [each.address for each in found if each.family in families and not each.address.startswith("fe80")]
@@ -71,7 +75,7 @@ def _names_in(certificate: x509.Certificate) -> list[x509.GeneralName]:
 
 
 def _stored(path: Path, key_path: Path) -> x509.Certificate | None:
-    """None if it is missing, or if a kill or a power cut has left it damaged or with another key."""
+    """Return the stored certificate, or None if it is missing, damaged, or does not match its key."""
     load = x509.load_der_x509_certificate if path.suffix == ".der" else x509.load_pem_x509_certificate
     try:
         certificate = load(path.read_bytes())
@@ -79,14 +83,20 @@ def _stored(path: Path, key_path: Path) -> x509.Certificate | None:
     except (FileNotFoundError, ValueError):
         return None
     except OSError as error:
-        raise MillwatchError(f"{error.filename}: cannot be read ({error.strerror}).") from None
+        raise MillwatchError(
+            f"{error.filename}: this file cannot be read ({error.strerror}). Check its permissions."
+        ) from None
     return certificate if key.public_key() == certificate.public_key() else None
 
 
 def _make(
     path: Path, key_path: Path, names: list[x509.GeneralName], *, is_application: bool
 ) -> x509.Certificate:
-    """OPC UA asks more uses of an application's key. A browser that trusts the page's must trust nothing else by it."""
+    """Make a certificate and its key.
+
+    OPC UA requires further key usages. The page's certificate lacks them, so that a browser which trusts it trusts
+    nothing else that its key might sign.
+    """
     key = rsa.generate_private_key(65537, 2048)
     subject = x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, "millwatch")])
     uses = [ExtendedKeyUsageOID.SERVER_AUTH, *[ExtendedKeyUsageOID.CLIENT_AUTH] * is_application]

@@ -1,6 +1,6 @@
-"""Bounding a server's connections. Each takes an open file, and with none left no recording could be read.
+"""Limiting a server's connections. Each takes a file descriptor, and with none left no recording could be read.
 
-The limit sits on the listening socket, under whichever library speaks the protocol, and before any TLS handshake.
+The limit is applied at the listening socket, so it works with any protocol library, and before any TLS handshake.
 """
 
 import asyncio
@@ -15,13 +15,13 @@ from typing import Any
 MAX_CONNECTIONS = 100
 _SWEEP_S = 5.0
 _SILENT_S = 60.0
-"""How long a new connection may go without asking anything."""
+"""How long a new connection may stay open without a request."""
 _IDLE_S = 660.0
-"""How long it may then rest. An OPC UA session rests for up to ten minutes."""
+"""How long it may be idle after that. An OPC UA session may be idle for up to ten minutes."""
 
 
 def _limit() -> int:
-    """Three servers together leave most of the open files free, even under macOS's usual limit of 256."""
+    """Return a limit at which three servers leave most file descriptors free, even with macOS's usual 256."""
     if sys.platform == "win32":
         return MAX_CONNECTIONS
     import resource
@@ -39,7 +39,7 @@ def free_port(usual: int) -> int:
 
 
 class _Connection(socket.socket):
-    """It counts as in use only when it is answered, so half a request keeps no connection alive."""
+    """A connection that counts as used only when it is answered, so an incomplete request cannot keep it open."""
 
     def __init__(self, accepted: socket.socket, peer: str) -> None:
         super().__init__(accepted.family, accepted.type, socket.IPPROTO_TCP, accepted.detach())
@@ -55,23 +55,23 @@ class _Connection(socket.socket):
 
 
 class Listener(socket.socket):
-    """When it is full, a new connection displaces an old one, so that a PLC which comes back always gets in."""
+    """A listening socket. At its limit, a new connection displaces an old one, so a PLC can always reconnect."""
 
     def __init__(self, host: str, port: int) -> None:
-        """On Windows too, it fails where another program has the port."""
+        """Listen on the port. This fails if another program has it, on Windows too."""
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
         super().__init__(fileno=socket.create_server((host, port), family=family).detach())
         self._connections: list[_Connection] = []
         self._limit, self._has_displaced = _limit(), False
 
     def accept(self) -> tuple[socket.socket, Any]:
-        if self._has_displaced:  # The event loop must get round to closing that one.
+        if self._has_displaced:  # Give the event loop a turn to close the displaced connection.
             self._has_displaced = False
             raise BlockingIOError
         accepted, address = super().accept()
         self.expire()
         if len(self._connections) >= self._limit:
-            # The client with the most connections gives way, with the one that it has used least.
+            # Close the least used connection of the client that has the most.
             counts = Counter(each.peer for each in self._connections)
             self._end(min(self._connections, key=lambda c: (-counts[c.peer], c.is_answered, c.used)))
             self._has_displaced = True
@@ -85,16 +85,16 @@ class Listener(socket.socket):
                 self._end(each)
 
     def _end(self, connection: _Connection) -> None:
-        """Its server then sees that the client has left, and closes it in the usual way."""
+        """Shut the connection down. Its server then sees that the client has left, and closes it as usual."""
         self._connections.remove(connection)
         with suppress(OSError):
             connection.shutdown(socket.SHUT_RDWR)
 
 
 class ListeningLoop(asyncio.SelectorEventLoop):
-    """The server that a library makes on it listens on `listener`, with protocols that pass through `adapt`.
+    """An event loop on which a library's server listens on `listener`, with each protocol passed through `adapt`.
 
-    Windows' default loop would stop listening for good once a client has dropped while being accepted.
+    Windows' default loop would stop listening for good if a client dropped while it was being accepted.
     """
 
     def __init__(self, listener: Listener, adapt: Callable[[Any], Any]) -> None:

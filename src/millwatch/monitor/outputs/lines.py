@@ -24,9 +24,9 @@ _log = logging.getLogger("millwatch")
 
 
 class JsonLines(Output):
-    """A reader that falls behind loses readings, which are counted, and keeps alarms.
+    """Writes readings and alarms as JSON lines. If the reader falls behind, readings are dropped and counted first.
 
-    While `waits`, as in a replay that goes nowhere else, the analysis waits for the reader instead.
+    While `waits()` is true, as in a replay with no other output, the analysis waits for the reader instead.
     """
 
     def __init__(
@@ -47,7 +47,7 @@ class JsonLines(Output):
     def publish(self, status: Status, records: Sequence[Record]) -> None:
         for record in records:
             if isinstance(record, Reading):
-                self._put(_reading(record, status), is_spare=True)
+                self._put(_reading(record, status), may_drop=True)
             elif isinstance(record, AlarmRecord):
                 self._put({"type": "alarm", **record.change.to_json()})
         self._tell_silence(status)
@@ -65,26 +65,26 @@ class JsonLines(Output):
             self._thread.join(_STALLED_S)
 
     def _tell_silence(self, status: Status) -> None:
-        """Where no readings come, a line says so, and again every few seconds."""
+        """Write a line when readings stop, and again every few seconds until they resume."""
         condition, now = status.answer.condition, time.monotonic()
         told, when = self._told.get(status.machine, ("starting", now))
         if condition in _SILENT and (condition != told or now - when >= _REPEAT_S):
-            self._put({"type": "state", **status.to_json()}, is_spare=True)
+            self._put({"type": "state", **status.to_json()}, may_drop=True)
             when = now
         self._told[status.machine] = condition, when
 
-    def _put(self, values: dict[str, Any], *, is_spare: bool = False) -> None:
+    def _put(self, values: dict[str, Any], *, may_drop: bool = False) -> None:
         line = json.dumps(values | {"heartbeat": self._board.heartbeat}, ensure_ascii=False) + "\n"
         while self._lines.qsize() >= _MAX_READINGS and self._waits():
             time.sleep(0.01)
-        if self._lines.qsize() < (1 if is_spare else 2) * _MAX_READINGS:
+        if self._lines.qsize() < (1 if may_drop else 2) * _MAX_READINGS:
             self._lines.put(line.encode(errors="backslashreplace"))
         else:
             self._board.dropped["json_lines"] += 1
 
     def _write(self) -> None:
         while line := self._lines.get():
-            # The end is put last, so it is not among all but one of those that wait.
+            # The end marker is always last in the queue, so taking all but one of the waiting lines never takes it.
             lines = [line, *(self._lines.get() for _ in range(min(self._lines.qsize() - 1, _AT_ONCE)))]
             text = b"".join(lines)
             try:
@@ -97,7 +97,9 @@ class JsonLines(Output):
                 if self._on_closed and error.errno in (errno.EPIPE, errno.EINVAL):
                     self._on_closed()
                 elif not self._board.problems.get("json_lines"):
-                    problem = f"Standard output cannot be written ({error.strerror})."
+                    problem = (
+                        f"Standard output cannot be written ({error.strerror}), so JSON lines are being lost."
+                    )
                     self._board.problems["json_lines"] = problem
                     _log.warning(problem)
             self._n_written += 1

@@ -1,4 +1,4 @@
-"""Prometheus metrics, worked out as they are scraped. The web server offers them at /metrics."""
+"""Prometheus metrics, computed at each scrape. The web server offers them at /metrics."""
 
 import math
 from collections.abc import Callable, Iterator
@@ -19,20 +19,23 @@ _GAUGES: dict[str, tuple[str, _Value]] = {
     "ne107": ("The NAMUR NE 107 status", lambda s: s.ne107),
     "level": ("The smoothed level", lambda s: s.answer.level),
     "confidence": ("The probability of the state", lambda s: s.answer.confidence),
-    "novelty": ("Above 1 the window is unfamiliar", lambda s: s.answer.novelty),
+    "novelty": (
+        "How far the window lies from the training data; above 1 it is unfamiliar",
+        lambda s: s.answer.novelty,
+    ),
     "unfamiliar_ratio": ("The recent share of unfamiliar windows", lambda s: s.unfamiliar_share),
-    "rpm": ("The mill's speed", lambda s: s.charge.rpm),
+    "rpm": ("The mill's speed, in turns a minute", lambda s: s.charge.rpm),
     "toe_degrees": ("The angle of the charge's toe", lambda s: s.charge.toe_deg),
     "shoulder_degrees": ("The angle of the charge's shoulder", lambda s: s.charge.shoulder_deg),
-    "impact_degrees": ("Where balls strike bare liner", lambda s: s.charge.impact_deg),
-    "liner_impacts": ("Strikes on bare liner a turn", lambda s: s.charge.liner_impacts),
-    "age_seconds": ("Since the last window ended", lambda s: s.age_s),
-    "lag_seconds": ("From the last window's arrival to its reading", lambda s: s.lag_s),
+    "impact_degrees": ("The angle at which balls strike bare liner", lambda s: s.charge.impact_deg),
+    "liner_impacts": ("The number of impacts on bare liner in a turn", lambda s: s.charge.liner_impacts),
+    "age_seconds": ("The time since the last window ended", lambda s: s.age_s),
+    "lag_seconds": ("The time from the last window's arrival to its reading", lambda s: s.lag_s),
 }
 _COUNTERS: dict[str, tuple[str, _Value]] = {
-    "windows": ("Readings given", lambda s: s.windows),
+    "windows": ("The number of windows that were analysed", lambda s: s.windows),
     "lost_samples": ("Samples lost before the analysis", lambda s: s.lost_samples),
-    "gaps": ("Breaks in the signal", lambda s: s.gaps),
+    "gaps": ("The number of gaps in the signal", lambda s: s.gaps),
 }
 
 
@@ -55,7 +58,9 @@ class Metrics(Collector):
         in_alarm = GaugeMetricFamily("millwatch_in_alarm", "1 while in alarm or latched", labels=by_alarm)
         codes = ", ".join(f"{code} {name}" for code, name in enumerate(STATES))
         alarm_state = GaugeMetricFamily("millwatch_alarm_state", codes, labels=by_alarm)
-        trips = CounterMetricFamily("millwatch_alarm_trips", "Times raised", labels=by_alarm)
+        trips = CounterMetricFamily(
+            "millwatch_alarm_trips", "How often the alarm was raised", labels=by_alarm
+        )
         armed = GaugeMetricFamily("millwatch_alarm_armed", "1 if the alarm is armed", labels=by_alarm)
         meaning = "0 good, 1 uncertain, 2 bad: the alarm is not armed, or has no signal"
         quality = GaugeMetricFamily("millwatch_alarm_quality", meaning, labels=by_alarm)
@@ -69,7 +74,9 @@ class Metrics(Collector):
                 armed.add_metric([status.machine, name], name in status.plan.armed)
                 quality.add_metric([status.machine, name], QUALITIES.index(status.alarm_quality(name)))
         failing = GaugeMetricFamily("millwatch_failing", "1 while a part cannot do its job", labels=["part"])
-        dropped = CounterMetricFamily("millwatch_dropped", "Records that a part gave up", labels=["part"])
+        dropped = CounterMetricFamily(
+            "millwatch_dropped", "Records that a part of the monitor had to drop", labels=["part"]
+        )
         for part in board.dropped | board.problems:
             failing.add_metric([part], bool(board.problems.get(part)))
         for part, count in dict(board.dropped).items():

@@ -20,7 +20,7 @@ from millwatch.monitor.outputs.output import Server
 from millwatch.monitor.status import CONDITIONS, QUALITIES, Board, Status
 
 REGISTERS = 64
-"""A machine. The first machine's begin at address 0."""
+"""The number of registers for each machine. The first machine's begin at address 0."""
 _READ_HOLDING, _READ_INPUT = 3, 4
 _NO_NUMBER = -32768
 _log = logging.getLogger("millwatch")
@@ -51,7 +51,7 @@ _VALUES: dict[int, tuple[str, Callable[[Status], Any]]] = {
     30: ("h", lambda s: _scaled(s.charge.impact_deg, 10)),
     31: ("h", lambda s: _scaled(s.charge.liner_impacts, 10)),
 }
-"""By offset, each value's type as `struct` writes it, and its source."""
+"""By offset, each value's `struct` format and the function that gives it."""
 _HEARTBEAT, _ALARM_STATES, _ALARM_TRIPS = 0, 32, 48
 
 
@@ -76,26 +76,26 @@ def _single(value: float | None) -> float:
 
 
 def _scaled(value: float | None, factor: int) -> int:
-    """For PLCs without floating point."""
+    """Return the value as a scaled 16-bit integer, for PLCs without floating point."""
     return _NO_NUMBER if value is None or not abs(value * factor) < 32767 else round(value * factor)
 
 
 class _Refusal(ExceptionResponse):
-    """Takes a request's place, and is its own answer."""
+    """Replaces a request that is refused, and answers it with a Modbus exception."""
 
     async def datastore_update(self, context: ModbusServerContext, device_id: int) -> ModbusPDU:
         return self
 
 
 def _only_reading(is_sending: bool, request: ModbusPDU) -> ModbusPDU:
-    """pymodbus would answer diagnostics, and requests for files and queues, with made-up values."""
+    """Refuse all but register reads. pymodbus would answer diagnostics and file requests with made-up values."""
     if is_sending or request.function_code in (_READ_HOLDING, _READ_INPUT):
         return request
     return _Refusal(request.function_code, ExcCodes.ILLEGAL_FUNCTION, request.dev_id, request.transaction_id)
 
 
 class ModbusServer(Server):
-    """Registers are worked out as they are read, and answer to any unit id."""
+    """Answers any unit id. Registers are computed as they are read, so they are never out of date."""
 
     def __init__(self, settings: ModbusSettings, board: Board) -> None:
         super().__init__("Modbus", settings.host, settings.port)

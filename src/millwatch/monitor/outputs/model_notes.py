@@ -1,4 +1,4 @@
-"""Noting in the journal which model each machine uses and since when, with what a reviewer must know of it."""
+"""Noting in the journal which model each machine uses, since when, and what a review needs to know about it."""
 
 import json
 import time
@@ -18,7 +18,7 @@ from millwatch.monitor.status import Status
 
 _LATEST = "(SELECT max(id) FROM models WHERE machine = :machine)"
 _NOTE = (
-    # A restart with the same model is no new model, although its settings may be new.
+    # A restart with the same model adds no row, but updates its facts, since the settings may have changed.
     "INSERT INTO models SELECT NULL, :machine, :since, :version, :facts "
     f"WHERE :version IS NOT (SELECT version FROM models WHERE id = {_LATEST})",
     f"UPDATE models SET facts = :facts WHERE id = {_LATEST}",
@@ -40,7 +40,7 @@ class ModelNotes(Output):
 
 
 def model_facts(path: Path, plan: WatchPlan) -> dict[str, Any]:
-    """All that the page needs of a model, so that a journal can be reviewed without it."""
+    """Return all that the page needs to know about a model, so that a journal can be reviewed without the model."""
     model = plan.model
     return {
         "file": plain(path.name),
@@ -58,7 +58,7 @@ def model_facts(path: Path, plan: WatchPlan) -> dict[str, Any]:
 
 
 def scale_json(plan: WatchPlan) -> dict[str, Any]:
-    """The trend's axis. `alarmed` lists the states that an alarm watches, the worst last."""
+    """Return the trend's axis. `alarmed` lists the states that have an alarm, the worst last."""
     model, scale = plan.model, {key: plain(value) for key, value in asdict(plan.scale).items()}
     name, unit = (model.level_name, plan.level_unit) if model.has_levels else (plan.scale.quantity, "")
     alarmed = sorted((label for label in model.labels if plan.severity(label)[0]), key=plan.severity)
@@ -66,7 +66,7 @@ def scale_json(plan: WatchPlan) -> dict[str, Any]:
 
 
 def _version(model: Model) -> str:
-    """A checksum of what was learnt. It reads no file, which could hold up the analysis on a share."""
+    """Return a checksum of the model. It reads no file, because a slow network share would delay the analysis."""
     checksum = zlib.crc32(repr(model.event_rules).encode())
     for part in model.parts().values():
         arrays = (array.tobytes() for array in part.arrays.values())

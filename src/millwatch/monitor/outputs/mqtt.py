@@ -23,33 +23,37 @@ from millwatch.monitor.status import Board, Status
 
 _REPEAT_S = 2.0
 _RETRY_S = 5.0
-_LAST_WORDS_S = 5.0
+_CLOSING_S = 5.0
 _log = logging.getLogger("millwatch")
 
 
 class MqttPublisher(Output):
-    """Alarm changes wait, across restarts too, until the broker has accepted them. Values do not wait."""
+    """Publishes statuses and alarms. Alarm changes are kept, across restarts too, until the broker accepts them."""
 
     def __init__(self, settings: MqttSettings, board: Board, journal: Journal) -> None:
         self._settings, self._board, self._journal = settings, board, journal
         self._broker = f"{settings.address.hostname}:{settings.port}"
         self._outbox, self._delivered_id = Outbox(journal.past.undelivered), 0
         self._unanswered: dict[int, tuple[str, AlarmChange | None]] = {}
-        """By its number, the topic of each message of QoS 1, and the change that it carries."""
+        """By message id, the topic of each unconfirmed QoS 1 message, and the alarm change that it carries."""
         self._refused: dict[str, str] = {}
         """By topic, why the broker refused its last message."""
         self._shown: dict[str, tuple[Status, float]] = {}
         self._retained: dict[str, object] = {}
         self._wake, self._closing = threading.Event(), threading.Event()
         board.dropped["mqtt"] = 0
-        # Under another id, the will of a connection that died unnoticed would follow the next start's "online".
+        # The client id stays the same across restarts. Otherwise the last will of a dead connection could arrive
+        # after the next start's "online".
         place = repr((socket.gethostname(), journal.folder.resolve(), settings.prefix)).encode()
         self._name = f"millwatch{hashlib.blake2b(place, digest_size=7).hexdigest()}"
         try:
             is_secure = settings.address.scheme == "mqtts"
             self._tls = ssl.create_default_context(cafile=settings.ca_certificate) if is_secure else None
         except OSError as error:
-            raise MillwatchError(f"{settings.ca_certificate}: cannot be used ({error.strerror}).") from None
+            raise MillwatchError(
+                f"{settings.ca_certificate}: this certificate cannot be used ({error.strerror}). Give a PEM "
+                "file as ca_certificate."
+            ) from None
         self._thread = threading.Thread(target=self._keep_connected, name="MQTT", daemon=True)
 
     def start(self) -> None:
@@ -63,12 +67,15 @@ class MqttPublisher(Output):
                 self._wake.set()
 
     def close(self) -> None:
-        self._close_by = time.monotonic() + _LAST_WORDS_S
+        self._close_by = time.monotonic() + _CLOSING_S
         self._closing.set()
         self._wake.set()
-        self._thread.join(2 * _LAST_WORDS_S)
+        self._thread.join(2 * _CLOSING_S)
         if not self._outbox.is_empty:
-            _log.warning("MQTT: some alarms were not delivered. A start on the same state folder sends them.")
+            _log.warning(
+                "MQTT: some alarms were not delivered. They are sent at the next start with the same state "
+                "folder."
+            )
 
     def _keep_connected(self) -> None:
         terms, pause_s = Terms(), 1.0
@@ -132,7 +139,7 @@ class MqttPublisher(Output):
                     self._refused[topic] = str(reason)
                 if change:
                     (outbox.refused if reason.is_failure else outbox.accepted)(change)
-        # At QoS 0 the receipt is our own, and says only that the message has left.
+        # At QoS 0 the confirmation comes from our own client, and means only that the message was sent.
         if link.terms.qos and outbox.delivered_id > self._delivered_id:
             self._delivered_id = outbox.delivered_id
             self._journal.note_delivered(self._delivered_id)
@@ -146,7 +153,7 @@ class MqttPublisher(Output):
         self._tell("; ".join(causes))
 
     def _send_statuses(self) -> None:
-        """They are not retained: a broker would go on serving the last Good value of a dead monitor."""
+        """Send the statuses unretained, or the broker would go on serving a dead monitor's last good value."""
         now = time.monotonic()
         for status in self._board.statuses():
             name, (shown, when) = status.machine, self._shown.get(status.machine, (None, 0.0))

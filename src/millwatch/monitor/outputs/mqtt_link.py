@@ -1,4 +1,4 @@
-"""One connection to an MQTT broker, on the terms that the broker accepts."""
+"""One connection to an MQTT broker, with the protocol features that the broker supports."""
 
 import socket
 import ssl
@@ -19,7 +19,7 @@ _KEEPALIVE_S = 10
 
 @dataclass(frozen=True)
 class Terms:
-    """Only in MQTT 5 does a broker say that it has refused a message, or what it lacks."""
+    """The protocol features in use. Only in MQTT 5 does a broker say what it lacks, or that it refused a message."""
 
     protocol: MQTTProtocolVersion = MQTTProtocolVersion.MQTTv5
     qos: int = 1
@@ -28,7 +28,7 @@ class Terms:
 
     @property
     def lacks(self) -> list[str]:
-        """What the broker lacks, and what follows from that."""
+        """Each feature that the broker lacks, with its consequence, in words."""
         return [
             *["it does not offer QoS 1, so alarms go unconfirmed and may be lost"] * (not self.qos),
             *["it does not retain messages, so a new subscriber misses the present alarms"]
@@ -36,7 +36,7 @@ class Terms:
         ]
 
     def after(self, reason: ReasonCode, properties: Any) -> "Terms":
-        """The terms that the broker's answer to a connection asks for."""
+        """Return the features that remain after the broker's answer to a connection."""
         is_old = reason == "Unsupported protocol version"
         return Terms(
             MQTTProtocolVersion.MQTTv311 if is_old else self.protocol,
@@ -49,7 +49,7 @@ class Terms:
 
 
 class Link:
-    """It is never reconnected, so what was in flight on it is plainly for the caller to send again."""
+    """One connection. It never reconnects, so the caller must send again whatever was unconfirmed when it failed."""
 
     def __init__(
         self,
@@ -113,5 +113,5 @@ class Link:
 
 
 def _send_at_once(client: Any, data: Any, connection: Any) -> None:
-    """Otherwise an alarm waits for the broker to acknowledge the packet before it."""
+    """Turn off Nagle's algorithm, or an alarm would wait for the broker to acknowledge the packet before it."""
     connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)

@@ -9,11 +9,11 @@ from millwatch.monitor.records import AlarmChange
 
 
 class Outbox:
-    """Each machine's changes go in order. Where the broker refuses one machine's, the others' go on."""
+    """Sends each machine's changes in order. If the broker refuses those of one machine, the others still go."""
 
     def __init__(self, undelivered: Iterable[AlarmChange]) -> None:
         self.arriving = deque(undelivered, MAX_UNDELIVERED)
-        """Any thread may append to it. All else is for the thread that sends."""
+        """Any thread may append to this. Only the sending thread may touch the rest."""
         self._waiting: deque[AlarmChange] = deque()
         self._sent: dict[int, AlarmChange] = {}
         self._held: list[AlarmChange] = []
@@ -30,13 +30,13 @@ class Outbox:
 
     @property
     def delivered_id(self) -> int:
-        """Every change up to this one has been accepted."""
+        """The id up to which every change has been accepted."""
         open_ids = [*self._sent, *([self._waiting[0].id] if self._waiting else [])]
         open_ids += [self._first_held] if self._held else []
         return min([self._last_accepted, *(each - 1 for each in open_ids)])
 
     def take(self, most_in_flight: int) -> AlarmChange | None:
-        """The next change to send, which must then be `accepted` or `refused`."""
+        """Return the next change to send. The caller must later report it as `accepted` or `refused`."""
         while len(self._sent) < most_in_flight and (queue := self._waiting or self.arriving):
             change = queue.popleft()
             self._sent[change.id] = change
@@ -46,21 +46,21 @@ class Outbox:
         return None
 
     def accepted(self, change: AlarmChange) -> None:
-        """One that has overtaken a refused change is sent again after it, so that the latest always comes last."""
+        """Note a confirmation. A change that overtook a refused one is sent again, so that the latest arrives last."""
         if change.machine in self._held_machines:
             self.refused(change)
         else:
             self._last_accepted = max(self._last_accepted, self._sent.pop(change.id).id)
 
     def refused(self, change: AlarmChange) -> None:
-        """It is held until `retry`, with that machine's later changes."""
+        """Hold the change, and that machine's later ones, until `retry`."""
         self._first_held = min(self._first_held, change.id) if self._held else change.id
         self._held.append(self._sent.pop(change.id))
         self._held_machines.add(change.machine)
 
     def retry(self, *, in_flight_too: bool) -> int:
-        """Queue the held changes again. Gives how many of the oldest had to be given up."""
-        if self._sent and not in_flight_too:  # Their receipts must come first.
+        """Queue the held changes again, and return how many of the oldest had to be dropped."""
+        if self._sent and not in_flight_too:  # Wait for the broker's answers to those first.
             return 0
         again = [*self._held, *self._waiting, *(self._sent.values() if in_flight_too else ())]
         self._waiting = deque(sorted(again, key=attrgetter("id")), MAX_UNDELIVERED)

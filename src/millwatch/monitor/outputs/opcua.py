@@ -32,7 +32,7 @@ _BAD = {
     "ended": _Code.BadOutOfService,
 }
 Variable = tuple[tuple[str, ...], ua.VariantType, Any, int]
-"""Its path under the machine, its type, its value and its status code."""
+"""A node's path under its machine, its type, its value and its status code."""
 _log = logging.getLogger("millwatch")
 
 
@@ -47,7 +47,7 @@ _MEASURED: dict[str, tuple[ua.VariantType, _Source]] = {
     "Novelty": (_Type.Double, lambda s: s.answer.novelty),
 }
 """These carry the answer's quality as their status code."""
-_TOLD: dict[str, tuple[ua.VariantType, _Source]] = {
+_ALWAYS_GOOD: dict[str, tuple[ua.VariantType, _Source]] = {
     "Quality": (_Type.String, lambda s: s.answer.quality),
     "Condition": (_Type.String, lambda s: s.answer.condition),
     "NE107": (_Type.UInt16, lambda s: s.ne107),
@@ -61,12 +61,12 @@ _ROTATION = {
     "ImpactAngle": ("impact_deg", (0, 360, "°")),
     "LinerImpacts": ("liner_impacts", (0, 20, "")),
 }
-"""Of a machine whose rotation is measured: each node's field of `Charge`, and its range and unit."""
+"""The nodes of a machine whose rotation is measured, each with its field of `Charge`, its range and its unit."""
 _ANALOG: dict[str, Callable[[WatchPlan], tuple[float, float, str]]] = {
     **dict.fromkeys(("Level", "LevelLow", "LevelHigh"), lambda plan: (*plan.level_range, plan.level_unit)),
     "Confidence": lambda _: (0, 1, ""),
 }
-"""The usual range and the unit of those that are an AnalogItem."""
+"""The usual range and the unit of each node that is an AnalogItem."""
 _UNECE_CODES = {
     "%": "P1",
     "t": "TNE",
@@ -88,7 +88,7 @@ def _values(status: Status, *, has_rotation: bool) -> Iterator[Variable]:
         value = value_of(status)
         own = _BAD[answer.condition] if code is None else _Code.BadNoData if value is None else code
         yield (name,), kind, value, own
-    for name, (kind, value_of) in _TOLD.items():
+    for name, (kind, value_of) in _ALWAYS_GOOD.items():
         yield (name,), kind, value_of(status), _Code.Good
     present = _Code.Uncertain if answer.may_be_late else _Code.Good
     for name, (field, _) in _ROTATION.items() if has_rotation else ():
@@ -98,7 +98,7 @@ def _values(status: Status, *, has_rotation: bool) -> Iterator[Variable]:
 
 
 def _alarms(status: Status) -> Iterator[Variable]:
-    """That an alarm is on is a fact. That it is off says nothing, unless it is armed and has a signal."""
+    """Yield the alarms' nodes. One that is off is Good only if it is armed and has a signal."""
     for name, alarm in status.alarms.items():
         is_armed, quality = name in status.plan.armed, status.alarm_quality(name)
         bad = _BAD.get(status.answer.condition, _Code.Bad) if is_armed else _Code.BadOutOfService
@@ -209,7 +209,7 @@ class OpcuaServer(Server):
         await self._server.write_attribute_value(node, data)
 
     async def _add(self, path: tuple[str, ...], kind: ua.VariantType | None = None) -> ua.NodeId:
-        """Add a variable, or with no `kind` an object, and whatever lies above it."""
+        """Add a variable, or an object if `kind` is None, with any of its parents that are missing."""
         server, name = self._server, ua.QualifiedName(path[-1] if path else "millwatch", self._index)
         above = (
             (self._ids.get(path[:-1]) or await self._add(path[:-1])) if path else server.nodes.objects.nodeid

@@ -1,7 +1,7 @@
 """Deadbands as OPC UA defines them.
 
-asyncua subtracts the values whatever their status. A Bad value is empty, so it raises, and the subscriber keeps
-its last Good value for ever. It also lacks deadbands in percent.
+asyncua subtracts two values whatever their status. A Bad value is empty, so that raises an exception, and the
+subscriber keeps its last Good value for ever. asyncua also lacks deadbands in percent.
 """
 
 from typing import Any

@@ -22,7 +22,7 @@ _ENCRYPTED = [
 
 
 class _Readers(UserManager):
-    """Nobody is an administrator."""
+    """Checks the password, and makes nobody an administrator."""
 
     def __init__(self, settings: OpcuaSettings) -> None:
         self._settings = settings
@@ -42,7 +42,7 @@ class _Readers(UserManager):
 
 
 async def secure(server: Server, settings: OpcuaSettings, state: Path) -> None:
-    """With a username all is encrypted. Without, as only loopback allows, anyone may read."""
+    """Require a password and encryption if there is a username. Without one (on loopback only), anyone may read."""
     server.allow_remote_admin(False)
     server.iserver.set_user_manager(_Readers(settings))
     uri = f"urn:{socket.gethostname()}:millwatch"

@@ -30,7 +30,7 @@ _ANONYMOUS = User(role=UserRole.Anonymous)
 
 class _Session(InternalSession):
     client_certificate: bytes | None = None
-    """Of the channel that made it."""
+    """The client certificate of the secure channel that created the session."""
 
     async def create_subscription(self, *arguments: Any, **options: Any) -> ua.CreateSubscriptionResult:
         result = await super().create_subscription(*arguments, **options)
@@ -73,7 +73,7 @@ class _Requests(UaProcessor):
         if session is not self.session:
             if request not in _ACTIVATE or not session.is_activated():
                 raise ServiceError(ua.StatusCodes.BadSessionIdInvalid)
-            return await self._take_up(session, serve(typeid, requesthdr, seqhdr, body))
+            return await self._resume(session, serve(typeid, requesthdr, seqhdr, body))
         if request not in _ACTIVATE | _CLOSE:
             if not session.is_activated():
                 raise ServiceError(ua.StatusCodes.BadSessionNotActivated)
@@ -81,7 +81,7 @@ class _Requests(UaProcessor):
                 raise ServiceError(ua.StatusCodes.BadUserAccessDenied)
         return await serve(typeid, requesthdr, seqhdr, body)
 
-    async def _take_up(self, session: InternalSession, activation: Any) -> Any:
+    async def _resume(self, session: InternalSession, activation: Any) -> Any:
         """A client that has lost its connection gets its session and subscriptions back, once it has signed in."""
         before, self.session = self.session, session
         try:

@@ -1,4 +1,4 @@
-"""What every output is to the analysis loop, and what servers share."""
+"""The base classes of the outputs, and of those that listen on a port."""
 
 import asyncio
 import threading
@@ -15,19 +15,19 @@ from millwatch.monitor.status import Status
 
 
 class Output:
-    """`publish` and `beat` are called by the analysis loop, and must return at once."""
+    """Receives statuses and alarms. The analysis loop calls `publish` and `beat`, which must return at once."""
 
     def start(self) -> None:
-        """Begin, or raise a `MillwatchError` that says why not."""
+        """Start the output, or raise a `MillwatchError` that says why it cannot start."""
 
     def publish(self, status: Status, records: Sequence[Record]) -> None:
-        """A machine has a new status, which these records led to."""
+        """Take a machine's new status, with the records that led to it."""
 
     def beat(self) -> None:
-        """The heartbeat has advanced."""
+        """React to an advance of the heartbeat."""
 
     def close(self) -> None:
-        """Send what is left, and end."""
+        """Send whatever is still waiting, and close the output."""
 
 
 class Server(Output):
@@ -38,15 +38,15 @@ class Server(Output):
 
     @property
     def address(self) -> str:
-        """Once started, it has the port that the system chose for port 0."""
+        """The host and port. For port 0, it has the port that the system chose once the server has started."""
         return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
 
     def serving(self) -> AbstractAsyncContextManager[None]:
-        """Serves from entry to exit. Whatever server it makes on the event loop gets the `listener`."""
+        """Serve for the length of this context. Any server that it makes on the event loop listens on `listener`."""
         raise NotImplementedError
 
     def adapt(self, protocol: Any) -> Any:
-        """What serves a new connection, given the library's own protocol for it."""
+        """Return the protocol that serves a new connection, given the library's own."""
         return protocol
 
     def start(self) -> None:

@@ -1,4 +1,4 @@
-"""What a reader process can be asked. Any reader can answer any request, so one may be ended at any time."""
+"""The requests that a reader process answers. Any reader can answer any of them, so one may be ended at any time."""
 
 import hashlib
 import os
@@ -19,18 +19,18 @@ from millwatch.recordings.datasets.contents import is_recording, why_left_out
 from millwatch.recordings.source import Source
 
 Version = tuple[int, int]
-"""A file's size, and the nanosecond of its last change."""
+"""A file's size in bytes, and its modification time in nanoseconds."""
 
 _MOST_VALUES = 1 << 21
-"""In one answer, give or take a block."""
+"""The most sample values in one answer, give or take a block."""
 _FINGERPRINT_TIMES = 256
 _SHORTEST_BLANK = 16
-"""A live sensor gives fewer zeros on end than this, on all channels at once."""
+"""A working recorder gives fewer consecutive zeros than this on all channels at once."""
 _KEEP_OPEN_S = 30.0
 
 
 class LeftOut(MillwatchError):
-    """The file is no recording. The message is empty for the usual clutter."""
+    """The file is not a recording. The message is empty for clutter such as Thumbs.db."""
 
 
 @dataclass(frozen=True)
@@ -62,13 +62,16 @@ class Scan:
     source: Source
     n_times: int
     n_filled: int
-    """Its length without the zeros at its end. A file that was made at full size has those until it is filled."""
+    """The number of samples before any zeros at the end.
+
+    A copy that is made at full size has those until it is filled.
+    """
     fingerprint: str
-    """Of the first samples that vary, which stay as the file grows. Empty if none do."""
+    """A hash of the first samples that vary, which stays the same as the file grows. It is empty if none vary."""
     checksum: int
-    """Of all the samples."""
+    """A checksum of all the samples."""
     samples: Samples | None
-    """All of them, if they were asked for and are few."""
+    """All the samples, if they were requested and the file is small."""
 
 
 def version_of(path: Path) -> Version | None:
@@ -80,7 +83,7 @@ def version_of(path: Path) -> Version | None:
 
 
 def describe(file: File) -> Source:
-    """The source without its samples."""
+    """Return the file's rate, channels and start time, without its samples."""
     return replace(_open(file), blocks=(), seek=None)
 
 
@@ -109,7 +112,7 @@ def scan(file: File, with_samples: bool) -> Scan:
         kept = [*kept, block] if kept is not None and n_times * len(block) <= _MOST_VALUES else None
     _check_unchanged(file)
     if not n_times:
-        raise MillwatchError(f"{file.path}: it holds no samples.")
+        raise MillwatchError(f"{file.path}: the file holds no samples.")
     # A copy may have stopped in the middle of the last sample that it filled.
     n_filled = n_times if n_times - n_filled < _SHORTEST_BLANK else max(n_filled - 1, 0)
     checksum = zlib.crc32(np.array(checksums, "<u4").data)
@@ -118,7 +121,7 @@ def scan(file: File, with_samples: bool) -> Scan:
 
 
 class _Start:
-    """Many different files begin with silence, so the fingerprint is taken where that ends."""
+    """Collects the samples for the fingerprint. It skips silence, with which many different files begin."""
 
     def __init__(self) -> None:
         self._parts: list[Samples] = []
@@ -145,7 +148,7 @@ def _varies(block: Samples) -> np.ndarray:
 
 @dataclass
 class _Cursor:
-    """A file that cannot be read from the middle, open where the last request left it."""
+    """A file that can only be read from its start, kept open where the last request left it."""
 
     blocks: Iterator[Samples]
     position: int = 0
@@ -156,7 +159,7 @@ _cursors: dict[tuple[Path, Version, str], _Cursor] = {}
 
 
 def samples_from(file: File, first: int, stop: int | None) -> Samples | None:
-    """Some samples from `first` on, and none from `stop` on. None at the end of the file."""
+    """Return the next block of samples from `first` on, but none from `stop` on. Return None at the end of the file."""
     key = file.path, file.version, repr(file.channels)
     cursor = _cursors.pop(key, None)
     if cursor is None or cursor.position > first:
@@ -175,7 +178,7 @@ def samples_from(file: File, first: int, stop: int | None) -> Samples | None:
 
 
 def close_forgotten_files() -> None:
-    """Windows deletes no file that is open."""
+    """Close the files that no request has used lately, since Windows cannot delete an open file."""
     for key, cursor in list(_cursors.items()):
         if time.monotonic() - cursor.used_at > _KEEP_OPEN_S:
             _cursors.pop(key, None)

@@ -24,14 +24,14 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 _KEPT, _MOST = 2, 8
-"""With two at rest, one hanging file delays nobody. More start only while all are held up."""
+"""Two readers are kept, so that one hanging file delays nobody. More start only while all are held up."""
 _HELD_UP_S, _SPARE_S = 0.5, 60.0
 _LOOK_S = 0.05
 _LIMIT_S, _SLOWEST_BYTES_A_S = 20.0, 500_000
 _CROWDED_SHARE = 0.25
-"""Of that limit, while no more readers can start and other files wait."""
+"""The share of the time limit that applies while no more readers can start and other files are waiting."""
 _LIMIT_BYTES, _MOST_GROWTH = 1 << 30, 100
-"""A reader may take this much memory, and this many times its file's size on top, as a packed workbook needs."""
+"""A reader may use this much memory, plus this many times its file's size, which a compressed workbook needs."""
 _NO_READER_S = 60.0
 _log = logging.getLogger("millwatch")
 
@@ -54,15 +54,15 @@ class _Reader:
             creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
         )
         self.python_id: int | None = None
-        """Known once it is ready. In a virtual environment on Windows, `process` only launches that Python."""
+        """The process id that the reader reports once it is ready. In a Windows venv, `process` is only a launcher."""
         self.file: File | None = None
         self.spent_s = 0.0
-        """On that file, or else idle."""
+        """The time spent on that file, or idle if there is none."""
         self.cause: str | None = None
         """Why it was ended."""
 
     def answer(self, request: object = None) -> Any:
-        """None if the process has ended."""
+        """Send any request and return the reader's next answer, or None if the process has ended."""
         try:
             if request:
                 pickle.dump(request, self.process.stdin, pickle.HIGHEST_PROTOCOL)
@@ -85,7 +85,7 @@ class _Reader:
 
 
 class Readers:
-    """Each machine's thread waits for its own file only. A watchdog thread starts and ends the processes."""
+    """The pool. Each machine's thread waits only for its own file, and a watchdog starts and ends the processes."""
 
     def __init__(self, n_machines: int) -> None:
         self.n_machines, self._n_kept = n_machines, min(n_machines, _KEPT)
@@ -135,7 +135,7 @@ class Readers:
             reader.release()
 
     def _tell_once(self, level: int, message: str) -> None:
-        """A recorder's oddity is in every one of its files."""
+        """Log a message once, whatever its numbers, since a recorder's quirk shows in every one of its files."""
         kind = re.sub(r"\d+", "", message)
         with self._changed:
             if kind in self._told:
@@ -151,7 +151,9 @@ class Readers:
             if self._is_closed:
                 raise Closed
             if not self._idle:
-                raise MillwatchError(f"{file.path}: no process could be started to read it.")
+                raise MillwatchError(
+                    f"{file.path}: no process could be started to read it. Check the computer's free memory."
+                )
             reader = self._idle.pop()
             reader.file, reader.spent_s = file, 0
             return reader
@@ -169,7 +171,7 @@ class Readers:
             raise Closed
 
     def _watch(self) -> None:
-        """Time is counted look by look, so a computer that slept ends no reader when it wakes."""
+        """Start and end readers. Time is counted in short steps, so that waking from sleep does not end any reader."""
         looked, start_at = time.monotonic(), 0.0
         while not self._is_closed:
             now = time.monotonic()
@@ -201,7 +203,8 @@ class Readers:
         elif reader.spent_s > 1.5 * _LOOK_S and (n_bytes := _excess(reader, file)):
             reader.cause = f"its reader was ended as it took {n_bytes / 1e6:,.0f} MB of memory"
         if reader.cause:
-            # One that waits on a lost share may not die for long, and must not count.
+            # A reader that waits for a lost network share may take long to die, and must not count toward the pool
+            # meanwhile.
             self._all.discard(reader)
             reader.kill()
 
@@ -223,7 +226,7 @@ def _limit_s(file: File) -> float:
 
 
 def _excess(reader: _Reader, file: File) -> int:
-    """The reader's memory if that is over its limit, or over half of what the computer had free. Else 0."""
+    """Return the reader's memory in bytes if it exceeds its limit or half of what was free, and otherwise 0."""
     with suppress(psutil.Error):
         n_bytes = psutil.Process(reader.python_id).memory_info().rss
         is_over = n_bytes > _LIMIT_BYTES + _MOST_GROWTH * file.version[0]

@@ -42,8 +42,11 @@ def main() -> None:
                 answer = job(*arguments), messages
             except MillwatchError as error:
                 answer = error, messages
-            except Exception as error:  # Such as a library that is missing, or memory that is.
-                answer = MillwatchError(f"{arguments[0].path}: cannot be read ({error!r})."), messages
+            except Exception as error:  # A library may be missing, or memory may have run out.
+                answer = (
+                    MillwatchError(f"{arguments[0].path}: this file cannot be read ({error!r})."),
+                    messages,
+                )
 
 
 if __name__ == "__main__":

@@ -17,7 +17,7 @@ KINDS = "a recording, a folder, folder:PATH, - for standard input, pcm:PIPE, sou
 
 
 def open_feed(settings: MachineSettings, model: Model, folder: Path, *, must_exist: bool) -> Feed:
-    """The source that `settings` name. Relative paths start from `folder`."""
+    """Return the source that `settings` names. Relative paths start from `folder`."""
     text = settings.source
     kind, colon, rest = text.partition(":")
     kind = kind.strip().lower()

@@ -1,4 +1,4 @@
-"""Handing the analysis what is new in one file of a watched folder."""
+"""Passing the unread samples of one file in a watched folder to the analysis."""
 
 import logging
 from collections import deque
@@ -18,9 +18,10 @@ _log = logging.getLogger("millwatch")
 
 
 class Delivery:
-    """`just_before` names the files that one may continue, and `scan` reads one.
+    """Joins each file to its signal, and delivers its samples.
 
-    `changed` holds when the latest files before a restart were saved.
+    `just_before` names the files that a file may continue, and `scan` reads one of them. `changed` holds the
+    modification times of the files that were read before a restart.
     """
 
     def __init__(
@@ -33,16 +34,16 @@ class Delivery:
     ) -> None:
         self._feed, self._signals, self._just_before, self._scan = feed, Signals(lead_s), just_before, scan
         self._ends = deque(sorted(changed), maxlen=3)
-        """When the last few fresh files were finished."""
+        """When the last few new files ended, which shows how often files come."""
         self._has_warned = False
 
     def place(self, file: Scanned, done: FileMark | None) -> Tip:
-        """The signal up to what is new in `file`."""
+        """Return the signal up to the first unread sample of `file`."""
         found = self._signals.find(file, done) or self._recalled(file).find(file, None)
         return self._signals.begin(file, found, done)
 
     def run_of(self, file: Scanned, tip: Tip, stop: int, ended: float, *, is_backlog: bool) -> Run:
-        """For the samples from `tip` to `stop`, of which the last was taken at `ended`."""
+        """Return the run for the samples from `tip` to `stop`, of which the last was recorded at the time `ended`."""
         feed, scan, rate_hz = self._feed, file.scan, tip.link.rate_hz
         mark = replace(file.mark, origin=tip.link.files[-1].origin, done_s=tip.n_read / rate_hz)
         source = replace(scan.source, rate_hz=rate_hz, start_time=None)
@@ -50,7 +51,8 @@ class Delivery:
         run.next_within_s = file.part.duration_s + feed.lead_s + feed.margin_s
         if not is_backlog:
             self._ends.append(ended)
-            if scan.n_times - stop < feed.window_s * rate_hz:  # Else nothing is known of the time since.
+            # If a window or more is still missing, the next reading is due at once.
+            if scan.n_times - stop < feed.window_s * rate_hz:
                 run.wait_s = self._period_s((stop - tip.n_read) / rate_hz) + feed.lead_s
         return run
 
@@ -78,7 +80,7 @@ class Delivery:
             inbox.finish(run, ended - (n_new - run.n_times) / rate_hz)
 
     def _recalled(self, file: Scanned) -> Signals:
-        """The signal up to `file`, read again: after a restart, or where files are not taken in their order."""
+        """Read the files before `file` again to rebuild its signal, after a restart or if files come out of order."""
         signals, tried = Signals(self._signals.lead_s), {file.file.name, *self._signals.latest_files}
         files, length_s = [file], 0.0
         while length_s < signals.lead_s and (earlier := self._continued_by(files[0], tried)):
@@ -102,7 +104,7 @@ class Delivery:
         return None
 
     def _period_s(self, length_s: float) -> float:
-        """The next file takes as long to record as this one did, or comes after the usual pause."""
+        """Return when the next file is expected: after this one's length, or the usual interval if that is longer."""
         settings, intervals = (
             self._feed.settings,
             [later - earlier for earlier, later in pairwise(self._ends)],
@@ -111,7 +113,7 @@ class Delivery:
         if period_s > OLDEST_S + self._feed.lead_s and not (settings.stale_after_s or self._has_warned):
             self._has_warned = True
             _log.warning(
-                f"{settings.name}: files come every {period_s:,.0f} s, and a value turns Bad after "
-                f"{OLDEST_S:g} s. Record more often, or set stale_after_s above the period."
+                f"{settings.name}: files come every {period_s:,.0f} s, but a value's quality turns bad after "
+                f"{OLDEST_S:g} s. Record more often, or set stale_after_s to more than the time between files."
             )
         return period_s

@@ -1,4 +1,4 @@
-"""What every source shares: a thread of its own, which tries again after a failure."""
+"""The base classes of the sources. Each source runs on a thread of its own, and tries again after a failure."""
 
 import logging
 import math
@@ -28,20 +28,22 @@ from millwatch.recordings.source import Source
 OLDEST_S = 60.0
 """Unless `stale_after_s` is longer, a value this old is no longer good, whatever the source."""
 _STALE_WINDOWS = 2.5
-"""Outputs must be Bad within three windows of a stall."""
+"""A value must turn bad within three windows of the signal stopping."""
 _RETRY_S = (0.5, 10.0)
 _log = logging.getLogger("millwatch")
 
 
 class Feed(ABC):
+    """The source of one machine's signal."""
+
     name: str
     speed = 1.0
     lead_s = 0.0
-    """How long it takes, beyond a window, to deliver for the first time."""
+    """How much longer than one window the first delivery takes."""
     is_finite = False
-    """It ends by itself, and is not opened again after a failure."""
+    """Whether the source ends by itself. Such a source is not opened again after a failure."""
     is_trial = False
-    """It is no real machine's present."""
+    """Whether it is a replay or a simulation, and not a real machine's present signal."""
     is_simulated = False
     _thread: threading.Thread | None = None
 
@@ -49,7 +51,7 @@ class Feed(ABC):
         self.settings, self.window_s, self._n_channels = settings, model.window_s, model.channels.inputs.count
 
     def patience_s(self, wait_s: float = 0) -> float:
-        """How long a value holds, where the next is known to take `wait_s` longer than a window."""
+        """Return how long a value stays good, if the next is expected `wait_s` later than one window."""
         return self.settings.stale_after_s or self.margin_s + wait_s
 
     @property
@@ -66,14 +68,14 @@ class Feed(ABC):
         """Put blocks into `inbox` until the signal ends or fails."""
 
     def resume(self, journal: Journal, readers: Readers) -> None:  # noqa: B027
-        """Learn from the journal what was delivered before a restart, and who is to read files."""
+        """Take the pool of readers, and learn from the journal what was delivered before a restart."""
 
     def start(self, inbox: Inbox) -> None:
         self._thread = threading.Thread(target=self._keep_delivering, args=(inbox,), daemon=True)
         self._thread.start()
 
     def join(self, deadline: float) -> None:
-        """Once its inbox is closed, let it release what it holds. One that waits on a pipe never ends."""
+        """Wait until `deadline` for the thread to release its files or devices. One that waits on a pipe never ends."""
         if self._thread:
             self._thread.join(max(deadline - time.monotonic(), 0))
 
@@ -133,12 +135,13 @@ class RawFeed(Feed):
     """A source that states neither its rate nor its channels' names."""
 
     def _describe(self, model: Model, rate_hz: float) -> None:
-        """Settle which of the interleaved channels to take, and refuse at once what the model cannot read."""
+        """Choose which of the interleaved channels to use, and refuse at once a source that the model cannot read."""
         settings = self.settings
         given = channel_numbers(settings.channels)
         if given is None:
             raise MillwatchError(
-                f"{self.name} names no channels. Give numbers from 1, not {settings.channels!r}."
+                f"The channels of {self.name} have no names. Give their numbers from 1, not "
+                f"{settings.channels!r}."
             )
         self._width = settings.input_channels or self._n_channels
         self._picks = [number - 1 for number in given] or list(range(self._width))
@@ -152,5 +155,5 @@ class RawFeed(Feed):
 
 
 def speed_of(settings: MachineSettings) -> float:
-    """A speed of 0 means as fast as the analysis goes."""
+    """Return the speed of a replay. The setting 0 means as fast as the analysis goes."""
     return settings.speed or math.inf

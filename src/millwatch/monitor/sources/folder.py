@@ -29,15 +29,15 @@ from millwatch.recordings.windowing import CONTEXT_TIMES
 
 _POLL_S = 0.2
 _CHECKED_IN_TURN = 100
-"""Old files at each look, by all machines together."""
+"""How many old files are checked for changes at each poll, by all machines together."""
 _FEW = 4
-"""So many of the newest files are opened at once whatever their names say, since the recorder's clock may be off."""
+"""This many of the newest files are opened at once whatever their names say, as the recorder's clock may be off."""
 _LEAD_WINDOWS = 4
-"""An event rule needs about two to get back to where it was."""
+"""The windows before a file that are read again to resume its signal. An event rule needs about two."""
 _LONGEST_RETRY_S = 600.0
 _AFTER_A_HANG_S = 120.0
 _FILLING_S = 3600.0
-"""How long a file that ends in zeros is read again, in case it is filled without a new time of change."""
+"""For this long, a file that ends in zeros is read again, in case it is filled without a new modification time."""
 _log = logging.getLogger("millwatch")
 
 
@@ -46,7 +46,7 @@ class _Dated:
     waiter: Waiter
     scanned: Scanned
     stamp: float
-    """When its last sample that is not a blank was taken, on the recorder's clock."""
+    """When the last sample before any trailing zeros was recorded, by the recorder's clock."""
 
     @property
     def length_s(self) -> float:
@@ -54,10 +54,10 @@ class _Dated:
 
 
 class Folder(FileFeed):
-    """Takes each file once it has rested: fresh ones at once, and old ones in between. It changes no file.
+    """Reads each file once it has stopped changing: new files at once, and old ones in between. It changes no file.
 
-    The journal notes how far a file has come along with its readings, so a restart goes on from there.
-    So does a file that grows or is filled after it was taken.
+    The journal notes how far each file has been read, together with its readings. So reading goes on from there after
+    a restart, and when a file grows or is filled in later.
     """
 
     def __init__(self, settings: MachineSettings, model: Model, path: Path) -> None:
@@ -67,7 +67,7 @@ class Folder(FileFeed):
         self._context_s = _LEAD_WINDOWS * model.window_s + CONTEXT_TIMES / model.rate_hz
         self._clock = RecorderClock(max(OLDEST_S, settings.stale_after_s or 0))
         self._runs: dict[str, tuple[Run, Waiter]] = {}
-        """Those whose marks the analysis may still advance."""
+        """The files that the analysis has not finished yet."""
         self._clock_problem: str | None = None
         self._failure: str | None = None
         self._ended_in_zeros = False
@@ -96,7 +96,7 @@ class Folder(FileFeed):
                     for name in self._taken.marks.keys() - listing.versions.keys():
                         self._taken.note_gone(name)
                 self._take_fresh(self._waiting.ready())
-                # It is shown until the next fresh file, and not just until those that came with it are read.
+                # A file's failure is shown until the next new file comes, even if other files came together with it.
                 inbox.problem, self._failure = self._failure or inbox.problem, None
                 left_out.tell()
                 while is_listed and inbox.await_room_for_backlog(look_at) and next(backlog):
@@ -121,7 +121,10 @@ class Folder(FileFeed):
         self._taken.forget_some(len(self._listing.versions))
 
     def _may_be_fresh(self, waiter: Waiter) -> bool:
-        """A file that was there at the start, with a time far in the future, may be of any age."""
+        """Whether the file arrived lately.
+
+        One from before the start that is dated far in the future may be of any age.
+        """
         return abs(time.time() - waiter.arrived) <= self.oldest_s
 
     def _collect_marks(self) -> None:
@@ -133,7 +136,7 @@ class Folder(FileFeed):
                     self._waiting.retry(waiter, _LONGEST_RETRY_S)
 
     def _take_fresh(self, ready: list[Waiter]) -> None:
-        """Date the files that have just settled, take those of the present, and leave the others to the backlog."""
+        """Date the files that have just settled, read the new ones, and leave the others to the backlog."""
         dated = []
         guesses = [(self._guess(waiter) if len(ready) > _FEW else 0, waiter) for waiter in ready]
         for index, (stamp, waiter) in enumerate(sorted(guesses, key=lambda pair: pair[0], reverse=True)):
@@ -154,7 +157,7 @@ class Folder(FileFeed):
                 self._waiting.put_back(file.waiter)
 
     def _old(self) -> Generator[bool]:
-        """Each step delivers a little of the backlog, and says whether there was any."""
+        """Deliver a little of the backlog at each step, and yield whether there was any."""
         while True:
             waiter = self._waiting.next_in_backlog()
             if waiter and (file := self._date(waiter, with_samples=True)):
@@ -171,7 +174,10 @@ class Folder(FileFeed):
         )
 
     def _is_known(self, file: _Dated) -> bool:
-        """A file that was only moved or touched says nothing of the recorder's clock."""
+        """Whether the file was read before and only moved or touched.
+
+        It then says nothing about the recorder's clock.
+        """
         mark = file.scanned.mark
         done = self._taken.earlier(mark, self._is_in_place)
         return done is not None and done.checksum == mark.checksum
@@ -180,7 +186,7 @@ class Folder(FileFeed):
         return self._listing.is_unchanged(mark.name) and self._listing.versions[mark.name] == mark.version
 
     def _guess(self, waiter: Waiter) -> float:
-        """A file's time without opening it."""
+        """Estimate a file's time from its name or its modification time, without opening it."""
         timing = self._file_clock.timing(self._path / waiter.name)
         start = timing.named and timing.named.replace(tzinfo=timing.named.tzinfo or timing.zone)
         return self._stamp(start, 0, waiter)
@@ -195,7 +201,8 @@ class Folder(FileFeed):
         with self._failing(waiter):
             scanned = self._scan(waiter.name, with_samples=with_samples)
             scan = scanned.scan
-            if not scan.n_filled:  # The analysis will not see it for now, and so cannot refuse its channels.
+            # The analysis does not get this file yet, so check here that the model can read it.
+            if not scan.n_filled:
                 self._model.stream(scan.source)
             if waiter.checksum not in (None, scan.checksum):
                 waiter.arrived = time.time()
@@ -220,7 +227,7 @@ class Folder(FileFeed):
 
     @contextmanager
     def _failing(self, waiter: Waiter) -> Iterator[None]:
-        """A file that cannot be read is named once, and tried again after as long as it has waited."""
+        """Name a file that cannot be read once, and try it again after as long as it has already waited."""
         try:
             yield
         except jobs.LeftOut as error:
@@ -231,7 +238,7 @@ class Folder(FileFeed):
             if not self._listing.is_unchanged(waiter.name):
                 return
             if not waiter.has_failed:
-                _log.warning(f"{self.settings.name}: passed over for now: {error}")
+                _log.warning(f"{self.settings.name}: skipped a file for now, and will try it again. {error}")
                 self._failure, waiter.has_failed = str(error), True
             # On Windows a writer's lock ends without any change to the file.
             waited_s = time.monotonic() - waiter.since
@@ -296,10 +303,10 @@ class Folder(FileFeed):
         return []
 
     def _readable(self, file: _Dated, *, is_backlog: bool) -> int:
-        """How far to read a file now, and to come back to it if that may not be all.
+        """Return how many samples of a file to read now, and schedule another look if more may come.
 
-        Zeros at a file's end are where a copy has stalled, or else a dead input. They count as the signal once the
-        next file is all zeros too, or once they are too old to raise an alarm.
+        Zeros at the end of a file mean either a stalled copy or a dead input. They count as signal once the next file
+        is all zeros too, or once they are too old to raise an alarm.
         """
         waiter, scan = file.waiter, file.scanned.scan
         ends_in_zeros = scan.n_filled < scan.n_times
@@ -314,15 +321,18 @@ class Folder(FileFeed):
         if not ends_in_zeros or time.time() - waiter.arrived > self.oldest_s:
             return scan.n_times
         if not is_backlog and scan.n_times - scan.n_filled >= self.window_s * scan.source.rate_hz:
-            self._inbox.note = f"{waiter.name} ends in zeros. It is read on once it has been filled."
+            self._inbox.note = (
+                f"{waiter.name} ends in zeros, as an unfinished copy does. The rest is read once it has been "
+                "filled in."
+            )
         return scan.n_filled
 
     def _tell_of_clock(self, file: _Dated) -> None:
         problem, start = self._clock.problem, file.scanned.scan.source.start_time
         if start and is_unset(start) and not problem:
             problem = (
-                f"The files say that they were recorded in {start.year}, so they are dated by their time of change. "
-                "Set the recorder's clock."
+                f"The files say that they were recorded in {start.year}, so they are dated by their "
+                "modification time instead. Set the recorder's clock."
             )
         if problem and not self._clock_problem:
             _log.warning(f"{self.settings.name}: {problem}")

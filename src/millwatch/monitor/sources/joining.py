@@ -1,7 +1,7 @@
 """Placing each file of a watched folder in the signal that it continues.
 
-Each file brings the windows that end in it, and with them the samples just before it. So the analysis can take up a
-signal at any file, as after a restart, and finds there what it would have found without the break.
+Each file is delivered with the samples just before it, and gives the windows that end in it. So the analysis can
+resume a signal at any file, as after a restart, and gets the same results as without the interruption.
 """
 
 from collections.abc import Iterator
@@ -25,7 +25,7 @@ class Scanned:
     scan: Scan
     readers: Readers
     origin: int | None = None
-    """Its place in its signal, if it was taken before and is read again for the sake of the next."""
+    """Where the file starts in its signal, if it was read before and is now read again only to join the next one."""
 
     @property
     def part(self) -> Part:
@@ -61,7 +61,7 @@ class Scanned:
 
 @dataclass(frozen=True)
 class Tip:
-    """A signal as far as some sample of its latest file."""
+    """The end of a signal, which may lie in the middle of its latest file."""
 
     link: Link
     end: End
@@ -69,11 +69,11 @@ class Tip:
 
     @property
     def n_read(self) -> int:
-        """Of that file."""
+        """How many samples of the latest file are in the signal."""
         return self.link.first - self.link.files[-1].origin
 
     def after(self, block: Samples, lead_s: float, n_passed: int = 0) -> "Tip":
-        """The signal with `block` added, after `n_passed` samples that need not be kept."""
+        """Return the signal with `block` added, after `n_passed` skipped samples that need not be kept."""
         link = self.link
         n_kept, first = max(round(lead_s * link.rate_hz), EDGE_TIMES), link.first + n_passed + block.shape[1]
         n_older = 0 if n_passed else min(max(n_kept - block.shape[1], 0), link.lead.shape[1])
@@ -84,16 +84,16 @@ class Tip:
 
 
 class Signals:
-    """The ends of the last few signals. A late file may continue one that a newer file has left behind."""
+    """The ends of the last few signals. A late file may continue an older signal than the newest file does."""
 
     def __init__(self, lead_s: float) -> None:
         self.lead_s = lead_s
         self._tips: dict[bool, list[Tip]] = {False: [], True: []}
-        """By whether they are backlog, so that no number of old files makes the present signal forgotten."""
+        """The ends are kept apart by whether they are backlog, so that old files cannot push out the present signal."""
 
     @property
     def latest_files(self) -> list[str]:
-        """Of each signal, if that file was read whole."""
+        """The latest file of each signal, if it was read to its end."""
         tips = (tip for tips in self._tips.values() for tip in tips)
         return [tip.end.part.name for tip in tips if tip.n_read == tip.end.part.n_times]
 
@@ -101,7 +101,9 @@ class Signals:
         self._tips[is_backlog] = [tip, *self._tips[is_backlog]][: 1 if is_backlog else 2]
 
     def find(self, file: Scanned, done: FileMark | None) -> tuple[Tip, int] | None:
-        """Take out the signal that `file` continues, and say how many of its samples that holds already."""
+        """Remove and return the signal that `file` continues, with the number of the file's samples that it has
+        already.
+        """
         part = file.part
         for tips in self._tips.values():
             for index, tip in enumerate(tips):
@@ -116,7 +118,7 @@ class Signals:
         return None
 
     def begin(self, file: Scanned, found: tuple[Tip, int] | None, done: FileMark | None) -> Tip:
-        """The signal up to the first sample of `file` that is new. `done` says how far it was taken before."""
+        """Return the signal up to the first unread sample of `file`. `done` says how far the file was read before."""
         part, (before, overlap) = file.part, found or (None, 0)
         if before and done and not done.origin and before.link.first != overlap:
             before, overlap = None, 0  # It was taken as the start of a signal, and stays one.
@@ -141,7 +143,7 @@ class Signals:
 
 
 def _moved(link: Link, first: int) -> Link:
-    """Windows lie where they lay before a restart, even if the files that were read again are counted from 0."""
+    """Shift a rebuilt signal, whose samples are counted from 0, so that its windows lie where they did before."""
     if first == link.first:
         return link
     shift = first - link.first

@@ -16,7 +16,7 @@ _log = logging.getLogger("millwatch")
 
 
 class LeftOutFiles:
-    """They rest like any file, since many programs write under a passing name. `why` gives the reason for one."""
+    """Names such files after `settle_s`, since many programs write under a temporary name. `why` gives a reason."""
 
     def __init__(self, settings: MachineSettings, folder: Path, why: Callable[[str], str | None]) -> None:
         self._settings, self._folder, self._why = settings, folder, why
@@ -27,7 +27,7 @@ class LeftOutFiles:
             self._resting.append((time.monotonic() + self._settings.settle_s, names))
 
     def tell(self) -> None:
-        """Of one look's files at a time, so that a flood of them holds up no recording."""
+        """Name the files of one poll at a time, so that a flood of them delays no recording."""
         if not self._resting or self._resting[0][0] > time.monotonic():
             return
         by_suffix = defaultdict(list)

@@ -1,8 +1,8 @@
-"""What is in a watched folder and what has changed there, at a cost that does not grow with its old files.
+"""Finding what has changed in a watched folder, at a cost that does not grow with the number of old files.
 
-New names show in their folder's time of change, so only folders that have changed are listed again, and only new
-names are looked up. The few files and folders that changed last are checked at every look, and the others in turn.
-Notifications from the system would be cheaper, but network shares do not send them.
+A new file changes its folder's modification time, so only changed folders are listed again, and only new names are
+looked up. The few files and folders that changed last are checked at every poll, and the others in turn.
+Notifications from the operating system would be cheaper, but network shares do not send them.
 """
 
 import heapq
@@ -40,7 +40,7 @@ class Changes:
     """Recordings that have come or changed since."""
     gone: list[str] = field(default_factory=list)
     others: list[str] = field(default_factory=list)
-    """New files whose suffix is no recording's."""
+    """New files whose suffix is not that of a recording."""
 
 
 @dataclass
@@ -53,7 +53,10 @@ class _Folder:
     cost_s: float = 0
 
     def is_due(self, stamp: int, now: float) -> bool:
-        """Even with its stamp unchanged it is listed now and then, since some shares do not keep that stamp."""
+        """Whether to list the folder again.
+
+        That is also done now and then unasked, as some shares do not update its time.
+        """
         if stamp != self.stamp:
             return now - self.listed_at >= min(10 * self.cost_s, 0.6)
         is_in_doubt = self.listed_at - self.changed_at < _STAMP_STEP_S
@@ -61,7 +64,7 @@ class _Folder:
 
 
 class _Rota:
-    """Which of many names to check at one look: those that changed last, and the next `n_in_turn` of all."""
+    """Chooses the names to check at one poll: those that changed last, and the next `n_in_turn` of all the others."""
 
     def __init__(self, names: dict[str, object], n_in_turn: int) -> None:
         self._names, self._n_in_turn = names, n_in_turn
@@ -84,21 +87,21 @@ class _Rota:
 
 
 class Listing:
-    """Nothing under `but` is listed. Each look checks `n_in_turn` of the older files, and as many folders."""
+    """The recordings under `path`, apart from the folder `but`. Each poll checks `n_in_turn` old files and folders."""
 
     def __init__(self, path: Path, *, but: Path, n_in_turn: int) -> None:
         self._path, self._root, self._but = path, os.path.realpath(path) + os.sep, os.path.realpath(but)
         self.versions: dict[str, Version] = {}
         self._folders = {"": _Folder(is_from_start=True)}
-        """By name with a slash at its end, which the watched folder itself lacks."""
+        """The keys end in a slash, apart from the empty key of the watched folder itself."""
         self._file_rota = _Rota(self.versions, n_in_turn)  # type: ignore[arg-type]
         self._folder_rota = _Rota(self._folders, n_in_turn)  # type: ignore[arg-type]
         self._unseen: list[tuple[str, bool]] = []
-        """Names that are yet to be looked up, the likeliest to be fresh last, and whether each is from the start."""
+        """The names still to be looked up, the newest last, each with whether it was there when the watch began."""
         self._changes = Changes()
         self._by_name: list[tuple[Any, str]] = []
         self._by_time: list[tuple[Any, str]] = []
-        """Both may still hold files that have gone, and the second the times that files had before."""
+        """Both sorted lists may still hold files that have gone, and the second may hold a file's earlier times."""
         self._is_sorted = True
 
     @property
@@ -106,7 +109,7 @@ class Listing:
         return bool(self._unseen)
 
     def look(self) -> Changes:
-        """What has changed since the last look."""
+        """Poll the folder, and return what has changed since the last poll."""
         latest = self._folder_rota.latest()
         parents = {name[: end + 1] for name in latest for end, mark in enumerate(name) if mark == "/"}
         for name in {"", *parents, *self._folder_rota.in_turn()}:
@@ -120,7 +123,7 @@ class Listing:
         return changes
 
     def is_unchanged(self, name: str) -> bool:
-        """Check one recording now. The next look reports any change."""
+        """Check one recording now. The next poll reports any change."""
         if name not in self.versions:
             return False
         # While a file is open for writing, a listing on Windows shows its old size and time. This does not.
@@ -166,8 +169,13 @@ class Listing:
             if prefix:  # It was moved meanwhile, or is another user's.
                 return
             if isinstance(error, FileNotFoundError | NotADirectoryError):
-                raise MillwatchError(f"{self._path}: there is no such folder.") from None
-            raise MillwatchError(f"{self._path}: cannot be listed ({error.strerror}).") from None
+                raise MillwatchError(
+                    f"{self._path}: there is no such folder. Check its name, and that its drive or share is "
+                    "connected."
+                ) from None
+            raise MillwatchError(
+                f"{self._path}: this folder cannot be listed ({error.strerror}). Check its permissions."
+            ) from None
         for name in folder.names - names:
             self._drop(prefix + name)
         self._unseen += [(prefix + name, folder.is_from_start) for name in sorted(names - folder.names)]

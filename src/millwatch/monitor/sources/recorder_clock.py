@@ -1,7 +1,8 @@
-"""When a watched folder's files were recorded, on our clock, whatever the recorder's clock shows.
+"""Dating a watched folder's files by this computer's clock, whatever the recorder's clock shows.
 
-One file cannot tell an old recording from a clock that is behind. A few can: old files are copied faster or slower
-than they were recorded, while a recorder that is at work keeps pace with our clock.
+From one file, an old recording cannot be told from a clock that is behind. From a few it mostly can: old files are
+copied faster or slower than they were recorded, while a working recorder keeps pace with our clock. Only files that
+all come equally late look the same, so values that rest on such a correction are uncertain.
 """
 
 import time
@@ -13,17 +14,17 @@ from datetime import datetime, timedelta
 from millwatch.monitor.records import moment
 
 _STEADY_S = 6.0
-"""How long, and over three files at least, the files' times must keep pace before they are corrected."""
+"""The files' times must keep pace with our clock for this long, and over three files, before they are corrected."""
 _LIVE_S = 60.0
 """The same for files whose times make no sense, as when a counter is mistaken for one."""
 _PACE_S, _PACE_SHARE = 0.5, 0.01
 _JITTER_S = 2.0
-"""Of a time that is in whole seconds, and of the moment at which a file is noticed."""
+"""The error to allow for times in whole seconds, and for the moment at which a file is noticed."""
 _WORTH_TELLING_S = 10.0
 
 
 def is_unset(start: datetime) -> bool:
-    """A clock that was never set counts from 1904, 1970, 1980 or 2000."""
+    """Whether the time comes from a clock that was never set. Such clocks count from 1904, 1970, 1980 or 2000."""
     return start.year < 1990 or (start.year, start.month) == (2000, 1)
 
 
@@ -36,7 +37,10 @@ class _Arrival:
 
 
 class RecorderClock:
-    """`stamp` is when a file ended by the recorder's clock, and `arrived` when it was whole by ours."""
+    """The error of one recorder's clock.
+
+    Throughout, `stamp` is when a file ended by the recorder's clock, and `arrived` is when it was complete by ours.
+    """
 
     def __init__(self, oldest_s: float) -> None:
         self._oldest_s = oldest_s
@@ -46,7 +50,7 @@ class RecorderClock:
         self._arrivals: deque[_Arrival] = deque(maxlen=round(3 * _LIVE_S))
         self._on_time_until = 0.0
         self._newest = -float("inf"), -float("inf")
-        """The stamp and the end of the last file that was taken as the present."""
+        """The end of the newest file that gave the present value, by the recorder's clock and by ours."""
 
     def observe(self, stamp: float, arrived: float, length_s: float) -> None:
         """Learn from a file that has just come."""
@@ -62,7 +66,8 @@ class RecorderClock:
             self._behind_s, self._certain_s = (min(behind_s, lag_s), self._certain_s) if behind_s else (0, 0)
             self._on_time_until = time.monotonic() + 1.5 * length_s + _JITTER_S
             if self._arrivals and self._arrivals[-1].stamp != stamp:
-                self._arrivals.clear()  # The pace of files that were on time vouches for no others.
+                # Files that were on time are no evidence about later ones that are not.
+                self._arrivals.clear()
         elif time.monotonic() > self._on_time_until:
             if self._keeps_pace(new, _STEADY_S, lambda each: each.stamp):
                 self._behind_s = lag_s
@@ -111,14 +116,17 @@ class RecorderClock:
         )
 
     def _fitting(self, lag_s: float) -> float | None:
-        """Of the error that was found and none, the one that makes a file freshest without dating it in the future."""
+        """Choose between the known error and none, to date a file as late as possible but not in the future."""
         fitting = [each for each in (0, self._behind_s) if lag_s >= each - max(min(each / 2, 30), _JITTER_S)]
         return max(fitting, default=None)
 
     def _keeps_pace(
         self, new: _Arrival, span_s: float, measure: Callable[[_Arrival], float], stamp: float | None = None
     ) -> bool:
-        """Whether `measure` has grown as our clock has, since most of the last files. Any `stamp` must be theirs."""
+        """Whether `measure` has advanced as our clock has, since most of the last files.
+
+        If `stamp` is given, only the files with that very stamp count.
+        """
         earlier = [(since_s, each) for each in self._arrivals if (since_s := new.arrived - each.arrived) >= 1]
         in_step_s = [
             since_s

@@ -11,7 +11,7 @@ from millwatch.monitor.sources.feed import FileFeed, speed_of
 
 
 class Replay(FileFeed):
-    """It waits for the analysis, so no speed loses a sample."""
+    """Replays one recording. It waits for the analysis, so no sample is lost at any speed."""
 
     is_finite = is_trial = True
 

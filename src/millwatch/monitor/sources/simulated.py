@@ -26,7 +26,7 @@ _CYCLE_S, _IRON_S, _WOOD_S = 90, range(12, 16), range(50, 58)
 
 
 class Simulation(Feed):
-    """Like a real sensor it does not wait, unless its speed is 0. The machine's name decides the run."""
+    """Like a real sensor, it does not wait for the analysis unless its speed is 0. The machine's name is its seed."""
 
     is_trial = is_simulated = True
 

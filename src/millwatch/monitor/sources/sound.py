@@ -38,7 +38,7 @@ class SoundCard(RawFeed):
                 "A sound card needs PortAudio. On Debian or Ubuntu: sudo apt install libportaudio2"
             ) from None
         self._library = sounddevice
-        # The card is told the rate, so this assumes nothing.
+        # The card is set to this rate, so the rate is not a guess.
         self._describe(model, settings.rate_hz or max(_USUAL_RATE_HZ, model.rate_hz))
 
     def deliver(self, inbox: Inbox) -> None:
@@ -61,7 +61,10 @@ class SoundCard(RawFeed):
                     inbox.sleep(0.1)
         finally:
             self._in_use.discard(self)
-        raise MillwatchError(run.refusal or f"{self.name}: the card has stopped delivering.")
+        raise MillwatchError(
+            run.refusal
+            or f"{self.name}: the sound card has stopped delivering samples. Check its connection."
+        )
 
     def _open(self, take: Callable[..., None]) -> Any:
         library, rate_hz = self._library, self._source.rate_hz
@@ -83,11 +86,11 @@ class SoundCard(RawFeed):
             names = ", ".join(dict.fromkeys(card["name"] for card in inputs))
             cause = " ".join(str(error).split())
             raise MillwatchError(
-                f"{self.name}: cannot be opened ({cause}). The inputs are: {names or 'none'}."
+                f"{self.name}: this sound card cannot be opened ({cause}). The inputs are: {names or 'none'}."
             ) from None
 
     def _among(self, inputs: list[dict[str, Any]]) -> int | str | None:
-        """Windows lists each card once for each of its sound interfaces, which sounddevice finds ambiguous."""
+        """Choose the device. Windows lists a card once for each sound interface, which sounddevice finds ambiguous."""
         if not isinstance(self._device, str):
             return self._device
         named = [card for card in inputs if self._device.casefold() in card["name"].casefold()]

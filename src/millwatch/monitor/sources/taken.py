@@ -1,4 +1,4 @@
-"""Which recordings of a watched folder have been taken, and how far. A recording is known by its samples."""
+"""Which recordings of a watched folder have been read, and how far. A recording is recognised by its samples."""
 
 import posixpath
 import time
@@ -15,7 +15,7 @@ _MOST_ALIKE = 8
 
 
 class Taken:
-    """One machine's marks. Those of files that have gone are kept for a while, since they may have been moved."""
+    """How far each of one machine's files has been read. A file that has gone is remembered, in case it was moved."""
 
     def __init__(self, machine: str, journal: Journal) -> None:
         self._machine, self._journal = machine, journal
@@ -32,7 +32,7 @@ class Taken:
         return (mark := self.marks.get(name)) is not None and mark.finished and mark.version == version
 
     def earlier(self, new: FileMark, is_in_place: Callable[[FileMark], bool]) -> FileMark | None:
-        """The mark of this recording, under any name, if it has been taken in whole or in part."""
+        """Return the mark of this recording, under any name, if it has been read in whole or in part."""
         own = self.marks.get(new.name)
         if (
             own
@@ -51,17 +51,21 @@ class Taken:
             if mark is own or not is_in_place(mark):
                 if is_equal or new.n_times > mark.n_times:
                     return mark
-            # A move by copy and delete may not be over yet. But a file that is dropped again under another name,
-            # beside the first, is how an engineer tries an alarm.
+            # The original is still in place. In another folder, the new file may be a move that is not finished.
+            # Beside the original, it is an engineer testing an alarm, and counts as new.
             elif is_equal and (_folder(mark) != _folder(new) or mark.version == new.version):
                 return mark
         return None
 
     def keep(self, mark: FileMark, *, and_write: bool = False) -> None:
-        """The analysis writes the marks of the files that it reads, along with their readings."""
+        """Remember a mark.
+
+        `and_write` journals it, for a file whose mark the analysis will not write with its readings.
+        """
         old = self.marks.get(mark.name)
         if old and old.fingerprint and old.fingerprint != mark.fingerprint:
-            # A new file has taken the name, and the old one may turn up under another. No file can have this one.
+            # A new file has taken the name, and the old one may turn up under another. Keep its mark under a name
+            # that no real file can have.
             self.keep(replace(old, name=f"{old.name}/{old.fingerprint}"), and_write=True)
             self.note_gone(f"{old.name}/{old.fingerprint}")
             self._unindex(old)
@@ -75,7 +79,7 @@ class Taken:
             self._gone.setdefault(name, time.monotonic())
 
     def forget_some(self, n_listed: int) -> None:
-        """Memory follows the folder's size: no more marks of gone files are kept than it has ever held."""
+        """Forget files that have gone for a day, and remember no more of them than the folder has ever held."""
         self._most_gone = max(self._most_gone, n_listed)
         # A share that is not mounted looks like an empty folder.
         while n_listed and self._gone:

@@ -1,4 +1,4 @@
-"""The files of a watched folder that are yet to be taken, and whose turn it is."""
+"""The files of a watched folder that are still to be read, and whose turn it is."""
 
 import heapq
 import time
@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from millwatch.monitor.readers.jobs import Version
 
 _MOST_RESTING = 128
-"""More new files than this at once are being copied in. Only the newest of them can be the present."""
+"""More new files than this at once are an archive being copied in. Only the newest can give the present value."""
 
 
 @dataclass(eq=False, slots=True)
@@ -18,21 +18,21 @@ class Waiter:
     name: str
     version: Version
     arrived: float
-    """When it was whole, on our clock."""
+    """When the file was complete, by this computer's clock."""
     since: float
     """When it was first seen, on the monotonic clock."""
     is_new: bool
-    """It came while the folder was watched."""
+    """Whether the file came while the folder was being watched."""
     checksum: int | None = None
-    """Of its samples when they were last read."""
+    """The checksum of its samples when they were last read."""
     ends_in_zeros: bool = False
     has_failed: bool = False
 
 
 class Waiting:
-    """A file rests until it has stopped changing. Then it is either looked at at once, or joins the backlog.
+    """A file waits until it has stopped changing. Then it is either read at once, or joins the backlog.
 
-    `guess` gives a file's time from its name. It is too slow for all that a folder holds at the start.
+    `guess` gives a file's time from its name. That is too slow for all the files that a folder holds at the start.
     """
 
     def __init__(self, settle_s: float, guess: Callable[[Waiter], float]) -> None:
@@ -58,17 +58,19 @@ class Waiting:
         self._resting.pop(name, None)
 
     def put_back(self, waiter: Waiter) -> None:
-        """Into the backlog, oldest first. What has just come goes before what was there at the start."""
+        """Add a file to the backlog, which is read oldest first, and files that came lately before those from the
+        start.
+        """
         stamp = self._guess(waiter) if waiter.is_new else waiter.version[1] / 1e9
         heapq.heappush(self._backlog, (not waiter.is_new, stamp, waiter.name, id(waiter), waiter))
 
     def retry(self, waiter: Waiter, after_s: float) -> None:
-        """Unless the file has changed meanwhile."""
+        """Try the file again after `after_s`, unless it has changed by then."""
         if self._waiters.setdefault(waiter.name, waiter) is waiter:
             heapq.heappush(self._retries, (time.monotonic() + after_s, id(waiter), waiter))
 
     def ready(self) -> list[Waiter]:
-        """Those that have rested, and those that are to be tried again."""
+        """Return the files that have stopped changing, and those that are due to be tried again."""
         if len(self._resting) > _MOST_RESTING:
             self._thin_out()
         now = time.monotonic()
@@ -90,7 +92,7 @@ class Waiting:
         return self._waiters.get(waiter.name) is waiter
 
     def _thin_out(self) -> None:
-        """The recorder's own file is the last by its time of change, or, if the copies have new times, by its name."""
+        """Move all but the likeliest new files to the backlog: the last by modification time, and the last by name."""
         resting = self._resting
         kept = {
             *heapq.nlargest(

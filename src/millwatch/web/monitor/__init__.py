@@ -1,1 +1,1 @@
-"""The routes under the operator's page. docs/control-system.md describes each."""
+"""The routes of the operator's page. docs/control-system.md describes each."""

@@ -31,7 +31,7 @@ class Site(Protocol):
     folder: Path
 
     def severities(self) -> Mapping[str, Severity]:
-        """It has every machine of the page."""
+        """Return, for every machine on the page, the key that sorts its states from best to worst."""
 
     def facts_of(self, machine: str) -> Facts: ...
 
@@ -136,7 +136,7 @@ class _Api:
     def training(self, request: Request) -> Response:
         files = export.training_files(self._folder, query_of(request, Query).machine)
         if (first := next(files, None)) is None:
-            raise HTTPException(404, "No event has been relabelled yet.")
+            raise HTTPException(404, "No event has been labelled yet. Label some under Events first.")
         return StreamingResponse(_zipped(chain([first], files)), media_type="application/zip")
 
     def _known(self, machine: str) -> str:
@@ -149,7 +149,7 @@ class _Api:
 
 
 class _Sink(io.RawIOBase):
-    """A file that cannot seek, so that zipfile writes straight on."""
+    """A file that cannot seek, which makes zipfile write the archive as a stream."""
 
     def __init__(self) -> None:
         self.parts: list[bytes] = []

@@ -16,9 +16,10 @@ from millwatch.monitor.journal.statements import Statement
 from millwatch.web.monitor.requests import Relabelling
 
 Facts = dict[str, Any]
-"""Of a machine's model, as from `model_facts`. Empty where no model is known."""
+"""The facts of a machine's model, as `model_facts` gives them. They are empty if no model is known."""
 
-# Without an end, the label reaches as far as the event does when it is written. The journal then lets it grow.
+# If no end is given, the label reaches as far as the event has got. A trigger in the journal extends it as the event
+# grows.
 _LABEL = """
 UPDATE events SET new_label = :label, new_level = :level, new_start_s = :start_s,
     new_end_s = min(coalesce(:end_s, end_s), clip_s), operator = :operator, labelled_at = :now, revision = revision + 1
@@ -27,7 +28,7 @@ WHERE id = :id AND revision = coalesce(:revision, revision)
 
 
 class Labeller:
-    """`write` commits a statement to the journal in `folder`, and says whether it could."""
+    """Checks and saves labels. `write` commits a statement to the journal in `folder`, and says whether it could."""
 
     def __init__(
         self, folder: Path, facts_of: Callable[[str], Facts], write: Callable[[Statement], bool]
@@ -43,7 +44,7 @@ class Labeller:
             event = stored_event(self._folder, event_id)
             if asked.revision not in (None, event["revision"]):
                 raise HTTPException(
-                    409, f"{event['operator'] or 'Someone'} has changed this label meanwhile."
+                    409, f"{event['operator'] or 'Someone'} has changed this label since you opened it."
                 )
             facts = self._facts_of(event["machine"])
             values = asked.model_dump() | {
@@ -54,12 +55,15 @@ class Labeller:
             }
             if not self._write((_LABEL, values)):
                 raise HTTPException(
-                    503, "The journal cannot be written just now. The label waits until it can."
+                    503, "The journal cannot be written just now. The label will be saved as soon as it can."
                 )
             return stored_event(self._folder, event_id)
 
     def _spelt(self, label: str, machine: str, facts: Facts) -> str:
-        """As the model or an earlier event has it. A false alarm is a nuisance, or in a mill the normal load."""
+        """Return the label as the model or an earlier event spells it.
+
+        In a mill, a false alarm means the normal load.
+        """
         is_false_alarm = spelt_role(label) == Role.NUISANCE
         if is_false_alarm and facts.get("normal_label"):
             has_loads = {spelt_role(each) for each in facts.get("labels", ())} & {
@@ -68,7 +72,10 @@ class Labeller:
             }
             return str(facts["normal_label"]) if has_loads else FALSE_ALARM
         if is_false_alarm or label.casefold() == UNFAMILIAR:
-            raise MillwatchError(f"{label!r} is nothing to learn. Say what the machine was really doing.")
+            raise MillwatchError(
+                f"A model cannot learn anything from the label {label!r}. Say what the machine was really "
+                "doing."
+            )
         return find_label(label, self.labels(machine)) or label
 
 
@@ -79,7 +86,7 @@ def stored_event(folder: Path, event_id: int) -> dict[str, Any]:
 
 
 def _checked_start(event: dict[str, Any], asked: Relabelling, window_s: float) -> float:
-    """Where the labelled segment starts, if a model can learn from that segment."""
+    """Check that a model can learn from the labelled segment, and return its start in seconds."""
     if not event["clip_bytes"]:
         raise MillwatchError("This event has no clip to train on.")
     start_s = event["start_s"] if asked.start_s is None else asked.start_s

@@ -92,7 +92,9 @@ class _Live:
             "sensors": [
                 {key: plain(value) for key, value in asdict(s).items()} for s in status.answer.sensors
             ],
-            "alarms": [status.alarm_json(name) for name in status.alarms],
+            "alarms": [
+                status.alarm_json(name) | {"quality": status.alarm_quality(name)} for name in status.alarms
+            ],
             "polar": status.charge.polar(),
             "model": self.facts_of(status.machine),
         }
@@ -121,7 +123,7 @@ class _Live:
         try:
             await asyncio.wait_for(asyncio.wrap_future(self._monitor.command(machine, apply)), _COMMAND_S)
         except TimeoutError:
-            raise HTTPException(503, "The analysis does not answer. Try again.") from None
+            raise HTTPException(503, "The monitor's analysis did not answer in time. Try again.") from None
         return JSONResponse(self._status(machine).alarm_json(name))
 
     def _status(self, machine: str) -> Status:

@@ -33,7 +33,7 @@ class Query(Asked):
     end: AwareDatetime | None = None
 
     def period(self) -> tuple[float, float]:
-        """From any two of `start`, `end` and `span_s`. By default it lasts ten minutes, and ends now."""
+        """Return the start and end from any two of `start`, `end` and `span_s`. The default is the last ten minutes."""
         if self.start and self.end and self.span_s:
             raise MillwatchError("Give two of start, end and span_s, not all three.")
         end = self.end.timestamp() if self.end else time.time()

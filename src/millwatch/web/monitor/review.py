@@ -1,4 +1,4 @@
-"""The routes for a state folder alone: its trends, its alarm history and its events, with no machine watched."""
+"""The routes for reviewing a state folder's trends, alarm history and events, while no machine is watched."""
 
 import sqlite3
 from contextlib import closing
@@ -27,14 +27,14 @@ _WORSENING = (Role.UNDERLOAD, Role.OVERLOAD, Role.FOREIGN)
 
 
 def review_application(folder: Path) -> Starlette:
-    """Nothing is pruned, and only labels are written. A monitor may run on the folder meanwhile."""
+    """Return the page for a state folder. It writes only labels, and a monitor may run on the folder meanwhile."""
     _upgrade(folder)
     site = _Review(folder)
     return application("monitor", [Route("/api/status", site.status), *journal_routes(site)])
 
 
 def _upgrade(folder: Path) -> None:
-    """As the monitor does, but not under the feet of an older one that is running."""
+    """Upgrade the journal as the monitor does, unless an older monitor is running on it."""
     with database.reading(folder) as connection:
         if database.format_of(connection, folder) == FORMAT_VERSION:
             return
@@ -42,14 +42,17 @@ def _upgrade(folder: Path) -> None:
     try:
         database.open_for_writing(folder).close()
     except sqlite3.Error as error:
-        raise MillwatchError(f"{folder}: cannot be brought to this release's format ({error}).") from None
+        raise MillwatchError(
+            f"{folder}: the journal cannot be upgraded to this release's format ({error}). Check its "
+            "permissions and the free space on the disk."
+        ) from None
     finally:
         if lock:
             lock.close()
 
 
 class _Review:
-    """The machines and their ranges of time are those at the start."""
+    """The machines of a journal. They and their time ranges are read once, at the start."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
@@ -89,7 +92,7 @@ class _Review:
         return JSONResponse(values)
 
     def _guessed_facts(self, machine: str) -> Facts:
-        """A journal of format 1 has no notes on its models. Its states and its readings stand in."""
+        """Estimate a model's facts from the states and readings, since a journal of format 1 has no notes on models."""
         known = self._machines[machine]
         span = (known.first or 0, (known.last or 0) + 1)
         points = trends(self.folder, {machine: str}, *span, 1)[machine]

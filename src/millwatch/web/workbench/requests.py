@@ -16,7 +16,8 @@ Seconds = Annotated[float, Field(ge=-1e11, le=1e11)]
 def _label(label: str | None) -> str | None:
     if label and label.casefold() == "unfamiliar":
         raise ValueError(
-            "must say what the sound was, since unfamiliar is the model's word for what it does not know"
+            "it must say what the sound was. Unfamiliar is only the model's word for a sound that it does "
+            "not know"
         )
     return label
 
@@ -59,7 +60,7 @@ class Excerpt(Asked):
 
 
 class Labelled(Asked):
-    """A state or a group of events by its `name`, a span of the axis, or a segment of the file of that `name`."""
+    """A label for a state or group of events called `name`, a span of the timeline, or a segment of the file `name`."""
 
     version: str
     kind: Literal["state", "span", "events", "segment"]

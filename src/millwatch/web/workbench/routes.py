@@ -99,7 +99,9 @@ class _Site:
         if body.kind == "segment":
             start_s, end_s = max(body.from_s, 0), min(body.to_s, view.recording(body.name)["end_s"])
             if end_s - start_s < view.found.window_s - 1e-3:
-                raise MillwatchError(f"A segment must last {view.found.window_s:g} s or more.")
+                raise MillwatchError(
+                    f"The framed part must last at least {view.found.window_s:g} s. Widen the frame."
+                )
             segments, what = (
                 [(body.name, round(start_s, 3), round(end_s, 3))],
                 f"{body.name} at {clock(start_s)}",
@@ -123,7 +125,7 @@ class _Site:
         return Response(media.sound(*self._excerpt(query)[2:]), media_type="audio/wav")
 
     def _excerpt(self, query: asked.Excerpt) -> tuple[dict[str, Any], float, Any, float]:
-        """The recording, and the start, the samples and the rate of an excerpt, moved to lie within it."""
+        """Return the recording, and the start, samples and rate of an excerpt, moved to lie within the file."""
         import numpy as np
 
         from millwatch.recordings.source import Entry, Source
@@ -136,5 +138,7 @@ class _Site:
         )
         source = Source.open(entry, **Settings.of(self._folder).reading)
         if not (blocks := [media.channel_of(block, query.channel).copy() for block in source.blocks]):
-            raise MillwatchError(f"{query.file}: it has changed. Read the folder again.")
+            raise MillwatchError(
+                f"{query.file}: this file has changed. Under Recordings, read the folder again."
+            )
         return recording, start_s, np.concatenate(blocks), source.rate_hz

@@ -1,4 +1,4 @@
-"""Files that are dropped on the page. None replaces another, and none is seen before it is whole."""
+"""Receiving the files that are dropped on the page. None replaces another, or appears before it is complete."""
 
 import filecmp
 import os
@@ -17,7 +17,7 @@ from millwatch.workbench.folder import OWN, Folder
 
 MAX_BYTES = 4 << 30
 _SPARE_BYTES = 256 << 20
-"""Left free on the disk, on which a monitor may keep its journal."""
+"""This much is left free on the disk, since a monitor may keep its journal there."""
 # On Windows a colon names a drive or a hidden stream. Elsewhere recorders put it into times.
 _PART = re.compile(rf"(?![. ])[^\0-\x1f\\{':' * (os.name == 'nt')}]{{1,200}}(?<![. ])")
 
@@ -31,10 +31,12 @@ async def receive(request: Request, folder: Folder, name: str, *, is_export: boo
     target, stated = folder.path(name), request.headers.get("content-length", "")
     if not stated.isdecimal() or int(stated) > MAX_BYTES:
         raise HTTPException(
-            413, f"{name}: a file may have {MAX_BYTES >> 30} GB at most. Copy it into the folder."
+            413,
+            f"{name}: this file is larger than {MAX_BYTES >> 30} GB. Copy it into the folder yourself, "
+            "and read the folder again.",
         )
     if int(stated) > shutil.disk_usage(folder.root).free - _SPARE_BYTES:
-        raise HTTPException(413, f"{name}: there is no room for it on the disk.")
+        raise HTTPException(413, f"{name}: there is not enough free space on the disk for this file.")
     draft = folder.own(f".{secrets.token_hex(6)}{PART_SUFFIX}")
     try:
         with draft.open("xb") as file:
@@ -42,9 +44,11 @@ async def receive(request: Request, folder: Folder, name: str, *, is_export: boo
                 file.write(part)
         await run_in_threadpool(_put, draft, target, name)
     except ClientDisconnect:
-        raise MillwatchError(f"{name}: it did not arrive whole.") from None
+        raise MillwatchError(f"{name}: the upload was interrupted. Add the file again.") from None
     except OSError as error:
-        raise MillwatchError(f"{name}: cannot be written ({error.strerror}).") from None
+        raise MillwatchError(
+            f"{name}: this file cannot be written ({error.strerror}). Check the folder's permissions."
+        ) from None
     finally:
         draft.unlink(missing_ok=True)
     return name
@@ -58,7 +62,9 @@ def _put(draft: Path, target: Path, name: str) -> None:
     except FileExistsError:
         if not filecmp.cmp(draft, target, shallow=False):
             raise HTTPException(
-                409, f"{name}: another file has that name, and is kept. Rename this one."
+                409,
+                f"{name}: a different file already has that name, and was kept. Rename the new one, and "
+                "add it again.",
             ) from None
     else:
         shutil.move(draft, target)

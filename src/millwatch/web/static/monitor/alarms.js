@@ -30,7 +30,7 @@ export const byUrgency = (alarms) =>
     PRIORITIES.indexOf(a.priority) - PRIORITIES.indexOf(b.priority) ||
     (b.raised ?? "").localeCompare(a.raised ?? ""));
 
-/** Of those in alarm, acknowledged or not. */
+/** The highest priority among the alarms that are on, whether or not they are acknowledged. */
 export const highestPriority = (alarms) =>
   PRIORITIES.find((priority) => alarms.some((alarm) => alarm.in_alarm && alarm.priority === priority));
 
@@ -38,6 +38,7 @@ export const keyOf = (alarm) => `${alarm.machine}/${alarm.alarm}`;
 export const machineLink = (name) => h("a", { href: address("machine", name) }, name);
 
 export function stateText(alarm) {
+  if (alarm.state === "normal" && alarm.quality !== "good") return "Not known, since the signal is missing or doubtful";
   if (alarm.state === "returned") return "Returned to normal, unacknowledged";
   if (alarm.state === "shelved") return alarm.active ? "Shelved, and still present" : "Shelved";
   return alarm.state === "unacknowledged" && !alarm.active ? "Latched, unacknowledged" : words(alarm.state);
@@ -46,13 +47,13 @@ export function stateText(alarm) {
 function shelfText({ shelved_at: at, shelved_until: until, shelved_by: by, shelf_note: note }, now) {
   return [
     at ? [`${by ?? "A program"} shelved it at `, when(at), ` for ${duration(seconds(until) - seconds(at))}`, note && `: “${note}”`, ". "] : "",
-    "It is back at ", when(until), `, in ${duration(Math.max(seconds(until) - now, 0))}.`,
+    "The shelving ends at ", when(until), `, in ${duration(Math.max(seconds(until) - now, 0))}.`,
   ];
 }
 
 const tasks = new Map();
 
-/** The banner and the lists share it. A failure belongs to one state of one trip, and goes with it. */
+/** The banner and the lists share an alarm's task. A failure is forgotten when the alarm trips again or changes state. */
 export function taskOf(alarm) {
   const key = keyOf(alarm), moment = `${alarm.trips} ${alarm.state}`;
   if (tasks.get(key)?.moment !== moment) tasks.set(key, { moment, task: new Task() });
@@ -73,7 +74,7 @@ function actionButton(alarm, action, failed, attributes) {
 const shelve = (alarm) => ask({
   title: `Shelve ${words(alarm.alarm).toLowerCase()} on ${alarm.machine}`,
   body: [
-    h("p", {}, "The alarm stays silent, for the control system too, and comes back by itself."),
+    h("p", {}, "A shelved alarm is off on this page and for the control system. It returns by itself when the time is up."),
     field("Reason", { name: "note", maxlength: 200, ...FILLED }),
     select("For", SHELVES, { name: "seconds", value: SHELVES[0][1] }),
     operator.field(),

@@ -14,7 +14,8 @@ import { operator } from "./operator.js";
 import { overviewScreen } from "./overview_screen.js";
 import { watchPlant } from "./plant.js";
 
-// Each makes a screen, which keeps its state until the user leaves it, and is called with the plant in each drawing.
+// Each function makes a screen, which keeps its state until the user leaves it. The screen is called with the plant
+// at each redraw.
 const SCREENS = { alarms: alarmsScreen, events: eventsScreen, machine: machineScreen };
 const LINKS = { "": "Overview", alarms: "Alarms", events: "Events" };
 const opened = remembered((make, name) => make(name));
@@ -46,7 +47,7 @@ function page() {
     h("div", { id: "notices", role: "status" }, plant.problems.map((text) => h("p", { key: text }, `! ${text}`))),
     h("main", { key: `${screen} ${machine}`, class: plant.outage && isShown ? "offline" : null, tabindex: -1 },
       session.isLocked ? signInForm() : isShown && opened(make, machine)(plant)),
-    h("footer", {}, "millwatch advises. It is no safety system."),
+    h("footer", {}, "millwatch gives advice. It is not a safety system."),
   ];
 }
 

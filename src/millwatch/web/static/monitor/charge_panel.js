@@ -48,8 +48,8 @@ export function chargePanel(details) {
   const charge = details?.rotation;
   if (!charge) return false;
   const title = "Speed and charge";
-  if (charge.rpm === null) return panel({ title, id: "charge" }, note("No turn is seen."));
-  const critical = charge.critical_speed_pct ? [["Of critical", `${charge.critical_speed_pct.toFixed(1)} %`]] : [];
+  if (charge.rpm === null) return panel({ title, id: "charge" }, note("No rotation is detected."));
+  const critical = charge.critical_speed_pct ? [["Of critical speed", `${charge.critical_speed_pct.toFixed(1)} %`]] : [];
   return panel({ title, id: "charge" },
     h("div", { class: "charge" },
       details.polar?.vibration.length > 0 && polar(charge, details.polar),
@@ -60,6 +60,6 @@ export function chargePanel(details) {
         ["Liner impacts", charge.liner_impacts === null ? "–" : `${charge.liner_impacts.toFixed(1)} a turn`],
       ])),
     note(charge.reference === "sound"
-      ? "The turn comes from the sound alone, so there are no angles. The plot starts at the loudest moment."
-      : "Of the last ten turns, clockwise. A dot is a liner strike, the farther out the stronger."));
+      ? "The speed is measured from the sound alone, so there are no angles. The plot starts at the loudest moment."
+      : "The plot shows the last ten turns, with the mill turning clockwise. Each dot is a liner impact, and stronger ones lie further out."));
 }

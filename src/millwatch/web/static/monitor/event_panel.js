@@ -46,7 +46,7 @@ export function eventPanel() {
   }
 
   return (event, model, { previous, next, learn }) => {
-    // A form is its event's own, with what has been typed into it. It can label no other.
+    // Each event has its own form, which keeps what was typed into it, so a label cannot land on another event.
     if (!forms.has(event.id)) forms.set(event.id, new LabelForm(learn));
     const form = Object.assign(forms.get(event.id), { event, model, next });
     const step = (text, key, action) => h("button", { "aria-disabled": !action, onclick: action || null }, withKey(text, key));

@@ -32,12 +32,15 @@ export function eventsScreen() {
   const list = new Listing("events", "events", ["labelled"]), detail = eventPanel(), saving = new Task(), known = new Map();
   let revealed = null, landsOn = 0;
 
-  /** Answers overtake each other, so the later revision wins. */
+  /** Answers may arrive out of order, so the higher revision wins. */
   function learn(event) {
     if (event.revision >= (known.get(event.id)?.revision ?? 0)) known.set(event.id, event);
   }
 
-  /** The address names an event, or the alarm change that raised it. Without either, a page opens one of its ends. */
+  /**
+   * The address names an event, or the alarm change that raised it. If it names neither, the first or last event of
+   * the page opens.
+   */
   function pickedId(rows) {
     const { name, choices } = place(), raised = name && fetched(`alarms/${encodeURIComponent(name)}/event`);
     if (raised?.value) choose({ event: raised.value.id }, "");
@@ -95,11 +98,11 @@ export function eventsScreen() {
     return h("div", { class: "event-screen" },
       h("div", { id: "event", tabindex: -1 },
         event ? detail(event, plant.models[event.machine], { previous, next, learn })
-          : panel({ title: "Event" }, answer ? awaited(answer) : !id ? note("None is chosen.") : fresh.value ? note("There is no such event.") : awaited(fresh))),
+          : panel({ title: "Event" }, answer ? awaited(answer) : !id ? note("Choose an event from the list.") : fresh.value ? note("There is no such event.") : awaited(fresh))),
       panel({ title: ["Events ", h("span", { class: "quiet small" }, `${sum("labelled")} of ${sum("total")} labelled`)], tools, id: "events" },
         saving.refusal(), list.filterFields([LABELLED], { event: null }), list.pager("event"),
         !list.rows ? awaited(list.answer)
           : rows.length ? h("ul", { onkeydown }, rows.map((each) => row(known.get(each.id), each.id === id, each.id === stop)))
-          : h("p", { class: "quiet" }, list.isFiltered ? "Nothing matches." : "None yet.")));
+          : h("p", { class: "quiet" }, list.isFiltered ? "Nothing matches." : "There are no events yet.")));
   };
 }

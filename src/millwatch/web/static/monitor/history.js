@@ -21,7 +21,7 @@ export function chartPoints() {
   return (points, scale) => convert(points ?? NONE, JSON.stringify(scale.alarmed));
 }
 
-/** The pen crosses the pause between two windows, but not a gap in the signal. */
+/** The longest pause that the line may cross: that between two windows, but not a gap in the signal. */
 export const gapS = (machine, spanS, count) => 2 * Math.max(machine.window_s, spanS / count);
 
 export function pointText(point, { scale, window_s: windowS }) {

@@ -32,7 +32,10 @@ function sound(priority) {
   }
 }
 
-/** Sounds if it is due, and gives its button. Silence lasts until something new happens, and acknowledges nothing. */
+/**
+ * Sounds the horn if it is due, and returns its buttons. Silence lasts until something new happens, and acknowledges
+ * nothing.
+ */
 export function horn({ alarms, outage }) {
   const causes = alarms.filter((alarm) => alarm.state === "unacknowledged").map((alarm) => [`${keyOf(alarm)} ${alarm.trips}`, alarm.priority]);
   if (outage || session.isLocked) causes.push(["outage", "medium"]);

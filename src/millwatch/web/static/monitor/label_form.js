@@ -12,7 +12,7 @@ import { machinePath } from "./plant.js";
 
 const FALSE_ALARM = "false alarm", CONFLICT = 409;
 const offers = new Map();
-let resumesIn = null; // The field in which Enter was pressed. Typing goes on there, and not among the keys that save.
+let resumesIn = null; // The field in which Enter was pressed. The next form focuses it, so that further typing triggers no shortcut.
 
 export const labelText = (event) => [event.new_label, event.new_level].filter((part) => part !== null).join(", ");
 const byWhom = (event) => `${event.operator ? ` by ${event.operator}` : ""}${event.labelled_at ? ` at ${timeText(event.labelled_at)}` : ""}`;
@@ -25,7 +25,7 @@ function labelsFor(machine) {
   return offers.get(machine);
 }
 
-/** The label to save, or null. A slip of the finger would become a class of its own. */
+/** Asks before a new label is used, since a typing mistake would become a class. Returns the label to save, or null. */
 async function confirmedLabel(label, known) {
   if ([...known, FALSE_ALARM].some((each) => each.toLowerCase() === label.toLowerCase())) return label;
   const near = nearest(label, known);
@@ -70,7 +70,7 @@ export class LabelForm {
     this.#edit(Object.fromEntries(moved));
   }
 
-  /** The first edit pins the revision that it was made on. */
+  /** The first edit remembers the revision that it was made on, to detect a change by someone else. */
   #edit(changes) {
     this.#draft = { revision: this.event.revision, ...this.#draft, ...changes };
     this.#task.failure = null;
@@ -91,7 +91,7 @@ export class LabelForm {
     const { event, model } = this;
     let isSaved = false;
     await this.#task.run(async () => {
-      if (!isRemoval && !request.label && request.level === null) throw new Failure("Say what it was first.");
+      if (!isRemoval && !request.label && request.level === null) throw new Failure("Enter a label first.");
       if (!(request.operator = await operator.named("Save"))) return;
       const known = offers.get(event.machine).length ? offers.get(event.machine) : await get(`${machinePath(event.machine)}/labels`);
       if (request.label && !(request.label = await confirmedLabel(request.label, known))) return;

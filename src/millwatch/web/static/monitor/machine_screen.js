@@ -31,7 +31,7 @@ function statePanel(machine, plant) {
       ["Status (NE 107)", NE107[machine.ne107]],
       ["Last reading", when(machine.time) ?? "None"],
       plant.isLive && ["Confidence", machine.state_confidence === null ? "–" : percent(machine.state_confidence)],
-      plant.isLive && ["Unfamiliar lately", `${percent(machine.unfamiliar_share)} of the time`],
+      plant.isLive && ["Recently unfamiliar", `${percent(machine.unfamiliar_share)} of the time`],
       ["Reason", machine.reason && capital(machine.reason)],
       ["Problem", machine.problem],
     ].filter(Boolean)),
@@ -76,10 +76,10 @@ function sensorTable(sensors) {
   return [table(["Sensor", "Health", "Loudness"], sensors.map((sensor) => {
     const [low, high] = [sensor.trained_low_db, sensor.trained_high_db];
     const scale = { low: low - 20, high: high + 20, normal_low: low, normal_high: high };
-    const good = sensor.spikes ? `Good; ${sensor.spikes.toLocaleString("en")} electrical spikes taken out` : "Good";
+    const good = sensor.spikes ? `Good; ${sensor.spikes.toLocaleString("en")} electrical spikes removed` : "Good";
     const health = sensor.fault ? h("span", { class: "tag bad" }, `✕ ${words(sensor.fault)}`) : h("span", { class: "quiet" }, good);
     return { cells: [sensor.name, health, gauge(scale, sensor.loudness_db, { isLabelled: false })] };
-  })), note("The pointer is the loudness, and the band its range in training.")];
+  })), note("The pointer shows the present loudness, and the band shows its range in training.")];
 }
 
 const sensorPanel = (details, error) =>
@@ -131,7 +131,7 @@ export function machineScreen(name) {
     const resting = (details?.alarms ?? []).filter((alarm) => alarm.armed && !raised.some((each) => each.alarm === alarm.alarm))
       .map((alarm) => ({ ...alarm, state: "normal", in_alarm: false, unacknowledged: false }));
     const alarms = panel({ title: "Alarms", id: "present" }, details || raised.length
-      ? alarmList([...raised, ...resting], plant.now, "All are switched off.", { namesMachine: false })
+      ? alarmList([...raised, ...resting], plant.now, "All alarms are switched off.", { namesMachine: false })
       : awaited(answer));
     return layout([statePanel(machine, plant), alarms, modelPanel(model)], trend(machine, plant),
       chargePanel(!answer.error && details), signal(name, model), sensorPanel(details, answer.error));

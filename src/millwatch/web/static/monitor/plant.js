@@ -12,7 +12,7 @@ let last = null, lostAt = null, beat = {};
 export function watchPlant() {
   const { value, error } = fetched("status", { everyS: POLL_S, timeoutS: TIMEOUT_S }), status = value ?? NOTHING;
   const models = fetched("models", { everyS: MODELS_S }).value ?? {};
-  // Only a fresh answer can show a hang. A computer that has slept has none.
+  // A hang is judged only when a new answer comes, so that waking from sleep is not mistaken for one.
   if (value && value !== last) {
     if (value.heartbeat !== beat.count) beat = { count: value.heartbeat, at: performance.now() };
     [last, beat.isHung] = [value, !value.review && performance.now() - beat.at > 1000 * HANG_S];

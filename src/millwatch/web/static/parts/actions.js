@@ -1,4 +1,4 @@
-// Doing something on the user's word: once, to the thing that they saw, and with any failure shown beside it.
+// Running a user's action once, on the item that the user saw, and showing any failure beside its button.
 
 import { h, onDrawn, redraw } from "./dom.js";
 import { Failure } from "./requests.js";
@@ -19,7 +19,10 @@ onDrawn(() => {
 // A held Enter would press a button thirty times a second.
 addEventListener("keydown", (event) => event.repeat && event.key === "Enter" && event.preventDefault(), true);
 
-/** Not the second half of a double click, nor a click on a button that has just slid under the pointer. */
+/**
+ * Whether a click is deliberate: not the second half of a double click, nor on a button that has just moved under the
+ * pointer.
+ */
 function isMeant({ detail, currentTarget }) {
   const hasJustCome = arrival.button === currentTarget && performance.now() - arrival.at < SETTLE_MS;
   return detail === 0 || (detail === 1 && !hasJustCome);

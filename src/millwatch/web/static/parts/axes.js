@@ -14,7 +14,7 @@ export function shareOf(event) {
   return clamp((event.clientX - left) / width, 0, 1);
 }
 
-/** An element's width in letters' heights, from its resize event. */
+/** An element's width in em, from its resize event. */
 export const widthEm = ({ target }) => target.clientWidth / parseFloat(getComputedStyle(target).fontSize);
 
 /** Paths in the coordinates of `along`, stretched over the box. */

@@ -141,6 +141,6 @@ export function explorableTrend() {
             h("circle", { class: "pointer", r: "0.3em", cx: `${x(point.time)}%`, cy: `${along(scale.high, scale.low)(point.mean)}%` })),
         notice && h("p", { class: "notice" }, notice)),
       h("p", { class: "readout", role: "status" },
-        reading || h("span", { class: "quiet" }, "Point at the trend to read it. Drag to zoom, and with Shift to pan.")));
+        reading || h("span", { class: "quiet" }, "Point at the trend to read a value. Drag to zoom, or hold Shift and drag to pan.")));
   };
 }

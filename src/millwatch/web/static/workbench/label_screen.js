@@ -67,7 +67,7 @@ export function labelScreen() {
           h("ul", { class: "found" }, found.states.map((row) => item(found, row, "state")), groups.slice(0, GROUPS_SHOWN)),
           groups.length > GROUPS_SHOWN && folded(`Events that stand out less (${counted(groups.length - GROUPS_SHOWN, "group")})`, h("ul", { class: "found" }, groups.slice(GROUPS_SHOWN))),
           trouble(found),
-          !bench.settings.tag && note("What has no label is not trained on."),
+          !bench.settings.tag && note("Training uses only what you have labelled."),
           h("div", { class: "row" }, onward("train", "Next: train"),
             downloadButton(other, "Save the report", "download?name=found.html", "found.html")),
           other.refusal()),

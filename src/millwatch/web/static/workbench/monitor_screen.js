@@ -46,7 +46,7 @@ export function monitorScreen() {
       : note(`On the workbench's computer, the operator's page is at ${monitor.url}`)),
     !monitor.is_trial && dropZone("Have the recorder save its files into that folder. You can also drop a fresh one here.", "Choose a recording",
       { limit: bench.max_upload_bytes, into: monitor.source === "." ? "" : `${monitor.source}/`, then: (names) => (dropped = names) }),
-    note("This monitor stops when the workbench does, and one that watches a folder starts again with it. To run it for good, set up its plant file as a service."),
+    note("This monitor stops when the workbench does, and one that watches a folder starts again with it. To run it permanently, set up its plant file as a service."),
     commands(bench, monitor.command), folded("Its last messages", monitor.lines.map((line) => h("code", {}, line))));
   }
 
@@ -77,7 +77,7 @@ export function monitorScreen() {
         h("datalist", { id: "folders" }, [".", ...(survey?.folders ?? [])].map((value) => h("option", { value }))),
         note(chosen === "folder" ? "The folder is made if it is missing, and a dot means this folder itself. "
           + "Check the seconds between files: if they exceed a minute, a value counts as good for one and a half times as long."
-          : "It is played as if it were live. A recording that the model was trained on shows how it works, and not how well."),
+          : "It is played as if it were live. A recording that the model was trained on shows how the monitor works, but not how accurate the model is."),
         chosen === "trial" && monitor.is_running && !monitor.is_trial && note("The folder is then no longer watched, until you start that again."),
         starting.refusal()));
   }

@@ -22,7 +22,7 @@ function kinds({ kinds: all, n_asked: nAsked, n_files: nFiles }) {
         !kind.problem && (kind.time_source ? `time from ${kind.time_source}` : "no start time"),
       ],
     }))),
-    nAsked < nFiles && note(`That is from a look at ${nAsked} of the files.`),
+    nAsked < nFiles && note(`This table is based on ${nAsked} of the files.`),
     all.filter((kind) => kind.problem && !kind.needs_rate).slice(0, 3).map((kind) => h("p", { class: "refusal" }, `${kind.file}: ${kind.problem}`)),
   ];
 }
@@ -49,7 +49,7 @@ export function recordingsScreen() {
       event.preventDefault();
       settling.run(() => post("settings", { changes: valuesOf(event.target) }), "Not changed.");
     };
-    return panel({ title: "How to read them" },
+    return panel({ title: "How to read the files" },
       needsRate && h("p", { class: "question" }, "Some files do not state their sample rate. Enter it, from the recorder's settings."),
       survey.needs_date_order && h("p", { class: "question" }, "The day and the month in the files' names could be swapped. Choose their order."),
       h("form", { onsubmit },
@@ -76,7 +76,7 @@ export function recordingsScreen() {
       dropZone(`Drop recordings or folders here, up to ${bench.max_upload_bytes / 2 ** 30} GB a file. They are copied into ${bench.folder}.`, "Choose files", how),
       found && onward("label", "Next: see what is in them"), found && commands(bench, survey.command)),
       isEmpty && panel({ title: "No recordings yet?" },
-        h("p", {}, "Try the workbench on three simulated days. They show the software at work, and say nothing of your plant."),
+        h("p", {}, "Try the workbench on three simulated days. They show how the software works, but not how well it will do in your plant."),
         h("div", { class: "row" }, start("Simulate a crusher", "demo", { machine: "crusher" }), start("Simulate a mill", "demo", { machine: "mill" }))),
       hasFiles && settings(bench));
   };

@@ -68,7 +68,7 @@ export function trainScreen() {
     const how = { limit: bench.max_upload_bytes, isExport: true, isOne: true, then: ([added]) => settle({ historian: added }) };
     return [
       h("h3", {}, "A historian's export, for a mill"),
-      !name && dropZone("With the fill or the weight against time, nothing needs a label. Drop the export here.", "Choose the export", how),
+      !name && dropZone("If the historian has the mill's fill or weight, drop its export here. The recordings then need no labels.", "Choose the export", how),
       (name || survey.tables.length > 0) && h("div", { class: "fields" },
         select(name ? "Export" : "Or one in the folder", [["None", ""], ...survey.tables.map((each) => [each, each])], onChange("historian")),
         name && select("Tag to learn", [["Choose…", ""], ...(tags.value ?? []).map((tag) => [tag, tag])], onChange("tag"))),
@@ -82,7 +82,7 @@ export function trainScreen() {
     const bound = (text, name, value) => field(text, { name, value, inputmode: "decimal", size: 12 });
     return [
       h("div", { class: "fields" }, bound("Underload below", "low", low), bound("Overload above", "high", high)),
-      note("In the level's own unit. Without them the level is shown, and raises no alarm."),
+      note("Give both bounds in the level's own unit. Without them, the monitor shows the level but raises no load alarm."),
       settings.historian && folded("If the mill stops, or the clocks differ",
         h("div", { class: "fields" },
           field("The mill runs when", { name: "running", value: settings.running, placeholder: "such as POWER>500" }),
@@ -116,14 +116,14 @@ export function trainScreen() {
       found && panel({ title: "What to learn from", class: "narrow" },
         h("h3", {}, "Your labels"),
         found.labels.length ? facts(found.labels.map((each) => [each.label, [duration(each.duration_s), ROLES[each.role]].filter(Boolean).join(" · ")]))
-          : settings.historian ? h("p", { class: "quiet" }, "None, and none is needed beside the export.")
+          : settings.historian ? h("p", { class: "quiet" }, "There are none, and with the export you need none.")
           : h("p", { class: "quiet" }, "None yet. ", h("a", { href: "#/label" }, "Label the states and events.")),
         historian(bench),
         h("form", { onsubmit },
           (settings.historian || found.labels.some((each) => each.has_level)) && levels(bench),
           windowAndTacho(bench),
           h("div", { class: "row" }, h("button", { class: "main", "aria-disabled": training.isBusy || Boolean(bench.job) }, "Train and score"),
-            note("It is scored on recordings that it was not trained on. Earlier models are kept."))),
+            note("The model is scored on recordings that it was not trained on. Earlier models are kept."))),
         training.refusal(), outcome(bench, "train", "Training was cancelled.")),
       outcome(bench, "recalibrate", "Recalibrating was cancelled."), saving.refusal(),
       h("div", { class: "attempts" }, attempts.map((attempt) => attemptPanel(bench, attempt, saving))));
