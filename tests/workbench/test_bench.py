@@ -4,6 +4,7 @@ import shlex
 import shutil
 import sys
 import time
+from contextlib import closing
 from datetime import date
 
 import pandas as pd
@@ -15,6 +16,7 @@ from starlette.testclient import TestClient
 import millwatch
 from millwatch import cli
 from millwatch.monitor import read_plant
+from millwatch.monitor.journal.database import open_for_writing
 from millwatch.recordings import Entry, read_data
 from millwatch.web.guard import Guard
 from millwatch.web.workbench import uploads
@@ -153,6 +155,25 @@ def test_the_command_that_is_shown_gives_the_same_model(bench, client, monkeypat
     pd.testing.assert_frame_equal(millwatch.load_model("again.mw").predict(FIRST), rows)
 
 
+def test_events_that_were_labelled_on_the_operator_s_page_are_trained_on(bench, client, monkeypatch):
+    states = [state["label"] for state in client.get("/api/found").json()["states"]]
+    label(client, "state", "all states", "coal", names=states, role="normal")
+    assert {state["named"] for state in client.get("/api/found").json()["states"]} == {"coal"}
+    (clips := bench.folder.own("clips")).mkdir()
+    shutil.copy(bench.folder.root / "2026-03-14_09-00-00.wav", clips / "1.wav")
+    with closing(open_for_writing(bench.folder.own(""))) as journal, journal:
+        journal.execute(
+            "INSERT INTO events (id, time, machine, alarm, clip_bytes, new_label, new_start_s, new_end_s) "
+            "VALUES (1, 1.7e9, 'Crusher', 'unfamiliar', 1, 'iron', 3, 5)"
+        )
+    assert client.get("/api/labelled").json() == {"n_events": 1}
+    monkeypatch.chdir(bench.folder.root)
+    attempts.train(bench.folder)
+    [attempt] = client.get("/api/state").json()["attempts"]
+    assert attempt["labels"] == ["coal", "iron"] and "iron" in attempt["alarms"]
+    print(attempt)
+
+
 def test_a_job_can_be_cancelled_and_a_failure_is_told(bench, client):
     assert client.post("/api/train", json={}).status_code == 200
     assert "under way" in client.post("/api/read", json={}).json()["error"]
@@ -170,7 +191,7 @@ def test_a_plant_file_that_was_changed_is_kept(bench, mill_model):
     bench.folder.own("plant.toml").write_text("# mine")
     Settings(timezone="UTC", date_order="dmy").save(bench.folder)
     for _ in range(2):
-        bench.monitoring.start(1, "Mill 1", "incoming", bench.view().period_s)
+        bench.monitoring.start(1, "Mill 1", "incoming", 3 * 3600)
     bench.monitoring.stop()
     assert [path.read_text() for path in bench.folder.own("").glob("plant-*")] == ["# mine"]
     [machine] = read_plant(bench.folder.own("plant.toml")).machine

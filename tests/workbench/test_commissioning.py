@@ -146,7 +146,7 @@ def test_a_mill_learns_from_its_historian_on_a_phone(browser, mill_days, tmp_pat
         expect(page.locator(".question")).to_contain_text("do not state their sample rate")
         page.get_by_label("Sample rate").fill("10240")
         press(page, "Apply")
-        expect(page.locator("main")).to_contain_text("2026-03-14 00:00:00 to 2026-03-17 00:00:00")
+        expect(page.locator("main")).to_contain_text("2026-03-14 00:00:00 to 2026-03-16 22:00:03")
 
         go(page, "Train")
         page.get_by_label("Choose the export").set_input_files(mill_days.with_name("historian.csv"))

@@ -20,7 +20,9 @@ if TYPE_CHECKING:
 def inspect(
     files: Annotated[
         list[Path],
-        typer.Argument(metavar="FILE...", help="One or more recordings, a folder, or a model file."),
+        typer.Argument(
+            metavar="FILE...", help="One or more recordings, a folder, a historian's export or a model file."
+        ),
     ],
     as_json: Annotated[bool, typer.Option("--json", help="Print the same facts as JSON.")] = False,
     plot: Annotated[
@@ -34,6 +36,7 @@ def inspect(
 
     For one recording, this shows its sample rate, start time, length, channels, units, loudness and sensor faults.
     For several recordings or a folder, it shows one line for each.
+    For a historian's export, it lists the tags.
 
     \b
     Examples:

@@ -25,7 +25,11 @@ def recalibrate(
     output: Annotated[Path, typer.Option("-o", "--output", metavar="MODEL", help="The model file to write.")],
     level: Annotated[
         float | None,
-        typer.Option(metavar="X", help="The true level during INPUT, as measured at a crash stop."),
+        typer.Option(
+            metavar="X",
+            help="The true level during INPUT, as measured at a crash stop. Write it with a decimal point, as in "
+            "31.5.",
+        ),
     ] = None,
     *,
     options: TruthOptions,

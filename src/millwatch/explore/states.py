@@ -50,6 +50,7 @@ class States:
         typical = np.array([median(each) for each in slices])
         within = windows - np.repeat(typical, lengths, axis=0)
         numbers = _grouped(typical / (np.sqrt(np.square(within).mean(axis=0)) + _LEAST_SPREAD_DB))
+        is_outlier = numbers < 0
         # A belt's load wanders, and moves all bands together by more than a change of feed does. Once the states are
         # roughly known, so is the variation within them, and the slices are assigned again with that variation
         # discounted.
@@ -59,7 +60,10 @@ class States:
                 weights, offsets = _discriminants(typical.astype(float), numbers, scatter)
                 nearest = (typical @ weights + offsets).argmin(axis=1)
                 kept, numbers = np.unique(nearest, return_inverse=True)
-        of_window = np.repeat(numbers, lengths)
+        # Outliers must not widen what counts as usual in their nearest state, or a rare period of idling would pass as
+        # part of it. They count only in a state that has nothing else.
+        is_outlier &= np.isin(numbers, numbers[~is_outlier])
+        of_window = np.repeat(np.where(is_outlier, -1, numbers), lengths)
         quantiles = [np.quantile(windows[of_window == k], _QUANTILES, axis=0) for k in range(len(kept))]
         low, usual, high = np.stack(quantiles, 1).astype(np.float32)
         spreads = np.maximum(np.array([usual - low, high - usual]) / _SIGMAS, 2 * _LEAST_SPREAD_DB)

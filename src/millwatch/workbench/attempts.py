@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 import millwatch
+from millwatch.atomic import replacing
 from millwatch.errors import MillwatchError
 from millwatch.learn.thinning import evenly_spaced
 from millwatch.model.default_alarms import default_alarms, labels_with
@@ -24,6 +25,7 @@ from millwatch.wording import duration
 from millwatch.workbench.folder import OWN, Folder
 from millwatch.workbench.found import load_found
 from millwatch.workbench.labelling import Labelling, write_manifest
+from millwatch.workbench.operator_labels import export_labelled
 from millwatch.workbench.page_wording import for_the_page
 from millwatch.workbench.settings import Settings, command
 
@@ -67,6 +69,8 @@ def train(folder: Folder) -> None:
         in_use = {row.label for row in rows}
         keywords["roles"] = {label: role for label, role in labels.roles.items() if label in in_use}
 
+    data += export_labelled(folder, place)
+
     model = millwatch.train(data, **keywords)
     source = f"the tag {settings.tag}" if settings.historian and settings.tag else "labels"
     facts: dict[str, Any] = _scored(folder, place, model, data, keywords) | {"title": f"Trained on {source}"}
@@ -88,7 +92,8 @@ def _scored(
             "tone": "warn",
             "commands": [],
         }
-    page.write(folder.own(report := f"{place}/report.html"))
+    with replacing(folder.own(report := f"{place}/report.html")) as file:
+        file.write(page.html().replace(_UP, "").encode(errors="replace"))
     line = command("evaluate", *data, "--report", f"{OWN}/{report}", **keywords)
     points = [
         (heading, [_plain(each, place) for each in ([text] if isinstance(text, str) else text)])

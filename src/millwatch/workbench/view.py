@@ -44,7 +44,7 @@ class View:
             "duration_s": tables["recordings"]["duration_s"].sum().item(),
             "latest_files": tables["recordings"]["file"][::-1][: 4 * _MOST_ROWS].tolist(),
             "has_clock": found.has_clock,
-            "period_s": self.period_s,
+            "last_s": (tables["recordings"]["at_s"] + tables["recordings"]["duration_s"]).max().item(),
             "span_s": found.overview.span_s,
             "channel_names": found.channel_names,
             "states": self._named(tables["states"]),
@@ -63,12 +63,6 @@ class View:
             "last_step": step
             and {"number": last, "what": step.what, "label": step.label, "level": step.level},
         }
-
-    @property
-    def period_s(self) -> float:
-        """The usual time from one recording to the next, or 0 if that is unknown."""
-        starts_s = self.found.columns["recordings"]["at_s"]
-        return float(np.median(np.diff(starts_s))) if self.found.has_clock and len(starts_s) > 2 else 0.0
 
     def events(self, group: str) -> list[dict[str, Any]]:
         """Return a group's events, the oddest first, each with its present label."""

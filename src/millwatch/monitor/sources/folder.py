@@ -1,6 +1,7 @@
 """A folder into which an acquisition program drops files."""
 
 import logging
+import os
 import time
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager, suppress
@@ -62,7 +63,7 @@ class Folder(FileFeed):
 
     def __init__(self, settings: MachineSettings, model: Model, path: Path) -> None:
         super().__init__(settings, model)
-        self.name, self.lead_s, self._path = str(path), settings.settle_s + 2 * _POLL_S, path
+        self.name, self.lead_s, self._path = os.path.normpath(path), settings.settle_s + 2 * _POLL_S, path
         self._model = model
         self._context_s = _LEAD_WINDOWS * model.window_s + CONTEXT_TIMES / model.rate_hz
         self._clock = RecorderClock(max(OLDEST_S, settings.stale_after_s or 0))

@@ -65,6 +65,8 @@ class Labelled(Asked):
     version: str
     kind: Literal["state", "span", "events", "segment"]
     name: Name
+    names: list[Name] = Field([], max_length=100)
+    """Several states to label at once. `name` then only describes them."""
     from_s: Seconds = 0
     to_s: Seconds = 0
     label: Annotated[Label, AfterValidator(_label)] = None

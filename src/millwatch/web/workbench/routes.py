@@ -35,6 +35,7 @@ def workbench_application(bench: Bench) -> Starlette:
             _get(
                 "state", asked.Nothing, lambda _: bench.described() | {"max_upload_bytes": uploads.MAX_BYTES}
             ),
+            _get("labelled", asked.Nothing, site.labelled),
             _get("found", asked.Nothing, lambda _: bench.view().summary),
             _get("timeline", asked.Span, lambda q: bench.view().timeline(q.channel - 1, q.from_s, q.to_s)),
             _get("events", asked.Named, lambda q: bench.view().events(q.name)),
@@ -87,6 +88,11 @@ class _Site:
         name = await uploads.receive(request, self._folder, query.name, is_export=query.is_export)
         return JSONResponse({"name": name})
 
+    def labelled(self, query: asked.Nothing) -> dict[str, int]:
+        from millwatch.workbench.operator_labels import count_labelled
+
+        return {"n_events": count_labelled(self._folder)}
+
     def download(self, query: asked.Named) -> Response:
         if not (_DOWNLOADS.fullmatch(query.name) and (path := self._folder.own(query.name)).is_file()):
             raise HTTPException(404, "There is no such file yet.")
@@ -109,7 +115,7 @@ class _Site:
         elif body.kind == "span":
             segments = view.segments_within(body.from_s, body.to_s)
         else:
-            segments = view.segments_of(body.name)
+            segments = [each for name in body.names or [body.name] for each in view.segments_of(name)]
         self._bench.labelling.add(Step(body.kind, what, segments, body.label, body.level, body.role))
 
     def picture(self, query: asked.Excerpt) -> dict[str, Any]:

@@ -95,7 +95,7 @@ function item(alarm, now, namesMachine) {
       h("p", { class: "what" }, namesMachine && [machineLink(alarm.machine), ": "],
         (state !== "normal" && alarm.message) || words(alarm.alarm)),
       h("p", { class: "quiet small" }, stateText(alarm),
-        alarm.raised && [" · raised ", when(alarm.raised), ` · ${counted(alarm.trips, "trip")}`]),
+        alarm.raised && [alarm.trips > 1 ? " · last raised " : " · raised ", when(alarm.raised), ` · ${counted(alarm.trips, "trip")}`]),
       alarm.in_alarm && alarm.advice && h("p", { class: "small" }, alarm.advice),
       isShelved && h("p", { class: "small" }, shelfText(alarm, now)),
       task.refusal()),

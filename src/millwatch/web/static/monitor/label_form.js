@@ -159,7 +159,7 @@ export class LabelForm {
     return h("form", { key: event.id, onsubmit, onkeydown, drawn, "aria-label": "Label" },
       h("div", { class: "row" },
         model?.normal_label && quick("False alarm", "F", FALSE_ALARM),
-        labels.slice(0, 9).map((label, i) => quick(capital(label), String(i + 1), label))),
+        labels.filter((label) => !(model?.normal_label && label === FALSE_ALARM)).slice(0, 9).map((label, i) => quick(capital(label), String(i + 1), label))),
       h("div", { class: "fields" },
         input(withKey("What it really was", "L"), "label", { list: "labels", size: 16, maxlength: 200, placeholder: "Choose or type" }),
         h("datalist", { id: "labels" }, labels.map((value) => h("option", { key: value, value }))),

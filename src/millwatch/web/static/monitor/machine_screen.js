@@ -32,7 +32,7 @@ function statePanel(machine, plant) {
       ["Last reading", when(machine.time) ?? "None"],
       plant.isLive && ["Confidence", machine.state_confidence === null ? "–" : percent(machine.state_confidence)],
       plant.isLive && ["Recently unfamiliar", `${percent(machine.unfamiliar_share)} of the time`],
-      ["Reason", machine.reason && capital(machine.reason)],
+      ["Reason", machine.condition === "starting" ? "The model in use has not given its first reading yet" : machine.reason && capital(machine.reason)],
       ["Problem", machine.problem],
     ].filter(Boolean)),
     h("p", { class: "row" },

@@ -34,6 +34,15 @@ export function labelScreen() {
         h("button", { type: "button", class: named ? null : "main", onclick: () => askLabel(found, title, { kind, name: label }, named) }, "Label")));
   }
 
+  /** Different days of the same running often come out as several states. */
+  function labelTheRest(found) {
+    const names = found.states.filter((state) => !state.named).map((state) => state.label), name = names.join(", ");
+    const onclick = () => askLabel(found, `Label ${counted(names.length, "state")} at once`, { kind: "state", name, names });
+    return names.length > 1 && h("div", { class: "row" },
+      h("button", { type: "button", onclick }, `Give the ${names.length} unlabelled states one label`),
+      note("Different days of the same running often come out as separate states. A crusher's guard needs only normal running."));
+  }
+
   function undo({ number, what, label, level }) {
     return [
       h("span", { class: "quiet small" }, `Last: ${what}, ${label ?? (level === null ? "left out" : `level ${level}`)}`),
@@ -46,7 +55,8 @@ export function labelScreen() {
     const cut = (rows, count) => count > rows.length && note(`The first ${rows.length} are shown.`);
     return [
       found.n_faults > 0 && folded(counted(found.n_faults, "sensor fault"),
-        table(["Fault", "From", "For"], found.faults.map((row) => ({ cells: [`${row.sensor} is ${row.fault}`, ...spell(row)] }))), cut(found.faults, found.n_faults)),
+        table(["Fault", "From", "For"], found.faults.map((row) => ({ cells: [`${row.sensor} is ${row.fault}`, ...spell(row)] }))), cut(found.faults, found.n_faults),
+        note("If the recorder pauses between files, a fault at the end of a file is counted up to the start of the next.")),
       found.n_gaps > 0 && folded(counted(found.n_gaps, "gap"), table(["From", "For"], found.gaps.map((row) => ({ cells: spell(row) }))), cut(found.gaps, found.n_gaps)),
     ];
   }
@@ -65,6 +75,7 @@ export function labelScreen() {
           bench.settings.tag ? note(`The historian's tag ${bench.settings.tag} gives the levels, so you need not label the states.`)
             : note("For a mill whose fill or weight is in the historian, skip this step and ", h("a", { href: "#/train" }, "add the export"), "."),
           h("ul", { class: "found" }, found.states.map((row) => item(found, row, "state")), groups.slice(0, GROUPS_SHOWN)),
+          labelTheRest(found),
           groups.length > GROUPS_SHOWN && folded(`Events that stand out less (${counted(groups.length - GROUPS_SHOWN, "group")})`, h("ul", { class: "found" }, groups.slice(GROUPS_SHOWN))),
           trouble(found),
           !bench.settings.tag && note("Training uses only what you have labelled."),

@@ -15,7 +15,7 @@ const ALARMING = ["foreign", "overload", "underload"];
 
 function alarm({ alarm: name, priority, raised, advice, in_alarm: isOn }) {
   return h("li", { key: name, class: `alarm ${priority}` },
-    h("strong", {}, words(name)), raised && ` ${isOn ? "since" : "at"} ${timeText(raised)}. `, h("span", { class: "quiet" }, advice));
+    h("strong", {}, words(name)), raised && ` was last raised at ${timeText(raised)}${isOn ? "" : ", and has cleared"}. `, h("span", { class: "quiet" }, advice));
 }
 
 export function monitorScreen() {
@@ -71,12 +71,12 @@ export function monitorScreen() {
             ? field("Folder, inside this one", { key: "folder", name: "source", required: true, list: "folders", value: monitor.is_trial === false ? monitor.source : "incoming" })
             : select("Recording", files, { key: "trial", name: "source", value: monitor.is_trial ? monitor.source : files[0]?.[1] }),
           chosen === "folder" && field("Seconds between files", {
-            name: "period_s", type: "number", min: 0, step: "any", value: Math.round((monitor.is_trial === false ? monitor.period_s : found?.period_s) ?? 0) || "",
+            name: "period_s", type: "number", min: 0, step: "any", value: monitor.period_s || "", placeholder: "up to 60",
           }),
           h("button", { class: "main", "aria-disabled": starting.isBusy }, monitor.is_running ? "Restart" : "Start")),
         h("datalist", { id: "folders" }, [".", ...(survey?.folders ?? [])].map((value) => h("option", { value }))),
         note(chosen === "folder" ? "The folder is made if it is missing, and a dot means this folder itself. "
-          + "Check the seconds between files: if they exceed a minute, a value counts as good for one and a half times as long."
+          + "Enter the seconds between files only if they come less than once a minute. The monitor then waits one and a half times as long before it raises the alarm Stale."
           : "It is played as if it were live. A recording that the model was trained on shows how the monitor works, but not how accurate the model is."),
         chosen === "trial" && monitor.is_running && !monitor.is_trial && note("The folder is then no longer watched, until you start that again."),
         starting.refusal()));

@@ -28,7 +28,7 @@ function kinds({ kinds: all, n_asked: nAsked, n_files: nFiles }) {
 }
 
 function totals(found) {
-  const [from, to] = found.span_s;
+  const [from] = found.span_s, to = found.last_s;
   return [
     facts([
       ["Read", `${counted(found.n_recordings, "recording")}, with ${duration(found.duration_s)} of signal`],

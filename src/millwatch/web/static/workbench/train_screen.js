@@ -6,7 +6,7 @@ import { h } from "../parts/dom.js";
 import { address } from "../parts/place.js";
 import { Failure, fetched, post, withQuery } from "../parts/requests.js";
 import { downloadButton, facts, field, note, panel, select } from "../parts/widgets.js";
-import { duration, timeText } from "../parts/wording.js";
+import { counted, duration, timeText } from "../parts/wording.js";
 import { ROLES } from "./label_form.js";
 import { commands, folded, messages, notExplored, onward, outcome, valuesOf } from "./pieces.js";
 import { dropZone } from "./uploads.js";
@@ -15,6 +15,11 @@ const TONES = { good: "✓ Good", warn: "! Look closely", bad: "✕ Not good eno
 const ADVICE = "What to record next";
 
 const point = ([heading, text]) => h("div", {}, h("strong", {}, heading), [text].flat().map((line) => h("p", {}, line)));
+
+function operatorLabels() {
+  const count = fetched("labelled", { everyS: 3 }).value?.n_events;
+  return count > 0 && h("p", {}, `Training also uses the ${counted(count, "event")} that you labelled on the operator's page.`);
+}
 
 function recalibrate(bench, attempt) {
   const files = bench.found?.latest_files ?? [];
@@ -118,7 +123,7 @@ export function trainScreen() {
         found.labels.length ? facts(found.labels.map((each) => [each.label, [duration(each.duration_s), ROLES[each.role]].filter(Boolean).join(" · ")]))
           : settings.historian ? h("p", { class: "quiet" }, "There are none, and with the export you need none.")
           : h("p", { class: "quiet" }, "None yet. ", h("a", { href: "#/label" }, "Label the states and events.")),
-        historian(bench),
+        operatorLabels(), historian(bench),
         h("form", { onsubmit },
           (settings.historian || found.labels.some((each) => each.has_level)) && levels(bench),
           windowAndTacho(bench),
