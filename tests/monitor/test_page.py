@@ -98,7 +98,7 @@ def test_relabelled_clips_train_a_model(serve, tmp_path):
     until(lambda: [(event["clip_s"] or 0) > 8 for event in client.get("/api/events").json()] == [True, True])
     new, old = (f"/api/events/{event['id']}" for event in client.get("/api/events").json())
     assert client.post(f"{new}/label", json={"label": "铁"}).json()["new_label"] == "铁"
-    client.post(f"{old}/label", json={"label": "coal", "start_s": 0, "end_s": 4}).raise_for_status()
+    client.post(f"{old}/label", json={"label": "coal", "start_s": 0.5, "end_s": 4}).raise_for_status()
     zipfile.ZipFile(io.BytesIO(client.get("/api/export/training.zip").content)).extractall(tmp_path / "new")
     assert set(millwatch.train(tmp_path / "new" / "m" / "manifest.csv").labels) == {"coal", "铁"}
     sound, rate = soundfile.read(io.BytesIO(client.get(f"{new}/sound.wav?channel=3").content))

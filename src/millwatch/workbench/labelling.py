@@ -12,7 +12,7 @@ from threading import Lock
 from typing import Literal, get_args
 
 import numpy as np
-from pydantic import TypeAdapter, ValidationError
+from pydantic import ConfigDict, TypeAdapter, ValidationError
 
 from millwatch.errors import InvalidValue, MillwatchError
 from millwatch.model.labels import find_label
@@ -39,6 +39,8 @@ class Step:
     label: str | None = None
     level: float | None = None
     role: str | None = None
+
+    __pydantic_config__ = ConfigDict(extra="forbid", allow_inf_nan=False)
 
 
 _STEP = TypeAdapter(Step)
