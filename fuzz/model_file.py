@@ -25,7 +25,7 @@ MEMBERS = [
     for archive in (zipfile.ZipFile(io.BytesIO(f)) for f in FILES)
 ]
 PROBES = [
-    millwatch.read(own if (own := path.with_suffix(".wav")).exists() else path.with_name("probe.wav"))[:8]
+    millwatch.read(own if (own := path.with_suffix(".wav")).exists() else path.with_name("probe.wav"))
     for path in PATHS
 ]
 ODD = [

@@ -34,3 +34,7 @@ def test_uneven_levels_are_taken_as_they_are(tmp_path, levels):
 def test_a_point_that_may_separate_thousands_is_asked_about(tmp_path, levels):
     with pytest.raises(MillwatchError, match=r"may mean 1\.031 or 1031"):
         read_data(listed(tmp_path, levels))
+
+
+def test_a_column_that_only_begins_like_a_known_one_is_a_remark(tmp_path):
+    assert len(read_data(listed(tmp_path, [1, 2]).assign(**{"channel 1 rms": 0.5}))) == 2

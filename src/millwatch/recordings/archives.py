@@ -40,12 +40,16 @@ def opened(path: Path) -> Iterator[zipfile.ZipFile]:
         yield archive
 
 
+def is_archive(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(2) == b"PK"
+
+
 def check(path: Path) -> None:
     """Apply the limits to formats that are zip archives inside, such as `.npz`. Other files pass."""
-    with path.open("rb") as file:
-        if file.read(2) == b"PK":
-            with opened(path):
-                pass
+    if is_archive(path):
+        with opened(path):
+            pass
 
 
 def files_in(archive: zipfile.ZipFile) -> dict[str, zipfile.ZipInfo]:

@@ -41,6 +41,11 @@ class Rate:
     from_step: bool = False
     is_guess: bool = False
 
+    @classmethod
+    def of_step(cls, step_s: float, source: str) -> "tuple[Rate, ...]":
+        """The rate that a time step means, without the noise of the division. A step of 0 or less gives none."""
+        return (cls(float(f"{1 / step_s:.12g}"), source, from_step=True),) if step_s > 0 else ()
+
 
 @dataclass(frozen=True)
 class Start:

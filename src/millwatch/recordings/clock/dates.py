@@ -135,7 +135,7 @@ def _midnights_passed(walls_s: Seconds) -> int:
     return int((steps[is_new_day] <= 2 * steps[~is_new_day].max(initial=0)).sum())
 
 
-def settled(stamps: Sequence[Stamp], order: str | None) -> tuple[list[datetime | None], str | None]:
+def resolve_dates(stamps: Sequence[Stamp], order: str | None) -> tuple[list[datetime | None], str | None]:
     """Resolve time stamps that all have one date order. Those that stay ambiguous are None, and come with a question
     for the user.
     """

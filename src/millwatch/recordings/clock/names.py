@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 from functools import lru_cache
 from pathlib import Path
 
-from millwatch.recordings.clock.dates import ORDERS, Stamp, dates_in, settled, stamp_of
+from millwatch.recordings.clock.dates import ORDERS, Stamp, dates_in, resolve_dates, stamp_of
 
 _DATE = (
     r"(?P<date>\d{4}(?P<a>[-_./ ])\d\d?(?P=a)\d\d?|\d\d?(?P<b>[-_. ])\d\d?(?P=b)(?:\d{4}|\d\d)|\d{4}[-_/]\d\d/\d\d"
@@ -60,7 +60,7 @@ def times_in_names(
         (each.counter or 0) < 100 for each in doubtful
     )
     stamps = [{} if are_counters and each.counter is not None else each.stamp for each in found]
-    times, question = settled(stamps, order)
+    times, question = resolve_dates(stamps, order)
     if question:
         unsettled = next(
             path for path, stamp, at in zip(paths, stamps, times, strict=True) if stamp and not at

@@ -59,7 +59,7 @@ def start_in_lines(lines: Iterable[str], place: str = "the header") -> Start | N
             # Without a date, a start at zero is a place on the time axis.
             if clock and rank >= time[0] and (day or clock.strip("0:.,")):
                 time = rank, clock, key[0].strip(" \t#%/*:：=,;|\"'")
-    meanings = stamp_of(date[1], time[1])
+    meanings = stamp_from(date[1], time[1])
     doubt_s = CLOCK_DOUBT_S if re.search(r":\d\d[.,:]\d", time[1][3:]) else 1.0
     return Start(meanings, f"'{time[2]}' in {place}", doubt_s) if meanings else None
 
@@ -74,7 +74,7 @@ def start_in(facts: Mapping[str, object]) -> Start | None:
     return start_in_lines(lines, "the file")
 
 
-def stamp_of(date: str, time: str) -> Stamp:
+def stamp_from(date: str, time: str) -> Stamp:
     """Return the possible meanings of a date and a time of day. A date with dots always has the day first."""
     meanings = stamp_in_cell(f"{date} {time}") if date and time else {}
     return {"dmy": meanings["dmy"]} if "dmy" in meanings and re.search(r"\d\.\d", date) else meanings
@@ -85,4 +85,4 @@ def stamp_in(text: str) -> Stamp:
     value = re.search(
         rf"(?<![\d:])({_DATE})[-T_\s,;]*({_TIME})", _C_TIME.sub(r"\1 \2 \4 \3", text[:500]), re.I
     )
-    return stamp_of(*value.groups()) if value else {}
+    return stamp_from(*value.groups()) if value else {}

@@ -7,10 +7,10 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from millwatch.recordings.clock.zones import DAY_S
 from millwatch.recordings.columns.header_facts import rates_in
 from millwatch.recordings.columns.kind_rules import ColumnKind, are_surely_signals, is_line, kind_of
 from millwatch.recordings.columns.spectra import with_spectra
-from millwatch.recordings.columns.time_axis import DAY_S
 from millwatch.recordings.table import SPECTRUM, Rate, Table
 from millwatch.wording import listed
 
@@ -106,7 +106,7 @@ def survey(table: Table) -> Survey:
             rates += found
     if "time" in kinds and _shares_times(head, kinds):
         return Survey(Table.refused(table.name, TURNS), ())
-    periods = {i: DAY_S for i in head if table.columns[i].declared == "clock"}
+    periods = {i: float(DAY_S) for i in head if table.columns[i].declared == "clock"}
     for i in (i for i in head if kinds[i] == "time"):
         if _follows_a_clock(table, head, i):
             kinds[i - 3 : i] = ["stamp", "stamp", "stamp"]

@@ -1,6 +1,5 @@
 """Deciding a recording's sample rate: from its time column, else its header, else the user, else a likely name."""
 
-import logging
 import math
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -11,13 +10,13 @@ from millwatch.recordings.columns.header_facts import agreed
 from millwatch.recordings.columns.kinds import Survey
 from millwatch.recordings.columns.starts import lag_s
 from millwatch.recordings.columns.time_axis import Spacing, spacing, tidy, unit_s
+from millwatch.recordings.read_errors import tell
 from millwatch.recordings.table import Rate
 
 _SAME = 1e-3
 _GIVEN = "--rate"
 # `FS` may be a full scale, which reaches 20 V or 16 g. No vibration is sampled so slowly, so the user must confirm it.
 _LOWEST_GUESS_HZ = 20.0
-_log = logging.getLogger("millwatch")
 
 
 class NoRateError(MillwatchError):
@@ -63,17 +62,13 @@ def _check_together(channels: Sequence[tuple[Survey, int]], rate_hz: float) -> N
 def _warn_of_other_rate(path: Path, rate: Rate, given_hz: float, in_file: Sequence[Rate]) -> None:
     """Warn if the file's rate overrides the user's, or the user's overrides a guess from the file."""
     if not math.isclose(given_hz, rate.hz, rel_tol=0.01):
-        _log.warning(
-            f"{path}: it is read at {rate.hz:g} Hz, from {rate.source}, not at the {given_hz:g} Hz given."
-        )
+        tell(path, f"it is read at {rate.hz:g} Hz, from {rate.source}, not at the {given_hz:g} Hz given.")
     elif (
         rate.source == _GIVEN
         and (guess := agreed(in_file))
         and not math.isclose(guess.hz, given_hz, rel_tol=0.01)
     ):
-        _log.warning(
-            f"{path}: it is read at the {given_hz:g} Hz given, not at {guess.hz:g} Hz from {guess.source}."
-        )
+        tell(path, f"it is read at the {given_hz:g} Hz given, not at {guess.hz:g} Hz from {guess.source}.")
 
 
 class _Axis:

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
+from millwatch.recordings.clock.zones import DAY_S
 from millwatch.recordings.columns.kinds import Survey
-from millwatch.recordings.columns.time_axis import DAY_S, EXCEL_DATES, MATLAB_DATES, UNIX_TIMES, unit_s
+from millwatch.recordings.columns.time_axis import EXCEL_DATES, MATLAB_DATES, UNIX_TIMES, unit_s
 from millwatch.recordings.table import Start
 
 _UNIX = Start.at(datetime(1970, 1, 1, tzinfo=UTC), "")

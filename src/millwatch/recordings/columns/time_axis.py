@@ -7,10 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from millwatch.recordings.clock.zones import DAY_S
 from millwatch.recordings.columns.vocabulary import seconds_in, split_unit
 from millwatch.recordings.table import Column, Rate
 
-DAY_S = 86400.0
 # The numbers that stand for the dates of this century, in seconds or in days.
 UNIX_TIMES, EXCEL_DATES, MATLAB_DATES = (1e9, 4e9), (3.6e4, 7e4), (7.3e5, 7.7e5)
 # A time column without a unit is in seconds if that gives this rate or more. In milliseconds it would mean 200 kHz or

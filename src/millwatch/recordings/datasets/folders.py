@@ -1,6 +1,5 @@
 """Listing the recordings, and their labels, in whatever a user points at."""
 
-import logging
 import os
 import re
 from collections import defaultdict
@@ -28,11 +27,10 @@ from millwatch.recordings.datasets.label_tracks import looks_like_track, segment
 from millwatch.recordings.datasets.labels import settled, tidied
 from millwatch.recordings.datasets.manifest import FRAME, Need, read_frame, read_manifest, read_mapping
 from millwatch.recordings.datasets.manifest_sheet import is_manifest
-from millwatch.recordings.read_errors import errors_naming
+from millwatch.recordings.read_errors import errors_naming, tell
 
 EXPORT_MARK = ".millwatch-export"
 """This file marks a folder that the monitor exported. The tables in it are not recordings."""
-_log = logging.getLogger("millwatch")
 
 
 def read_data(
@@ -167,7 +165,7 @@ def _in_folder(folder: Path, need: Need, given: str | None, by_subfolder: bool) 
             "label, or give a manifest."
         )
     if unlabelled:
-        _log.warning(f"{folder}: these recordings have no label and are left out: {every(unlabelled)}.")
+        tell(folder, f"these recordings have no label and are left out: {every(unlabelled)}.")
     return entries
 
 
@@ -246,8 +244,9 @@ def _in_manifest(manifest: Path, files: dict[str, Path], need: Need) -> list[Ent
                 "To leave that folder out, give the manifest alone."
             )
     if unlisted:
-        _log.warning(
-            f"{folder}: {manifest.name} does not list these recordings, so they are left out: {every(unlisted)}."
+        tell(
+            folder,
+            f"{manifest.name} does not list these recordings, so they are left out: {every(unlisted)}.",
         )
     return entries
 

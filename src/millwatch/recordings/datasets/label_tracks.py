@@ -1,7 +1,6 @@
 """Label tracks: a line for each segment, with its start, its end and its label. Audacity and Raven export them."""
 
 import csv
-import logging
 import re
 from collections.abc import Iterator
 from itertools import dropwhile, islice, pairwise
@@ -11,7 +10,7 @@ from millwatch.errors import MillwatchError
 from millwatch.recordings.characters import open_text
 from millwatch.recordings.datasets import raven
 from millwatch.recordings.datasets.labels import tidied
-from millwatch.recordings.read_errors import errors_naming
+from millwatch.recordings.read_errors import errors_naming, tell
 
 _MAX_BYTES = 16 << 20
 _TIME = r"-?\d{1,15}(?:[.,]\d*)?(?:[eE][-+]?\d\d?)?"
@@ -102,7 +101,5 @@ def segments(path: Path) -> list[tuple[float, float, str]]:
         if not found:
             raise MillwatchError("it marks no segment of time. Select a segment before you add each label.")
     if points:
-        logging.getLogger("millwatch").warning(
-            f"{path}: labels that mark a point, not a segment, are left out ({len(points)} of them)."
-        )
+        tell(path, f"labels that mark a point, not a segment, are left out ({len(points)} of them).")
     return found

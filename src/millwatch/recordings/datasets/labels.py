@@ -1,6 +1,5 @@
 """Making the labels and groups of a set of entries consistent."""
 
-import logging
 import os
 import re
 import unicodedata
@@ -13,10 +12,10 @@ from math import inf
 from millwatch.errors import MillwatchError
 from millwatch.recordings.datasets.entry import Entry
 from millwatch.recordings.datasets.overrides import overridden
+from millwatch.recordings.read_errors import tell
 from millwatch.wording import listed
 
 INVISIBLE = re.compile("[\0\u200b\ufeff]")
-_log = logging.getLogger("millwatch")
 
 
 def settled(entries: Sequence[Entry], source: str) -> list[Entry]:
@@ -55,9 +54,7 @@ def settled(entries: Sequence[Entry], source: str) -> list[Entry]:
             kept[key] = entry
             by_file[place].append(entry)
     if twice:
-        _log.warning(
-            f"{source}: these files are listed twice in the same way, and are used once: {listed(twice)}."
-        )
+        tell(source, f"these files are listed twice in the same way, and are used once: {listed(twice)}.")
     rows = {id(entry): [entry] for entry in kept.values()}
     for same_file in by_file.values():
         if len(same_file) > 1:
@@ -104,7 +101,7 @@ def _one_spelling(texts: Iterable[str], what: str, source: str) -> Callable[[str
         )
     for first, *others in spellings.values():
         if others:
-            _log.warning(f"{source}: the {what} {' and '.join(map(repr, others))} is taken as {first!r}.")
+            tell(source, f"the {what} {' and '.join(map(repr, others))} is taken as {first!r}.")
     usual = {text: same[0] for same in spellings.values() for text in same}
     return lambda text: usual.get(text, text)
 

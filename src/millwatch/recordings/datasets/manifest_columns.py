@@ -154,6 +154,6 @@ def _resembles(name: str, field: str) -> bool:
     own = words(field)
     return (
         bool(re.fullmatch(_NEAR_MISSES[field][0], name))
-        or SequenceMatcher(None, name, own).ratio() >= 0.75
+        or (len(name) <= len(own) + 4 and SequenceMatcher(None, name, own).ratio() >= 0.75)
         or sorted(name) == sorted(own.removesuffix(" s"))
     )

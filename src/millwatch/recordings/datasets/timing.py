@@ -7,7 +7,7 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 from pathlib import Path
 
-from millwatch.recordings.clock.dates import settled, stamp_in_cell
+from millwatch.recordings.clock.dates import resolve_dates, stamp_in_cell
 from millwatch.recordings.clock.names import times_in_names
 from millwatch.recordings.clock.start import Clock, Timing
 from millwatch.recordings.datasets.entry import Entry
@@ -22,7 +22,7 @@ def with_times(entries: Sequence[Entry], clock: Clock, *, ask: bool = True) -> l
     """
     paths = [entry.path if entry.recording is None else Path("-") for entry in entries]
     named, question = times_in_names(paths, clock.date_order)
-    listed, listed_question = settled(
+    listed, listed_question = resolve_dates(
         [stamp_in_cell(entry.time_cell or "") for entry in entries], clock.date_order
     )
     question = f"The manifest: {listed_question}" if listed_question else question

@@ -22,8 +22,7 @@ def tables(path: Path) -> list[Table]:
         raise MillwatchError(
             "its samples are attached in another file. Export the data as JSON or CSV from the Studio."
         )
-    step_ms = float(payload.get("interval_ms") or 0)
-    rates = (Rate(float(f"{1000 / step_ms:.12g}"), "'interval_ms' in the file", True),) if step_ms > 0 else ()
+    rates = Rate.of_step(float(payload.get("interval_ms") or 0) / 1000, "'interval_ms' in the file")
     columns = []
     for sensor in payload["sensors"]:
         unit = str(sensor.get("units") or "")

@@ -46,9 +46,7 @@ MDF4.__del__ = _close_quietly  # type: ignore[method-assign]
 
 
 class _File:
-    """An open file, which is closed when its last table is deleted. It stays open because opening reads all the
-    headers.
-    """
+    """An open file, which is closed when its last table is deleted. Opening it again would read all the headers."""
 
     def __init__(self, path: Path) -> None:
         self.mdf: Any = MDF(path, process_bus_logging=False)  # type: ignore[call-arg]
@@ -149,7 +147,7 @@ def _table(file: _File, number: int, is_alone: bool, notes: tuple[str, ...]) -> 
 
 
 def _holds_its_records(group: Any) -> bool:
-    """asammdf would fill in zeros or stray memory for a record, or a channel in it, that lies beyond the data."""
+    """asammdf would return zeros or uninitialised memory for a record or a channel that lies beyond the data."""
     layout = group.channel_group
     flag_bytes = 0 if getattr(group, "uses_ld", False) else getattr(layout, "invalidation_bytes_nr", 0)
     held = sum(block.original_size or 0 for block in group.get_data_blocks())

@@ -226,7 +226,7 @@ def _columns(lines: Sequence[str], is_even: int, system: dict[str, str]) -> tupl
     if not is_even:
         return Column(name, unit, "signal", start=start), Column("time", time_unit or "s")
     offset_s, step_s = (_number(lines[6][i : i + 13]) * (seconds_in(time_unit) or 1) for i in (30, 43))
-    rates = (Rate(float(f"{1 / step_s:.12g}"), "the header's step", True),) if step_s > 0 else ()
+    rates = Rate.of_step(step_s, "the header's step")
     return Column(name, unit, "signal", rates, start, offset_s), None
 
 

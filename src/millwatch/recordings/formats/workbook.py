@@ -57,9 +57,8 @@ def _sheets(path: Path, max_rows: int | None = None) -> Iterator[tuple[str, Rows
 
 def _check_extent(path: Path) -> None:
     """Refuse an xlsx file in which a stray cell would make the library set gigabytes aside."""
-    with path.open("rb") as file:
-        if file.read(2) != b"PK":
-            return
+    if not archives.is_archive(path):
+        return
     with archives.opened(path) as archive:
         for member in archive.infolist():
             if re.fullmatch(r"xl/worksheets/[^/]+\.xml", member.filename):

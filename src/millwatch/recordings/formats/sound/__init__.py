@@ -10,7 +10,7 @@ import soundfile
 from millwatch.errors import MillwatchError
 from millwatch.recordings.formats.sound import lossy
 from millwatch.recordings.formats.sound.chunks import Chunks, chunks_of
-from millwatch.recordings.formats.sound.decoding import UNKNOWN_LENGTH, Decoder, Source
+from millwatch.recordings.formats.sound.decoding import UNKNOWN_LENGTH, Decoder, SoundSource
 from millwatch.recordings.formats.sound.pcm import frames_in
 from millwatch.recordings.formats.sound.tags import start_in_tags
 from millwatch.recordings.table import UNCLOSED, Column, Rate, Table
@@ -40,13 +40,15 @@ def _columns(width: int, rate_hz: int) -> tuple[Column, ...]:
     return (Column(declared="signal", rates=(Rate(rate_hz, "the header"),)),) * width
 
 
-def _source(path: Path, chunks: Chunks | None) -> Source:
+def _source(path: Path, chunks: Chunks | None) -> SoundSource:
     if chunks and chunks.is_unclosed:
-        return Source(path, chunks.offset - 4, struct.pack(f"{chunks.order}I", min(chunks.size, 0xFFFFFFFF)))
-    return lossy.mp3_source(path) if not chunks and lossy.is_mp3(path) else Source(path)
+        return SoundSource(
+            path, chunks.offset - 4, struct.pack(f"{chunks.order}I", min(chunks.size, 0xFFFFFFFF))
+        )
+    return lossy.mp3_source(path) if not chunks and lossy.is_mp3(path) else SoundSource(path)
 
 
-def _decoded(source: Source, chunks: Chunks | None) -> Table:
+def _decoded(source: SoundSource, chunks: Chunks | None) -> Table:
     with source.opened() as file:
         n_rows = file.frames if file.frames < UNKNOWN_LENGTH and source.size_factor == 1 else None
         if not chunks:

@@ -57,7 +57,7 @@ class _Stream(soundfile.SoundFile):
 
 
 @dataclass(frozen=True)
-class Source:
+class SoundSource:
     """A file, and the corrections that libsndfile needs in order to read all of it."""
 
     path: Path
@@ -82,7 +82,7 @@ class Source:
 class Decoder:
     """The frames of a source, of which there are `n_rows` if that is known."""
 
-    source: Source
+    source: SoundSource
     n_rows: int | None
     dtype: str
     can_seek: bool

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from millwatch.errors import MillwatchError
-from millwatch.recordings.formats.sound.decoding import Source
+from millwatch.recordings.formats.sound.decoding import SoundSource
 
 # The first frame of an MP3 file may hold no sound, but the number of frames and of bytes that follow.
 _INDEX = re.compile(rb"(?:Xing|Info)\0\0\0[\x03\x07\x0b\x0f](....)(....)", re.S)
@@ -16,13 +16,13 @@ _WIDEST_RATIO = 40
 _OGG_BEGINS = b"OggS\0\x02"
 
 
-def mp3_source(path: Path) -> Source:
+def mp3_source(path: Path) -> SoundSource:
     """If the file's index is missing or wrong, overstate the file's size, so that it is decoded until its bytes end."""
     with path.open("rb") as file:
         first = file.seek(_after_tag(file))
         start = file.read(1 << 12)
         if not (index := _INDEX.search(start)):
-            return Source(path, size_factor=_WIDEST_RATIO)
+            return SoundSource(path, size_factor=_WIDEST_RATIO)
         frame = first + max(start.rfind(b"\xff", 0, index.start() - 3), 0)
         claimed, held = int.from_bytes(index[2]), path.stat().st_size - frame
         # Some programs include the tags in that number of bytes.
@@ -32,8 +32,8 @@ def mp3_source(path: Path) -> Source:
             )
         file.seek(frame + claimed)
         if int.from_bytes(index[1]) and (held - claimed < 256 or _TAG_AT_END.match(file.read(256))):
-            return Source(path)
-        return Source(path, first + index.start(), bytes(4), _WIDEST_RATIO)
+            return SoundSource(path)
+        return SoundSource(path, first + index.start(), bytes(4), _WIDEST_RATIO)
 
 
 def check_one_stream(path: Path) -> None:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 
-from millwatch.recordings.columns.header_starts import stamp_in, stamp_of
+from millwatch.recordings.columns.header_starts import stamp_from, stamp_in
 from millwatch.recordings.table import Start
 
 _BROADCAST = re.compile(rb".{320}(\d{4})\D(\d\d)\D(\d\d)(\d\d)\D(\d\d)\D(\d\d)", re.S)
@@ -28,12 +28,12 @@ def _starts(chunks: Mapping[bytes, bytes], tags: Mapping[str, str]) -> Iterator[
             yield Start(stamp_in(match[1]), source)
     if match := _AUDIOMOTH.search(text):
         time, day, month, year, zone = match.groups()
-        yield Start(stamp_of(f"{year}-{month}-{day}", time + zone), "the recorder's comment")
+        yield Start(stamp_from(f"{year}-{month}-{day}", time + zone), "the recorder's comment")
     if origin := _BROADCAST.match(chunks.get(b"bext", b"")):
         numbers = [part.decode() for part in origin.groups()]
-        yield Start(stamp_of("-".join(numbers[:3]), ":".join(numbers[3:])), "the broadcast WAV header")
+        yield Start(stamp_from("-".join(numbers[:3]), ":".join(numbers[3:])), "the broadcast WAV header")
     if match := _IXML.search(text):
-        yield Start(stamp_of(match[1], match[2].replace("-", ":")), "the iXML tags")
+        yield Start(stamp_from(match[1], match[2].replace("-", ":")), "the iXML tags")
     yield Start(stamp_in(chunks.get(b"wamd", b"").decode("latin_1")), "the recorder's tags")
     if match := re.search(r"ICRD....([^\0]{,40})", text, re.S):
         yield Start(stamp_in(match[1]), "the tag 'date'")

@@ -29,11 +29,7 @@ class EvenPart:
 
     @property
     def rates(self) -> tuple[Rate, ...]:
-        return (
-            (Rate(float(f"{1 / self.step_s:.12g}"), "'wf_increment' in the file", True),)
-            if self.step_s
-            else ()
-        )
+        return Rate.of_step(self.step_s or 0, "'wf_increment' in the file")
 
     @property
     def start(self) -> Start | None:

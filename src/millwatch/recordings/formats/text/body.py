@@ -21,7 +21,7 @@ from millwatch.recordings.formats.text.chunk import Parsed, parse
 from millwatch.recordings.formats.text.dialect import CLOCK, EMPTY, MISSING, NUMBER, TEXT
 from millwatch.recordings.formats.text.header import Header
 from millwatch.recordings.formats.text.layout import HEAD_CHARACTERS, is_comment
-from millwatch.recordings.formats.text.seams import Part, check_seam
+from millwatch.recordings.formats.text.seams import Section, check_seam
 from millwatch.recordings.formats.text.wrapped import may_be_wrapped
 from millwatch.recordings.read_errors import tell
 from millwatch.recordings.recording import MAX_CHANNELS
@@ -43,7 +43,7 @@ class _Place:
     """
 
     line: int
-    part: Part
+    part: Section
     row: int = 0
     position: int = 0
     text_lines: tuple[tuple[int, str], ...] = ()
@@ -72,7 +72,7 @@ class Body:
                 place = replace(marks[known - 1])
                 file.seek(place.position)
             else:
-                place = _Place(self._layout.start, Part.under(self._header.lines, 0, self._dialect))
+                place = _Place(self._layout.start, Section.under(self._header.lines, 0, self._dialect))
                 for _ in range(place.line):
                     file.readline()
             for piece in within(self._pieces(file, place), start, stop, place.row):
@@ -195,7 +195,7 @@ class Body:
                 f"line {line} is not a row of data, but the numbers continue after it: {_quoted(text)}. Remove that "
                 "line, or save each table as a file."
             )
-        part = Part.under([text for _, text in place.text_lines], place.row, self._dialect)
+        part = Section.under([text for _, text in place.text_lines], place.row, self._dialect)
         if not self._header.is_timed:  # A time column shows its own gaps.
             check_seam(place.part, part, line)
         self._tell("joins", f"the header repeats at line {line}. The parts are read as one recording.")

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from millwatch.errors import MillwatchError
+from millwatch.recordings.clock.zones import DAY_S
 from millwatch.recordings.columns.header_facts import agreed, rates_in_line
-from millwatch.recordings.columns.time_axis import DAY_S
 from millwatch.recordings.formats.text.dialect import CLOCK, NUMBER, Dialect
 from millwatch.recordings.table import CLOCK_DOUBT_S, Rate
 
@@ -21,7 +21,7 @@ _STEP_SLACK_S = 5e-7
 
 
 @dataclass(frozen=True)
-class Part:
+class Section:
     """A part that begins at `row`. `starts` maps each key in its header to a start time and its uncertainty, in
     seconds.
     """
@@ -31,7 +31,7 @@ class Part:
     starts: dict[str, tuple[float, float]]
 
     @classmethod
-    def under(cls, header: Sequence[str], row: int, dialect: Dialect) -> "Part":
+    def under(cls, header: Sequence[str], row: int, dialect: Dialect) -> "Section":
         starts = {}
         for match in filter(None, map(_START.match, header)):
             cell = (dialect.split(match["value"].replace('"', "")) or [""])[0]
@@ -45,7 +45,7 @@ class Part:
         return cls(row, agreed(rates), starts)
 
 
-def check_seam(before: Part, after: Part, line: int) -> None:
+def check_seam(before: Section, after: Section, line: int) -> None:
     """Refuse a part that does not begin where the last one ended. A start time that never changes is ignored."""
     rate = before.rate or after.rate
     remedy = "Save each unbroken segment as a file."

@@ -4,7 +4,6 @@ Such a table looks like several channels without names. Its values tell them apa
 channel steps from the end of a line to the start of the next just as it steps within a line.
 """
 
-import logging
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -16,6 +15,7 @@ from millwatch.recordings.columns.kind_rules import kind_of
 from millwatch.recordings.formats.text.chunk import parse
 from millwatch.recordings.formats.text.dialect import NUMBER
 from millwatch.recordings.formats.text.header import Header
+from millwatch.recordings.read_errors import tell
 from millwatch.recordings.table import Column, Table
 
 _JUDGED_ROWS = 4096
@@ -74,9 +74,10 @@ def unwrapped(table: Table, shown_as: str) -> Table:
     """The one channel that runs along the rows of `table`."""
     rows = np.hstack(list(table.scan(range(len(table.columns)), "Reading a table"))).T
     samples = rows.ravel()[: rows.size - np.argmax(~np.isnan(rows[-1, ::-1]))]
-    logging.getLogger("millwatch").warning(
-        f"{shown_as}: its values continue from line to line, so they are read as one channel. If they are "
-        f"{rows.shape[1]} channels, add a first line with their names."
+    tell(
+        shown_as,
+        "its values continue from line to line, so they are read as one channel. If they are "
+        f"{rows.shape[1]} channels, add a first line with their names.",
     )
     return replace(
         Table.of(table.name, (replace(table.columns[-1], name=None),), samples[None]), start=table.start
