@@ -97,9 +97,10 @@ class _Messages(logging.Handler):
 def main() -> None:
     """Run the command line. A `MillwatchError` ends it with a one-line message and the exit status 1."""
     os.environ.update(ONE_THREAD_EACH)
-    # The libraries load over 100,000 objects. Searching them for garbage, at the start and at the end, takes a
-    # quarter of a short run.
-    gc.set_threshold(50_000)
+    # The libraries load nearly 200,000 objects. Searching them for garbage, at the start and at the end, takes a
+    # quarter of a short run. So the first search comes late, and the later ones are rare.
+    gc.set_threshold(250_000)
+    gc.callbacks.append(lambda *_: gc.set_threshold(50_000))
     atexit.register(gc.freeze)
     log = logging.getLogger("millwatch")
     log.setLevel(logging.INFO)

@@ -159,8 +159,8 @@ def _find(
             for _ in range(10):
                 ratio = math.sqrt(ratio)
                 middle, count = low * ratio, zero
-                for at in range(first, first + n_frames, 2):
-                    count = count + is_below(load(powers, at), middle)
+                for f in range((n_frames + 1) // 2):
+                    count = count + is_below(load(powers, first + 2 * f), middle)
                 low = maximum(middle * is_below(count * 8, n_frames + 1), low)
             gain = (zero + 1) / (low * ratio)
             for at in range(first, first + n_frames):

@@ -17,7 +17,7 @@ class Loudness1:
     n_times: int
 
     def __call__(self, windows: NDArray[np.float32]) -> NDArray[np.float64]:
-        return 0.5 * np.log(np.einsum("wct,wct->wc", windows, windows).astype(np.float64) / self.n_times)
+        return 0.5 * np.log(np.vecdot(windows, windows).astype(np.float64) / self.n_times)
 
     @property
     def layout(self) -> dict[str, FeatureGroup]:

@@ -32,19 +32,25 @@ class Taper(NamedTuple):
     """A frame goes through a complex FFT of half its length, with the odd samples as the imaginary parts."""
 
     halves: Array
+    pairs: NDArray[np.uint32]
+    """The slots of the bins k and n - k in turn. They are in the order of memory, which suits the cache."""
     turns: Array
-    """The factors that join the spectrum of the odd samples to that of the even ones."""
+    """For each of those pairs, the factor that joins the spectrum of the odd samples to that of the even ones."""
     slots: NDArray[np.uint32]
     twiddles: Array
 
     @classmethod
     def of(cls, weights: NDArray[np.float64]) -> "Taper":
         """The length must be a multiple of 16."""
-        turns = -1j * np.exp(2j * np.pi * np.arange(len(weights) // 4 + 1) / len(weights))
+        n = len(weights) // 2
+        fourier = Fourier.of(n)
+        bins = 1 + np.argsort(fourier.slots[1 : n // 2 + 1])
+        turns = -1j * np.exp(1j * np.pi * bins / n)
         return cls(
             (weights / 2).astype(np.float32),
+            fourier.slots[np.column_stack([bins, n - bins])].ravel(),
             turns.astype(np.complex64).view(np.float32),
-            *Fourier.of(len(weights) // 2),
+            *fourier,
         )
 
 
@@ -82,7 +88,7 @@ def frame_spectra(
 
     The conjugate of bin k is left in the vector `taper.slots[k]` of `z`, for 0 < k < half the frame's length.
     """
-    halves, turns, slots, twiddles = taper
+    halves, pairs, turns, slots, twiddles = taper
     n, gain, conjugate = len(slots), load(gains, 0), load_repeated(_CONJUGATE, 0)
     for at in range(0, n, LANES):
         transpose(x, starts, first, 2 * at, z, at)
@@ -90,8 +96,8 @@ def frame_spectra(
             store(z, at + t, load(z, at + t) * gain * load_repeated(halves, at + t))
     inverse_fft(z, n, twiddles)
     # The spectra of the even and the odd samples are told apart by their symmetry, and joined.
-    for k in range(1, n // 2 + 1):
-        low, high = slots[np.uintp(k)], slots[np.uintp(n - k)]
+    for k in range(n // 2):
+        low, high = pairs[2 * k], pairs[2 * k + 1]
         a, b = load(z, low), load(z, high) * conjugate
         even, odd = a + b, product(a - b, load_repeated(turns, k))
         store(z, low, even + odd)
