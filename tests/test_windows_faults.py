@@ -12,6 +12,7 @@ from live import Live, needs
 
 from millwatch import atomic
 from millwatch.errors import MillwatchError
+from millwatch.monitor.sources.listing import Listing
 from millwatch.report.outputs import check_outputs
 from millwatch.workbench import processes
 from millwatch.workbench.folder import Folder
@@ -115,3 +116,13 @@ def test_the_workbenchs_monitor_stops_cleanly_without_a_signal(tmp_path, mill_mo
         process.stdout.read()
     assert process.returncode == 0
     assert [path.name for path in tmp_path.glob("state/journal.*")] == ["journal.sqlite"]
+
+
+def test_the_monitors_own_clips_are_not_taken_for_recordings(tmp_path, monkeypatch):
+    for name in ("a.wav", "own/state/clips/1.wav"):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).touch()
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "sep", "//")  # Joined names are then spelt otherwise than the system spells them.
+        listing = Listing(tmp_path, but=tmp_path / "own" / "state", n_in_turn=10)
+    assert listing.look().found == ["a.wav"]

@@ -90,7 +90,7 @@ class Listing:
     """The recordings under `path`, apart from the folder `but`. Each poll checks `n_in_turn` old files and folders."""
 
     def __init__(self, path: Path, *, but: Path, n_in_turn: int) -> None:
-        self._path, self._root, self._but = path, os.path.realpath(path) + os.sep, os.path.realpath(but)
+        self._path, self._root, self._but = path, os.path.realpath(path) + os.sep, Path(os.path.realpath(but))
         self.versions: dict[str, Version] = {}
         self._folders = {"": _Folder(is_from_start=True)}
         """The keys end in a slash, apart from the empty key of the watched folder itself."""
@@ -188,19 +188,14 @@ class Listing:
     def _look_up(self, name: str, is_from_start: bool) -> None:
         prefix, slash, last = name.rpartition("/")
         folder, path = self._folders.get(prefix + slash), self._root + name
-        if (
-            not folder
-            or last not in folder.names
-            or HIDDEN.match(last)
-            or last[0] in "~$"
-            or path == self._but
-        ):
+        if not folder or last not in folder.names or HIDDEN.match(last) or last[0] in "~$":
             return
         suffix = "." + last.rpartition(".")[2].lower()
         if not (status := _status(path)):
             folder.names.discard(last)  # If it comes back, it is new.
         elif stat.S_ISDIR(status.st_mode):
-            if not os.path.islink(path) and name + "/" not in self._folders:  # noqa: PTH114
+            # As text, the two paths may differ in their slashes, as they do on Windows.
+            if Path(path) != self._but and not Path(path).is_symlink() and name + "/" not in self._folders:
                 self._folders[name + "/"] = _Folder(is_from_start)
                 self._check_folder(name + "/")
         elif suffix in BY_SUFFIX or suffix[1:].isdecimal():
