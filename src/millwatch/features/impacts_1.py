@@ -155,7 +155,7 @@ def _find(
 
         for first in range(0, _N_VECTORS * stride, stride):
             # The lower quartile of every other frame, by bisection of its logarithm.
-            low, ratio = zero + _FLOOR, 1e3 / _FLOOR
+            low, ratio = zero + _FLOOR, 1e3 / float(_FLOOR)
             for _ in range(10):
                 ratio = math.sqrt(ratio)
                 middle, count = low * ratio, zero

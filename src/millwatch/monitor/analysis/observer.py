@@ -126,11 +126,9 @@ class _Lane:
 
     def observe(self, request: Request, is_reported: list[bool], files: _Files) -> Iterator[Observation]:
         (batch, first), cut = request.answer(), request.cut
-        for i, times in enumerate(zip(cut.start_s.tolist(), cut.end_s.tolist(), strict=True)):
-            fresh = self._fresh(cut, i) if self.records else None
-            yield Observation(
-                batch, first + i, *times, self.targets, is_reported[i], fresh, *files.of(*times)
-            )
+        for i, (start_s, end_s) in enumerate(zip(cut.start_s.tolist(), cut.end_s.tolist(), strict=True)):
+            fresh, place = self._fresh(cut, i) if self.records else None, files.of(start_s, end_s)
+            yield Observation(batch, first + i, start_s, end_s, self.targets, is_reported[i], fresh, *place)
             self._has_begun = True
 
     def _fresh(self, cut: Cut, index: int) -> NDArray[np.floating]:
