@@ -1,4 +1,8 @@
-"""Ball-mill load and crusher feed from vibration and sound."""
+"""millwatch tells how loaded a ball mill is, and what is entering a crusher, from vibration and sound.
+
+Start with `read` for a recording, `evaluate` to see how well labelled recordings can be learnt, and `train` for a
+model. The packages `dsp` and `learn` hold the signal processing and the estimators as building blocks.
+"""
 
 import lazy_loader
 
@@ -8,5 +12,5 @@ __version__ = "0.1.0"
 
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
 
-# The package `features` lies low in the layers, and the function high. So they are joined here, above every layer.
+# The package `features` may not import the function of that name, which is in a higher layer. So they are joined here.
 make_callable("millwatch.features", lambda: __getattr__("feature_table"))

@@ -9,6 +9,7 @@ from . import recordings as recordings
 from . import report as report
 from . import rotation as rotation
 from . import simulate as simulate
+from . import stored as stored
 from .batch import predict_files as predict_files
 from .cores import use_cores as use_cores
 from .errors import MillwatchError as MillwatchError
@@ -16,6 +17,7 @@ from .evaluation import Evaluation as Evaluation
 from .evaluation import evaluate as evaluate
 from .evaluation import explain as explain
 from .extraction.table import feature_table as feature_table
+from .extraction.transformer import FeatureExtractor as FeatureExtractor
 from .model import Model as Model
 from .model import calibrate as calibrate
 from .model import load_model as load_model

@@ -8,7 +8,8 @@ from typing import Any
 
 
 class _CallablePackage(ModuleType):
-    """Importing a package binds it in its parent, over any function of that name. So the package is the function."""
+    # Importing a package binds its name in its parent, which would hide a function of that name. So the package itself
+    # is made to act as the function.
 
     _find_function: Callable[[], Any]
 
@@ -16,12 +17,17 @@ class _CallablePackage(ModuleType):
         return self._find_function()(*arguments, **keywords)
 
     @property
+    def __doc__(self) -> str:  # type: ignore[override]
+        """The function's signature and docstring, which are what `help` should show."""
+        return f"{self.__name__}{self.__signature__}\n\n{inspect.getdoc(self._find_function())}"
+
+    @property
     def __signature__(self) -> inspect.Signature:
         return inspect.signature(self._find_function())
 
 
 def make_callable(package: str, find_function: Callable[[], Any] | None = None) -> None:
-    """Calling the package then calls what `find_function` returns, or else its own function of the same name."""
+    """Make a call of the package call the result of `find_function`, or else its own function of the same name."""
     module = import_module(package)
     vars(module)["_find_function"] = find_function or (lambda: getattr(module, package.rpartition(".")[2]))
     module.__class__ = _CallablePackage

@@ -35,7 +35,7 @@ def blocks_as_html(blocks: Iterable[str | Table]) -> str:
 
 
 def facts_as_html(facts: Iterable[tuple[str, str]]) -> str:
-    """Pairs of a title and a sentence."""
+    """Show pairs of a title and a sentence as a table."""
     return _for_notebook([_table(_row(fact, "td", "text-align:left") for fact in facts)])
 
 
@@ -50,5 +50,5 @@ def _table(rows: Iterable[str]) -> str:
 
 
 def _for_notebook(parts: Iterable[str]) -> str:
-    """Without these classes, Jupyter would typeset a label with two dollar signs as a formula."""
+    """Wrap HTML in the classes that stop Jupyter from typesetting a label with two dollar signs as a formula."""
     return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'

@@ -10,7 +10,10 @@ if TYPE_CHECKING:
 
 
 class MillwatchError(ValueError):
-    """A mistake in the input. The message names the file or value, the cause and the remedy."""
+    """The error for any mistake in the input. Its message names the file or value, the cause and the remedy.
+
+    It is a `ValueError`.
+    """
 
 
 @contextmanager

@@ -96,7 +96,7 @@ class _Display:
 
 
 class _Relay(_Display):
-    """Tells a listener of the outermost task that is under way, where no terminal is watched."""
+    """Reports the outermost task to a listener, such as the workbench's page, in place of a terminal."""
 
     def __init__(self, listener: Callable[[str, float | None], None]) -> None:
         super().__init__()
@@ -139,7 +139,7 @@ def task(description: str, total: float | None) -> Iterator[Callable[[float], No
 
 
 def track(items: Iterable[T], description: str) -> Iterator[T]:
-    """Iterate over `items` as one task."""
+    """Iterate over `items`, and show the progress under `description`."""
     with task(description, len(items) if isinstance(items, Sized) else None) as advance:
         for item in items:
             yield item
@@ -147,14 +147,14 @@ def track(items: Iterable[T], description: str) -> Iterator[T]:
 
 
 def say_once(text: str) -> None:
-    """Explain a wait that has no measure."""
+    """Explain a wait whose progress cannot be measured. Each text is shown only once."""
     if text not in _said and not _hidden.get():
         _said.add(text)
         _say(text)
 
 
 def _say(text: str) -> None:
-    """A log on a full disk, or a program with no console, must not stop the work."""
+    """Print to standard error. A log on a full disk, or a program with no console, must not stop the work."""
     with suppress(OSError):
         print(text, file=sys.stderr or io.StringIO(), flush=True)
 

@@ -1,4 +1,4 @@
-"""A trained part of a model, in the form in which it lies in the model file."""
+"""A trained part of a model, in the form in which the model file holds it."""
 
 from dataclasses import dataclass, field
 from functools import cache
@@ -12,7 +12,7 @@ from millwatch.features.sets import FeatureSet
 
 @dataclass(frozen=True)
 class Stored:
-    """It holds every constant that the part applies in prediction, so that new defaults change no stored model."""
+    """Every constant that a part applies in prediction, so that a change of the defaults changes no stored model."""
 
     values: dict[str, Any] = field(default_factory=dict)
     """Anything that JSON holds."""
@@ -24,7 +24,7 @@ class Stored:
     """The feature sets that the part reads."""
 
     def value(self, name: str, kind: Any) -> Any:
-        """The value called `name`, checked and converted to the type `kind`."""
+        """Return the value called `name`, checked and converted to the type `kind`."""
         return _adapter(kind).validate_python(self.values[name])
 
 
@@ -34,12 +34,12 @@ def _adapter(kind: Any) -> TypeAdapter[Any]:
 
 
 def nested(name: str, arrays: dict[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
-    """The arrays of a piece of a part, under keys that keep them apart from the part's own."""
+    """Prefix the keys of a component's arrays with `name`, to keep them apart from the part's own arrays."""
     return {f"{name}/{key}": array for key, array in arrays.items()}
 
 
 def within(name: str, arrays: dict[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
-    """The inverse of `nested`. It is empty where the part has no such piece."""
+    """Return the arrays that `nested` prefixed with `name`. The result is empty if there are none."""
     return {
         key.removeprefix(f"{name}/"): array for key, array in arrays.items() if key.startswith(f"{name}/")
     }

@@ -7,7 +7,7 @@ UNKNOWN = "–"
 
 
 def share(value: float | None) -> str:
-    """A percentage that is never rounded to all or nothing.
+    """Write a share from 0 to 1 as a percentage, which is never rounded to 0 or to 100.
 
     >>> [share(value).split()[0] for value in (1, 0.9999, 0.6531, 1e-5, 0)]
     ['100', '>99.9', '65.3', '<0.1', '0']
@@ -24,7 +24,7 @@ def share_range(interval: tuple[float, float]) -> str:
 
 
 def number(value: float | None) -> str:
-    """Three digits, and every digit before the point.
+    """Write a number to three significant digits, but with every digit before the point.
 
     >>> number(2.3456), number(12345.6), number(0.000012345), number(float("nan"))
     ('2.35', '12,346', '0.0000123', '–')
@@ -39,7 +39,8 @@ def number(value: float | None) -> str:
 
 
 def number_range(interval: tuple[float, float]) -> str:
-    """
+    """Write an interval as two numbers.
+
     >>> number_range((1.234, 5)), number_range((math.nan, math.nan))
     ('1.23 to 5', '–')
     """
@@ -56,15 +57,26 @@ def titled(name: str, unit: str) -> str:
 
 
 def amount(value: float | None, unit: str) -> str:
-    """
+    """Write a number with its unit.
+
     >>> amount(33.333, "%"), amount(2, ""), amount(None, "t")
     ('33.3 %', '2', '–')
     """
     return text if (text := number(value)) == UNKNOWN or not unit else f"{text} {unit}"
 
 
-def counted(n: int, noun: str) -> str:
+def difference(value: float | None, unit: str) -> str:
+    """Write a difference between two levels, so that one in per cent is not taken for a relative error.
+
+    >>> difference(0.738, "%"), difference(12, "t")
+    ('0.738 points', '12 t')
     """
+    return amount(value, "points" if unit == "%" else unit)
+
+
+def counted(n: int, noun: str) -> str:
+    """Write a count with its noun, in the plural if need be.
+
     >>> counted(1, "group"), counted(1200, "window")
     ('1 group', '1,200 windows')
     """
@@ -72,7 +84,8 @@ def counted(n: int, noun: str) -> str:
 
 
 def listed(names: Iterable[object], most: int = 3) -> str:
-    """
+    """Write names as a list in a sentence. Those beyond `most` are only counted.
+
     >>> listed("ab"), listed("abcde")
     ('a and b', 'a, b, c and 2 more')
     """
@@ -93,7 +106,7 @@ def duration(seconds: float) -> str:
 
 
 def clock(seconds: float) -> str:
-    """A place in a recording, as a sound editor shows it.
+    """Write a time within a recording as a sound editor shows it.
 
     >>> clock(55.75), clock(3599.999), clock(54_061)
     ('0:55.75', '1:00:00.00', '15:01:01.00')
@@ -104,5 +117,5 @@ def clock(seconds: float) -> str:
 
 
 def quoted(label: object) -> str:
-    """A label set off from the sentence around it, since it may be any word or number."""
+    """Put a label in quotation marks, since it may be any word or number."""
     return f"“{label}”"

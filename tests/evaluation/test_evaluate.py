@@ -89,7 +89,7 @@ def test_labels_from_bounds_are_credited_to_the_method_that_reads_the_level(
     assert evaluation.to_dict()["level_method"] == "auto"
     assert not evaluation.predictions.duplicated(["file", "start_s"]).any()
     assert "ewt-mfe-pnn" not in str(evaluation) + evaluation_report(evaluation, None).html()
-    assert "auto is scored, and not ewt-mfe-pnn" in caplog.text
+    assert "auto is scored, not ewt-mfe-pnn" in caplog.text
 
 
 def test_load_states_are_scored_against_the_true_level(mill_data):

@@ -1,14 +1,22 @@
 """A researcher's estimators and windows in `evaluate`, against scikit-learn's own cross-validation."""
 
+import pydoc
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
+from pydantic import Field
 from sklearn.cluster import KMeans
 from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.linear_model import LogisticRegression, Ridge, RidgeClassifier
-from sklearn.model_selection import GridSearchCV, GroupKFold, LeaveOneGroupOut, cross_val_predict
+from sklearn.model_selection import (
+    GridSearchCV,
+    GroupKFold,
+    LeaveOneGroupOut,
+    PredefinedSplit,
+    cross_val_predict,
+)
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
@@ -16,7 +24,7 @@ import millwatch
 from millwatch import MillwatchError, Recording
 from millwatch.evaluation.contestants import Contestants
 from millwatch.features.windows import WindowFormat, Windows
-from millwatch.methods.method import TrainingSet
+from millwatch.methods.method import Method, Settings, TrainingSet
 from millwatch.methods.scikit_learn import OwnClassifier, OwnEstimator
 from millwatch.model.estimator import resolve_settings
 
@@ -175,3 +183,65 @@ def test_what_cannot_work_is_named(windows, data):
         millwatch.evaluate(replace(windows, labels=windows.labels[:3]))
     with pytest.raises(MillwatchError, match="model file cannot hold"):
         millwatch.train(data, Ridge())
+
+
+class Loudest(Method):
+    """The second class for a loud window. `scale` spoils the probabilities."""
+
+    class settings_type(Settings):
+        scale: list[float] = Field([1.0, 1.0])
+
+    def __init__(self, scale):
+        self.scale = scale
+
+    @classmethod
+    def fit(cls, data, settings, seed):
+        return cls(settings.scale)
+
+    def probabilities(self, windows):
+        is_loud = np.concatenate([x.std(axis=(1, 2)) > 1.06 for x in windows.batches()])
+        return np.column_stack([is_loud, ~is_loud])[:, : len(self.scale)] * self.scale
+
+    store = restore = classmethod(print)
+
+
+def test_classes_settings_and_the_features_are_scored_side_by_side(windows):
+    table = make_pipeline(millwatch.FeatureExtractor(512, only="indicators"), RidgeClassifier())
+    paper = "ewt-mfe-pnn", {"scales": 2, "bands": "none", "sigma": 1}
+    found = millwatch.evaluate(
+        windows, {"table": table, "class": Loudest, "paper": paper}, changes=False, seed=3
+    )
+    features = millwatch.features(windows, only="indicators").select_dtypes("float32")
+    rows = found.predictions
+    expected = cross_val_predict(
+        RidgeClassifier(), features, windows.labels, cv=PredefinedSplit(rows["fold"])
+    )
+    assert rows["label"].tolist() == expected.tolist()
+    by_method, by_group = found.to_frame(), found.to_frame("group")
+    assert by_method["accuracy"].to_dict() == {name: s.classes.accuracy for name, s in found.scores.items()}
+    assert by_group.loc["class", "accuracy"].mean() == pytest.approx(by_method.loc["class", "accuracy"])
+    page = millwatch.report.evaluation_report(found, None)
+    said = " ".join(next(s for s in page.sections if s.heading == "What was run").blocks[0]["points"])
+    assert "paper: the method ewt-mfe-pnn, with bands=none, scales=2, sigma=1.0." in said
+    assert "RidgeClassifier" in said and "seed was 3" in said
+
+
+@pytest.mark.parametrize(
+    ("scale", "fault"), [([1], "have the shape"), ([1, -1], "negative"), ([1, 4], "do not add up")]
+)
+def test_a_method_with_faulty_probabilities_is_refused(windows, scale, fault):
+    with pytest.raises(MillwatchError, match=f"of the method mine .*{fault}"):
+        millwatch.evaluate(windows, {"mine": (Loudest, {"scale": scale})}, changes=False)
+
+
+def test_wrong_ways_to_a_table_name_the_right_one(data, windows):
+    table = millwatch.features(data, 0.5, only=["indicators", "spectrum"])
+    pd.testing.assert_frame_equal(
+        millwatch.features(windows, only=["indicators", "spectrum"]), table, atol=1e-4
+    )
+    for given in table, windows:
+        with pytest.raises(MillwatchError, match="FeatureExtractor"):
+            millwatch.evaluate(given, RidgeClassifier(), changes=False)
+    with pytest.raises(MillwatchError, match="whole number, not GroupKFold"):
+        millwatch.evaluate(windows, folds=GroupKFold(2))
+    assert "window_s: float" in pydoc.render_doc(millwatch.features)

@@ -57,5 +57,5 @@ def test_a_faulty_package_harms_no_other_method(installed, capsys):
     assert find_method("auto") is Auto
     methods()
     listing = capsys.readouterr().out
-    assert "broken does not load from their_package:Missing" in listing and "no subclass" in listing
+    assert "broken does not load from their_package:Missing" in listing and "not a subclass" in listing
     assert "theirs: It has no description." in listing

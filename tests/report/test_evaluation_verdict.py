@@ -145,7 +145,7 @@ def test_dead_sensors_give_a_page_that_says_so(evaluation_of, novelty):
     assert page.tone != "good"
     assert "Check the sensor" in points["What to record next"]
     assert "nan" not in (page.verdict + " ".join(points.values())).split()
-    assert "sensor fault and went unscored" in page.html()
+    assert "sensor fault and could not be scored" in page.html()
 
 
 def test_the_tests_agree_with_scipy():
@@ -154,3 +154,15 @@ def test_the_tests_agree_with_scipy():
         assert Duel(better, worse, 30).clear == clear
     bound = binomtest(17, 20, alternative="greater").proportion_ci().low
     assert least_caught(17, 20) == pytest.approx(bound)
+
+
+def test_a_good_score_on_two_groups_is_unproven_and_not_bad(evaluation_of):
+    page, _ = said(evaluation_of([("a", "a" * 10), ("b", "b" * 7 + "a" * 3)]))
+    assert page.tone == "warn" and page.verdict.startswith("There are too few separate recordings")
+
+
+def test_a_rare_class_is_blamed_before_the_sensor(evaluation_of):
+    page, points = said(evaluation_of([*perfect(6), ("c", "aaa")]))
+    assert "averaged over the classes" in page.verdict
+    assert "Record more of “c”, and check" in points["What to record next"]
+    assert "another place" not in points["What to record next"]

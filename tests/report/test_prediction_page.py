@@ -99,3 +99,10 @@ def test_a_model_of_one_class_claims_no_confidence(rows_of):
     rows = rows_of("x.wav", list("aaaa"))
     rows = rows.drop(columns=[name for name in rows if name.startswith("p_") and name != "p_a"])
     assert "confidence" not in dict(prediction_report(rows, None).points)["How sure"]
+
+
+def test_an_unfamiliar_level_gets_its_reason_and_the_advice_to_recalibrate(rows_of):
+    rows = rows_of("x.wav", list("aaaa"), levels=20.0, novelty=[0.5, 3, 3, 3])
+    page = prediction_report(rows.assign(reason=[None, "it has worn", "it has worn", "it is loud"]), None)
+    assert page.verdict.endswith("unfamiliar 75.0 % of the time, most often because it has worn.")
+    assert "millwatch recalibrate" in page.html() and "First reason" in page.html()

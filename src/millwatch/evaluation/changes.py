@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from millwatch.evaluation.metrics import figures_of
 from millwatch.features.windows import Windows
 from millwatch.methods.experts import describe_reliance
 from millwatch.model.health import SPREAD
 from millwatch.model.model import Model
-from millwatch.model.readings import TRUSTED
 from millwatch.model.training.augmentation import map_changed, spread_over
 from millwatch.model.training.changes import Change
 from millwatch.model.training.dataset import Dataset
@@ -37,7 +37,7 @@ COLUMNS: dict[str, tuple[str, Callable[[float], str]]] = {
 }
 """The title and the form of each column of the scores."""
 
-# Each window is read once after every change, so this many keep the cost near that of one more fold.
+# Every window is read once after each change. With this many, that costs about as much as one more fold.
 _MOST_WINDOWS, _FEWEST_WINDOWS, _MOST_SAMPLES = 128, 32, 1 << 22
 
 Predict = Callable[[Model, Dataset, NDArray[np.intp]], pd.DataFrame]
@@ -57,7 +57,7 @@ class ChangeScores:
 
     @property
     def reliance(self) -> str:
-        """In sentences."""
+        """Sentences on which features the label and the level rely on."""
         shares = {"label": self.relies_on, "level": self.level_relies_on}
         return " ".join(
             f"The {what} relies on {describe_reliance(each)}." for what, each in shares.items() if each
@@ -68,7 +68,7 @@ class ChangeScores:
 
 
 class ChangeTrial:
-    """Changes a sample of the windows once, and has each fold's model read those that it was not trained on."""
+    """Applies each change once to a sample of the windows. Each fold's model then reads its held-out ones."""
 
     def __init__(self, rows: NDArray[np.intp], changed: dict[str, Dataset]) -> None:
         self._rows, self._changed = rows, changed
@@ -81,7 +81,7 @@ class ChangeTrial:
         most = np.clip(_MOST_SAMPLES // (window.n_channels * window.n_times), _FEWEST_WINDOWS, _MOST_WINDOWS)
         rows = np.sort(spread_over(data, int(most)))
         names = [name for name in CHANGES if len(rows) and (name != DEAD_SENSOR or window.n_channels > 1)]
-        # Training draws its own changes from `seed`, and these must be others.
+        # Training draws its own changes from `seed`, so the test must use another seed.
         return cls(rows, {name: _changed(data, rows, name, seed + 1) for name in names})
 
     def read(self, model: Model, test: NDArray[np.bool_], predict: Predict) -> None:
@@ -97,7 +97,8 @@ class ChangeTrial:
         if not self._parts:
             return None
         by_change = pd.concat(self._parts).groupby("change", sort=False)
-        table = pd.DataFrame({name: _figures(rows) for name, rows in by_change}).T.dropna(axis=1, how="all")
+        figures = pd.DataFrame({name: figures_of(rows) for name, rows in by_change}).T
+        table = figures.filter(list(COLUMNS)).dropna(axis=1, how="all")
         shares = (
             pd.DataFrame(each).fillna(0).mean().to_dict()
             for each in map(list, zip(*self._shares, strict=True))
@@ -116,17 +117,3 @@ def _changed(data: Dataset, rows: NDArray[np.intp], name: str, seed: int) -> Dat
         lambda samples: [samples], data, rows, lambda _: CHANGES[name], seed, "Changing windows"
     )
     return replace(some, windows=Windows.of(np.concatenate([x for [x] in parts]), window))
-
-
-def _figures(rows: pd.DataFrame) -> dict[str, float]:
-    labelled = rows.dropna(subset=["label", "true_label"])
-    is_right = (labelled["label"] == labelled["true_label"]).astype(float)
-    figures = {
-        "trusted": rows["status"].isin(TRUSTED).mean(),
-        "balanced_accuracy": is_right.groupby(labelled["true_label"]).mean().mean(),
-    }
-    if "level" in rows:
-        rows = rows.dropna(subset=["level", "true_level"])
-        figures["mean_absolute_error"] = (rows["level"] - rows["true_level"]).abs().mean()
-        figures["coverage"] = rows["true_level"].between(rows["level_low"], rows["level_high"]).mean()
-    return figures

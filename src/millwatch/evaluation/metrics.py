@@ -10,14 +10,18 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.special import stdtrit
 
 from millwatch.cores import serial_blas
+from millwatch.model.readings import TRUSTED
 
-# In batches, so that the weights of many thousand groups fit in memory.
+# The bootstrap draws in batches, so that the weights of many thousands of groups fit in memory.
 _DRAWS, _BATCHES = 4000, 40
 
 
 @dataclass(frozen=True)
 class ClassScores:
-    """`confusion` has the true labels down its rows and the answers across."""
+    """The scores of the labels, as shares from 0 to 1, with 95 % intervals.
+
+    `confusion` counts the windows, with the true labels down its rows and the answers across.
+    """
 
     confusion: pd.DataFrame
     accuracy: float
@@ -30,7 +34,7 @@ class ClassScores:
 
     @classmethod
     def of(cls, truth: ArrayLike, answers: ArrayLike, groups: ArrayLike, order: Sequence[str] = ()) -> Self:
-        """From a label, an answer and a group for each window. Labels stand as in `order`, and any others after."""
+        """Score a label, an answer and a group for each window. Labels are listed as in `order`, and then the rest."""
         true, answered = pd.Series(truth), pd.Series(answers)
         present = {*true.unique(), *answered.unique()}
         labels = pd.Index([label for label in order if label in present] + sorted(present - set(order)))
@@ -66,7 +70,7 @@ class ClassScores:
 
 @dataclass(frozen=True)
 class LevelScores:
-    """In the units of the level."""
+    """The scores of the level, in its own units. `bias` is positive if the level reads too high."""
 
     mean_absolute_error: float
     mean_absolute_error_interval: tuple[float, float]
@@ -77,24 +81,45 @@ class LevelScores:
 
     @classmethod
     def of(cls, rows: pd.DataFrame) -> Self:
-        """From prediction rows with `true_level` and `group`."""
+        """Score prediction rows that have the columns `true_level` and `group`."""
         errors = rows["level"] - rows["true_level"]
-        sums, counts = errors.abs().groupby(rows["group"]).agg(["sum", "size"]).to_numpy().T
-        mean, n = float(sums.sum() / counts.sum()), len(sums)
-        # Student's interval for a ratio, with the groups as the cases.
-        with np.errstate(invalid="ignore"):
-            reach = (
-                stdtrit(n - 1, 0.975)
-                * np.sqrt(n * np.square(sums - mean * counts).sum() / (n - 1))
-                / counts.sum()
-            )
+        mean, margin = mean_with_margin(errors.abs(), rows["group"])
         return cls(
             mean,
-            (float(np.maximum(mean - reach, 0)), float(mean + reach)),
+            (float(np.maximum(mean - margin, 0)), mean + margin),
             float(errors.mean()),
             float(rows["true_level"].between(rows["level_low"], rows["level_high"]).mean()),
             float((rows["level_high"] - rows["level_low"]).mean()),
         )
+
+
+def figures_of(rows: pd.DataFrame) -> dict[str, float]:
+    """Score some prediction rows, without intervals. A figure that they cannot give is NaN or absent."""
+    labelled = rows.dropna(subset=["label", "true_label"])
+    is_right = (labelled["label"] == labelled["true_label"]).astype(float)
+    figures = {
+        "n_windows": len(rows),
+        "trusted": rows["status"].isin(TRUSTED).mean(),
+        "accuracy": is_right.mean(),
+        "balanced_accuracy": is_right.groupby(labelled["true_label"]).mean().mean(),
+    }
+    if "level" in rows:
+        rows = rows.dropna(subset=["level", "true_level"])
+        figures["mean_absolute_error"] = (rows["level"] - rows["true_level"]).abs().mean()
+        figures["coverage"] = rows["true_level"].between(rows["level_low"], rows["level_high"]).mean()
+    return figures
+
+
+def mean_with_margin(values: ArrayLike, groups: ArrayLike) -> tuple[float, float]:
+    """Return the mean, and half the width of Student's 95 % interval with the groups as the independent cases.
+
+    With only one group, the half-width is NaN.
+    """
+    values, index = np.asarray(values, np.float64), pd.Series(np.asarray(groups)).factorize()[0]
+    sums = np.bincount(index, values - values.mean())
+    n = len(sums)
+    error = np.sqrt(sums @ sums * n / (n - 1)) / len(values) if n > 1 else np.nan
+    return float(values.mean()), float(stdtrit(n - 1, 0.975) * error)
 
 
 def share_interval(hits: NDArray[np.integer], tries: NDArray[np.integer]) -> tuple[float, float]:

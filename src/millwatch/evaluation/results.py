@@ -1,14 +1,15 @@
 """The outcome of an evaluation, as objects, as plain data and as text."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import pandas as pd
 
 from millwatch.display import Table, blocks_as_html
+from millwatch.errors import MillwatchError
 from millwatch.evaluation.changes import ChangeScores
 from millwatch.evaluation.events import EventScores
-from millwatch.evaluation.metrics import ClassScores, LevelScores
+from millwatch.evaluation.metrics import ClassScores, LevelScores, figures_of
 from millwatch.evaluation.scores import Scores, by_level_method
 from millwatch.evaluation.splits import Optimism
 from millwatch.evaluation.summary import summarise
@@ -18,7 +19,15 @@ from millwatch.wording import titled
 
 @dataclass(frozen=True, repr=False)
 class Evaluation:
-    """The scores of each method and of loudness alone, all on the same held-out windows."""
+    """The result of `millwatch.evaluate`: the scores of each method and of loudness alone, on the same windows.
+
+    Printing it gives a summary. `scores[name]` holds one method's `Scores`, and properties such as `accuracy` and
+    `predictions` are short for those of the first method. `split` says in words how the windows were held out.
+
+    See Also
+    --------
+    millwatch.report.evaluation_report
+    """
 
     scores: dict[str, Scores]
     """By method, in the order asked for, with `"loudness"` last."""
@@ -28,6 +37,9 @@ class Evaluation:
     level_unit: str = ""
     changes: ChangeScores | None = None
     """The first method's scores after simulated changes of the installation, and what it relies on."""
+    described: dict[str, str] = field(default_factory=dict)
+    """For each method that was cross-validated, what was run. It is empty where a trained model was scored."""
+    seed: int = 0
 
     @property
     def caveat(self) -> str | None:
@@ -36,7 +48,7 @@ class Evaluation:
 
     @property
     def method(self) -> str:
-        """The first method. `predictions`, `accuracy` and the like are its figures."""
+        """The name of the first method. `predictions`, `accuracy` and the like are its figures."""
         return next(iter(self.scores))
 
     @property
@@ -46,34 +58,64 @@ class Evaluation:
 
     @property
     def baseline(self) -> Scores:
+        """The scores of loudness alone."""
         return self.scores[BASELINE]
 
     @property
     def predictions(self) -> pd.DataFrame:
+        """A row for each held-out window, with `true_label`, `true_level`, `group` and `fold`."""
         return self.scores[self.method].predictions
 
     @property
     def classes(self) -> ClassScores | None:
+        """The scores of the labels, or None if there are no labels to score."""
         return self.scores[self.method].classes
 
     @property
     def levels(self) -> LevelScores | None:
+        """The scores of the level, or None if there is no level."""
         return self.scores[self.method].levels
 
     @property
     def events(self) -> EventScores | None:
+        """The scores of the events, or None unless `event` was given."""
         return self.scores[self.method].events
 
     @property
     def accuracy(self) -> float | None:
+        """The share of windows that got the right label, from 0 to 1."""
         return self.classes.accuracy if self.classes else None
 
     @property
     def balanced_accuracy(self) -> float | None:
+        """The mean over the classes of the share of windows that got the right label, from 0 to 1."""
         return self.classes.balanced_accuracy if self.classes else None
 
+    def to_frame(self, by: str | None = None) -> pd.DataFrame:
+        """Return the main scores as a table, with a row for each method.
+
+        With `by`, which is a column of `predictions` such as "group" or "fold", each method has a row for each of
+        that column's values.
+        """
+        if by is None:
+            rows = {name: figures_of(scores.predictions) for name, scores in self.scores.items()}
+        elif by in self.predictions:
+            rows = {
+                (name, value): figures_of(part)  # type: ignore[misc]
+                for name, scores in self.scores.items()
+                for value, part in scores.predictions.groupby(by, sort=False)
+            }
+        else:
+            raise MillwatchError(
+                f"by must be a column of the predictions, such as group or fold, not {by!r}."
+            )
+        table = pd.DataFrame.from_dict(rows, orient="index").rename_axis(["method", by] if by else "method")
+        unscored = [name for name, scores in self.scores.items() if not scores.classes]
+        table.loc[table.index.isin(unscored, level=0), ["accuracy", "balanced_accuracy"]] = float("nan")
+        return table.dropna(axis=1, how="all")
+
     def to_dict(self) -> dict[str, Any]:
-        """What `millwatch evaluate --json` prints."""
+        """Return the figures as the plain data that `millwatch evaluate --json` prints."""
         return {
             "split": self.split,
             "optimistic": self.optimism is not None,

@@ -16,15 +16,15 @@ _log = logging.getLogger("millwatch")
 
 
 def level_method_of(method: str) -> str:
-    """The method that reads the level in a model of `method`. Only loudness has a level of its own."""
+    """Name the method that estimates the level in a model of `method`. Only loudness has a level of its own."""
     return BASELINE if method == BASELINE else "auto"
 
 
 def method_behind_states(method: str) -> str:
-    """The method to credit where bounds derive the label from the level. The user is told if it is another."""
+    """Name the method that is scored when bounds derive the label, and warn if that is not `method`."""
     if (behind := level_method_of(method)) != method:
         _log.warning(
-            f"With bounds, the label follows the level, which {behind} reads. So {behind} is scored, and not "
+            f"With bounds, the label is derived from the level, which {behind} estimates. So {behind} is scored, not "
             f"{method}. To score {method}, give the recordings labels and leave out --bounds."
         )
     return behind
@@ -36,10 +36,10 @@ def shown_name(method: str) -> str:
 
 @dataclass(frozen=True)
 class Scores:
-    """One method's held-out results. Windows with a sensor fault are counted, and not scored."""
+    """One method's results on the held-out windows. Windows with a sensor fault are counted, but not scored."""
 
     predictions: pd.DataFrame
-    """The prediction rows, with `true_label`, `true_level` and `group`."""
+    """The prediction rows, with `true_label`, `true_level`, `group` and `fold`."""
     classes: ClassScores | None
     levels: LevelScores | None
     events: EventScores | None = None
@@ -60,6 +60,7 @@ class Scores:
 
     @property
     def statuses(self) -> dict[str, int]:
+        """The number of windows that have each status."""
         return {str(status): int(n) for status, n in self.predictions["status"].value_counts().items()}
 
     def to_dict(self) -> dict[str, Any]:
@@ -80,7 +81,7 @@ class Scores:
 
 
 def by_level_method(methods: Mapping[str, Scores]) -> dict[str, Scores]:
-    """The scores under the name of what read their level. Methods that share a level are there once."""
+    """List the scores under the method that estimated their level. A shared level is listed once."""
     found: dict[str, Scores] = {}
     for name, scores in methods.items():
         found.setdefault(scores.level_method or level_method_of(name), scores)

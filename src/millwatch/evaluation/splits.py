@@ -1,6 +1,7 @@
 """Which windows to train on and which to test, so that no recording is on both sides."""
 
 from dataclasses import dataclass
+from numbers import Integral
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,8 @@ from millwatch.errors import MillwatchError
 from millwatch.learn.folds import N_FOLDS, deal_stratified, level_classes, lone_segments
 from millwatch.wording import counted
 
+BY_TRAINED_MODEL = "scored by the trained model"
+"""The description of the split where there is none."""
 MAX_SINGLE_GROUPS = 10
 _FEWEST_TO_SPLIT = 4
 _SMALL_PART = 0.25
@@ -52,6 +55,11 @@ def split(table: pd.DataFrame, n_folds: int | None = None) -> Split:
 
     A class that lies in one group alone is cut in time instead, with a window left out on each side of a cut.
     """
+    if not isinstance(n_folds, Integral | None):
+        raise MillwatchError(
+            f"folds must be a whole number, not {type(n_folds).__name__}. For splits of your own, give the recordings "
+            "of each fold the same group, and set folds to the number of groups."
+        )
     if n_folds is not None and n_folds < 2:
         raise MillwatchError(f"There must be at least 2 folds, not {n_folds}.")
     groups = pd.factorize(table["group"])[0]
@@ -78,7 +86,7 @@ def split(table: pd.DataFrame, n_folds: int | None = None) -> Split:
         description = (
             "leaving one group out at a time"
             if n_folds >= n_groups
-            else f"each holding out whole groups of the {n_groups}"
+            else f"each holding out some of the {n_groups} groups whole"
         )
         n_folds = int(fold[~lone].max()) + 1
     fold[lone] = lone_segments(classes, groups, n_folds)[lone]
@@ -93,7 +101,7 @@ def split(table: pd.DataFrame, n_folds: int | None = None) -> Split:
                 else "choose a shorter --window"
             )
             raise MillwatchError(
-                f"{name} has only {counted(n_windows, 'window')}, all from {group}: too little both to "
+                f"{name} has only {counted(n_windows, 'window')}, all from {group}. That is too few both to "
                 f"train and to test on. Record it again on another day, or {remedy}."
             )
     folds = []
@@ -115,7 +123,7 @@ def split(table: pd.DataFrame, n_folds: int | None = None) -> Split:
 
 
 def check_whole_files(table: pd.DataFrame, event: str) -> None:
-    """Events are scored on whole files that were held out, so each class must be known from another group."""
+    """Refuse a label that has only one group. Events are scored on whole files, so it cannot be split in time."""
     groups = table.groupby("label")["group"].unique()
     lone = {str(label): own[0] for label, own in groups.items() if len(own) == 1}
     for label in sorted(lone, key=lambda label: label.casefold() != event.strip().casefold()):
@@ -128,7 +136,7 @@ def check_whole_files(table: pd.DataFrame, event: str) -> None:
 
 
 def usable_noise(noise: pd.Series, trained: pd.Series, tested: pd.Series) -> NDArray[np.bool_]:
-    """Which windows of idle noise a fold may learn from. Each series gives the groups of some windows.
+    """Mark the windows of idle noise that a fold may learn from. Each series gives the groups of some windows.
 
     The noise of a held-out group stays out, unless there is no other.
     """

@@ -32,9 +32,9 @@ def _paragraphs(
     if caveat:
         yield caveat
     if n_faults := (rows["status"] == SENSOR_FAULT).sum():
-        yield f"Not scored, for a sensor fault: {counted(n_faults, 'window')}."
+        yield f"{counted(n_faults, 'window')} had a sensor fault and could not be scored."
     if n_unfamiliar := (rows["status"] == UNFAMILIAR).sum():
-        yield f"Unfamiliar, and scored by the best guess: {counted(n_unfamiliar, 'window')}."
+        yield f"In {counted(n_unfamiliar, 'unfamiliar window')}, the model's best guess was scored."
     named = {shown_name(name): scores for name, scores in methods.items()}
     if any(scores.classes for scores in methods.values()):
         yield Table(
@@ -142,4 +142,8 @@ def _details(name: str, scores: Scores) -> Iterator[str | Table]:
     wrong = wrong[wrong["sum"] > 0]
     if len(wrong):
         worst = wrong.nlargest(_WORST_FILES, "sum").itertuples()
-        yield "Most mistakes: " + ", ".join(f"{file} ({n} of {size})" for file, n, size in worst) + "."
+        yield (
+            "The most mistakes were in "
+            + ", ".join(f"{file} ({n} of {size})" for file, n, size in worst)
+            + "."
+        )

@@ -15,7 +15,7 @@ log = logging.getLogger("millwatch")
 
 
 def check_labels(model: Model, segments: Sequence[Segment], event: str | None) -> None:
-    """Labels spelt otherwise than the model's would score as mistakes, or as events."""
+    """Refuse, or warn of, labels that the model does not know. They would be scored as mistakes or as events."""
     given = {
         s.entry.label for s in segments if s.entry.label and not (model.states and s.entry.level is not None)
     }

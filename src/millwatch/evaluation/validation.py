@@ -19,7 +19,7 @@ from millwatch.evaluation.contestants import Contestants
 from millwatch.evaluation.events import EventScores
 from millwatch.evaluation.results import Evaluation
 from millwatch.evaluation.scores import Scores, method_behind_states
-from millwatch.evaluation.splits import Split, check_whole_files, split, usable_noise
+from millwatch.evaluation.splits import BY_TRAINED_MODEL, Split, check_whole_files, split, usable_noise
 from millwatch.evaluation.trained import check_labels, seen_caveat
 from millwatch.methods.method import Settings
 from millwatch.model.estimator import BASELINE, need_samples
@@ -40,10 +40,11 @@ from millwatch.recordings.channels import ChannelChoice
 from millwatch.recordings.clock.zones import Zone
 from millwatch.recordings.source import Source
 
-# Folds are trained side by side while they hold this many windows in all. Larger ones fill the cores alone,
+# Folds are trained in parallel up to this many windows in all. A larger fold keeps the cores busy by itself,
 # and each needs a copy of the features.
 _WINDOWS_AT_ONCE = 20_000
 _READ_AT_ONCE = 1024
+_OF_FEATURES = ["file", "start_s", "label", "level", "group"]
 
 Trial = tuple[list[Model], NDArray[np.bool_]]
 """Models that differ only in their method, and the windows to test them on."""
@@ -73,28 +74,61 @@ def evaluate(
     timezone: Zone = None,
     **options: Unpack[RecordOptions],
 ) -> Evaluation:
-    """Score one method or several on the same grouped splits, beside loudness alone.
+    """Measure how well one method, or several, can learn some labelled recordings.
+
+    Whole groups of recordings are held out in turn, and everything is fitted on the others. Every method is scored
+    on the same splits, beside a model that knows only the loudness.
 
     Parameters
     ----------
     data
         What `millwatch.train` takes, or what `millwatch.load_windows` returns.
     method
-        A method's name, or a scikit-learn estimator of (n_windows, n_channels, n_times); a list of those; or a
-        mapping such as `{"auto": "auto", "mine": estimator}`. A classifier learns the labels, and a
-        regressor the level.
+        A method's name, a subclass of `Method`, or a scikit-learn estimator of (n_windows, n_channels, n_times). A
+        classifier learns the labels, and a regressor the level. To compare several, give a list, or a mapping such
+        as `{"auto": "auto", "mine": estimator}`. In a mapping, a pair such as `("ewt-mfe-pnn", {"scales": 5})`
+        gives a method settings of its own.
     model
-        Score this model on `data` instead. It brings its own method and window.
+        A trained model, or its file, to score on `data` instead. It brings its own method and window.
     event
-        Also score this label as events, by listening to each held-out file whole. `"unfamiliar"` scores the
-        segments whose label the model does not know.
+        A label to score as events too, by searching each held-out file from start to end. `"unfamiliar"` scores
+        the segments whose label the model does not know.
     folds
-        The number of folds. By default one a group up to 10 groups, and 5 beyond that.
+        The number of folds. By default there is one for each group up to 10 groups, and 5 beyond that.
     changes
-        Also score the first method on some of the held-out windows after simulated changes, such as worn liners.
+        Whether to also score the first method after simulated changes of the installation, such as worn liners.
+    settings
+        Settings by name. Each goes to every method that is given by name alone and has such a setting.
 
     The other parameters are those of `millwatch.train`.
+
+    Returns
+    -------
+    Evaluation
+        The scores and the held-out predictions of each method. Print it for a summary.
+
+    See Also
+    --------
+    millwatch.train, millwatch.explain, millwatch.report.evaluation_report
+
+    Examples
+    --------
+    >>> from millwatch import Recording
+    >>> noise, tone = np.random.default_rng(0).normal(size=(6, 3000)), np.sin(np.arange(3000))
+    >>> quiet, ringing = ([Recording(x, 1000) for x in runs] for runs in (noise[:3], noise[3:] + 2 * tone))
+    >>> evaluation = evaluate({"quiet": quiet, "ringing": ringing}, folds=3, changes=False)
+    >>> evaluation.balanced_accuracy
+    1.0
     """
+    if (
+        isinstance(data, pd.DataFrame)
+        and list(data.columns[:5]) == _OF_FEATURES
+        and (data.dtypes == "float32").any()
+    ):
+        raise MillwatchError(
+            "This is a table of features, but evaluate needs the recordings or their windows. To score an estimator "
+            "on these features, put millwatch.FeatureExtractor(rate_hz) before it in a pipeline."
+        )
     records = Records.read(historian, tag, timezone, **options)
     if records.main and event is not None:
         raise MillwatchError(
@@ -114,7 +148,7 @@ def evaluate(
         segments, load_states = chosen.segments, chosen.states
         contestants = contestants.behind_states() if load_states else contestants
         methods = contestants.methods
-        light = None if need_samples(methods) else methods
+        light = None if need_samples(methods) else [BASELINE]
         if sources:
             dataset = cut_dataset(segments, sources.open, sources.window, sources.channels, "", methods=light)
         else:
@@ -151,7 +185,7 @@ def evaluate(
             methods=None if model.impacts else [model.method],
         )
         dataset = in_models_terms(with_truth(dataset, chosen, is_test=True), model, records)
-        plan = Split([], "scored by the trained model", seen_caveat(model, dataset))
+        plan = Split([], BY_TRAINED_MODEL, seen_caveat(model, dataset))
         credited = method_behind_states(model.method) if model.states else model.method
         scored = {credited: replace(model, estimator=replace(model.estimator, method=credited))}
         scored.setdefault(BASELINE, model.with_estimator(model.baseline))
@@ -161,7 +195,7 @@ def evaluate(
     else:
         entries = [segment.entry for segment in segments]
         evaluation = _score_with_events(dataset, plan, trials, event, entries, rate_hz, channels)
-    return contestants.credited(evaluation) if contestants else evaluation
+    return replace(contestants.credited(evaluation) if contestants else evaluation, seed=seed)
 
 
 def _score_with_events(
@@ -173,7 +207,7 @@ def _score_with_events(
     rate_hz: float | None,
     channels: ChannelChoice,
 ) -> Evaluation:
-    """Each model also listens to its held-out files whole."""
+    """Score the windows, and also have each model search its held-out files for events from start to end."""
     files = dataset.table["file"]
     wanted = files[dataset.wanted]
     heard: dict[str, list[EventScores]] = defaultdict(list)
@@ -236,9 +270,9 @@ def score_trials(
 ) -> Evaluation:
     """Score each method on all its held-out windows together."""
     parts = defaultdict(list)
-    for models, test in trials:
+    for fold, (models, test) in enumerate(trials, 1):
         for model in models:
-            parts[model.method].append(_predictions(model, data, np.flatnonzero(test)))
+            parts[model.method].append(_predictions(model, data, np.flatnonzero(test)).assign(fold=fold))
         if changes:
             changes.read(models[0], test, _predictions)
     scores = {
@@ -277,9 +311,9 @@ def _predictions(model: Model, data: Dataset, rows: NDArray[np.intp]) -> pd.Data
 
 
 def _true_labels(model: Model, table: pd.DataFrame) -> pd.Series:
-    """In the model's spelling, or from the true level where the model's labels are load states.
+    """Return each window's true label in the model's spelling, or derive it from the true level by the bounds.
 
-    A model of normal running alone always gives its one label, which is no answer to score.
+    A model of normal running alone always gives its one label, so there is nothing to score.
     """
     if len(model.labels) < 2:
         return pd.Series(index=table.index, dtype="str")

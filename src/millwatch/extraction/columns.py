@@ -6,12 +6,12 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from millwatch.cores import parallel_map, serial_blas
 from millwatch.errors import MillwatchError
 from millwatch.extraction.indicators import Indicators
 from millwatch.features.layout import FeatureGroup
 from millwatch.features.sets import STANDARD
 from millwatch.features.windows import WindowFormat
-from millwatch.model.health import alive
 from millwatch.recordings.channels import Channels
 from millwatch.wording import titled
 
@@ -27,13 +27,15 @@ class FeatureColumns:
         asked = only.split(",") if isinstance(only, str) else only or offered
         chosen = {str(name).strip().casefold() for name in asked}
         if unknown := sorted(chosen - set(offered)):
-            raise MillwatchError(f"There are no features {unknown[0]!r}. Choose from {', '.join(offered)}.")
+            raise MillwatchError(
+                f"There are no features called {unknown[0]!r}. Choose from {', '.join(offered)}."
+            )
         sensors = [channels.name(index) for index in range(channels.count)]
         if len(set(sensors)) < len(sensors):
             sensors = [f"{name} #{number}" for number, name in enumerate(sensors, 1)]
         groups = {name: group for name, group in layout.items() if name in chosen}
 
-        self._standard = STANDARD.extractor(window)
+        self._standard, self._batch = STANDARD.extractor(window), window.batch_windows
         self._indicators = Indicators(window) if INDICATORS in chosen else None
         self._picks = np.array(
             [i for group in groups.values() for i in range(group.columns.start, group.columns.stop)], np.intp
@@ -44,9 +46,20 @@ class FeatureColumns:
             for name, has_unit in (self._indicators.names if self._indicators else {}).items()
         ] + [column for name, group in groups.items() for column in _names(name, group, sensors)]
 
-    def __call__(self, samples: NDArray[np.float32], vitals: NDArray[np.float64]) -> NDArray[np.float32]:
-        """A row a window. A flat or broken channel has no indicators, and its window has no other features."""
-        rows, is_alive = np.full((len(samples), len(self.names)), np.nan, np.float32), alive(vitals)
+    def of_windows(self, windows: NDArray[np.floating]) -> NDArray[np.float32]:
+        """Return a row for each window of an array of shape (n_windows, n_channels, n_times), centred or not."""
+
+        def rows_from(start: int) -> NDArray[np.float32]:
+            x = windows[start : start + self._batch]
+            centred = (x - x.mean(axis=-1, keepdims=True, dtype=np.float64)).astype(np.float32, order="C")
+            return self(centred, np.isfinite(centred).all(axis=-1) & (np.ptp(centred, axis=-1) > 0))
+
+        with serial_blas():
+            return np.concatenate(parallel_map(rows_from, range(0, len(windows), self._batch)))
+
+    def __call__(self, samples: NDArray[np.float32], is_alive: NDArray[np.bool_]) -> NDArray[np.float32]:
+        """Return a row for each centred window. A dead channel has no indicators, and its window no other features."""
+        rows = np.full((len(samples), len(self.names)), np.nan, np.float32)
         n_plain, is_whole = len(self.names) - len(self._picks), is_alive.all(axis=1)
         if self._indicators:
             with np.errstate(all="ignore"):
@@ -58,7 +71,7 @@ class FeatureColumns:
 
 
 def _names(name: str, group: FeatureGroup, sensors: Sequence[str]) -> Iterator[str]:
-    """By sensor and frequency where the group has them. What is left alike is numbered."""
+    """Name a group's columns by sensor and frequency where it has them. Names that are still equal get a number."""
     n_columns = group.columns.stop - group.columns.start
     if group.frequencies_hz is not None:
         stems = [f"{sensor} {name} {hz:.5g} Hz" for sensor in sensors for hz in group.frequencies_hz]

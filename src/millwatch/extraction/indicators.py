@@ -31,7 +31,7 @@ class Indicators:
 
     @property
     def names(self) -> dict[str, bool]:
-        """In order, each with whether it has the channel's unit. The others are ratios."""
+        """The indicators' names in order, each with whether it has the channel's unit. The others are ratios."""
         centres_hz = (_NOMINAL[band % 10] * 1000.0 ** (band // 10 + 1) for band in self._bands)
         octaves = {f"octave {centre:.10g} Hz": True for centre in centres_hz}
         return {"rms": True, "peak": True, "crest factor": False, "kurtosis": False, **octaves}

@@ -13,9 +13,10 @@ from millwatch.cores import parallel_map, serial_blas
 from millwatch.dsp.signals import positive
 from millwatch.errors import MillwatchError
 from millwatch.extraction.columns import FeatureColumns
-from millwatch.model.health import examine
+from millwatch.model.health import alive, examine
 from millwatch.model.intake import Intake, TooShort
 from millwatch.model.training.dataset import window_format
+from millwatch.model.training.labelled_windows import LabelledWindows, WindowSources
 from millwatch.recordings import Entry, Recording, read_data
 from millwatch.recordings.channels import ChannelChoice, Channels
 from millwatch.recordings.clock.start import Clock
@@ -27,6 +28,8 @@ from millwatch.recordings.windowing import SAME_RATE, Cut
 from millwatch.wording import counted, listed
 
 log = logging.getLogger("millwatch")
+
+_TYPES = {"file": "str", "label": "str", "level": "float64", "group": "str"}
 
 _Part = tuple[Entry, NDArray[np.float64], tuple[float, float], NDArray[np.float32]]
 """Consecutive windows: their recording, their starts, the clock at the recording's start, and their features."""
@@ -43,29 +46,48 @@ def feature_table(
     timezone: Zone = None,
     date_order: str | None = None,
 ) -> pd.DataFrame:
-    """One row a window, with the columns `file`, `start_s`, `label`, `level` and `group`, and then the features.
+    """Compute a table of named features, with a row for each window of some recordings.
 
-    `millwatch.features` is this function. The features are each channel's plain indicators, and then those that
-    the method `auto` learns from. Windows are cut back to back, at the lowest rate of the recordings.
+    `millwatch.features` is this function. The windows are cut back to back, at the lowest rate of the recordings.
 
     Parameters
     ----------
     data
-        What `millwatch.train` takes, with or without labels; or a recording, or a list of recordings.
+        What `millwatch.train` takes, with or without labels. It can also be a recording, a list of recordings, or
+        what `millwatch.load_windows` returns.
+    window_s
+        The length of a window in seconds.
     only
-        The features to give: `"indicators"`, or feature groups such as `"bands"`. By default, all.
+        The features to give. `"indicators"` are the RMS, peak, crest factor, kurtosis and octave bands of each
+        channel. The feature groups that the method `auto` learns from have names such as `"spectrum"`. By default,
+        all are given.
     time
-        Add the column `time`, which is the window's start by the clock.
+        Whether to add the column `time`, which is the window's start by the clock.
     rate_hz, channels, timezone, date_order
         As in `millwatch.read`.
 
+    Returns
+    -------
+    DataFrame
+        The columns are `file`, `start_s`, `label`, `level` and `group`, and then the features. The features alone
+        are float32, so `table.select_dtypes("float32")` picks them.
+
+    See Also
+    --------
+    millwatch.FeatureExtractor : Gives the same features in a scikit-learn pipeline.
+
     Examples
     --------
-    >>> sine = Recording(2 * np.sin(2 * np.pi * 250 * np.arange(8000) / 4000), 4000, ["shell"], ["g"])
-    >>> row = feature_table(sine, only="indicators").iloc[0]
+    >>> import millwatch, numpy as np
+    >>> sine = millwatch.Recording(2 * np.sin(2 * np.pi * 250 * np.arange(8000) / 4000), 4000, ["shell"], ["g"])
+    >>> row = millwatch.features(sine, only="indicators").iloc[0]
     >>> [round(float(row[f"shell {name}"]), 2) for name in ("peak (g)", "kurtosis", "octave 250 Hz (g)")]
     [2.0, 1.5, 1.41]
     """
+    if isinstance(data, LabelledWindows):
+        sources = WindowSources(data)
+        sources.refuse(window_s, {"time": time or None, "rate_hz": rate_hz, "channels": channels})
+        return _of_windows(data, FeatureColumns(sources.window, sources.channels, only))
     window_s, clock = positive("The window", window_s), Clock.of(timezone, date_order)
     if any(isinstance(each, Recording) for each in (data if isinstance(data, list | tuple) else [data])):
         entries = entries_in(data, rate_hz, channels, clock)
@@ -82,7 +104,8 @@ def feature_table(
 
         def part(cut: Cut) -> _Part:
             advance_windows(len(cut.start_s))
-            return entry, source.start_s + cut.start_s, started, columns(*examine(cut))
+            centred, vitals = examine(cut)
+            return entry, source.start_s + cut.start_s, started, columns(centred, alive(vitals))
 
         try:
             with progress.task(source.name, intake.n_windows) as advance_windows:
@@ -99,12 +122,19 @@ def feature_table(
     if not parts:
         raise next(iter(short.values()))
     if short:
-        log.warning(f"Left out, as shorter than one window: {listed(short)}.")
+        log.warning(f"Recordings that are shorter than one window are left out: {listed(short)}.")
     del outcomes
     about = _about(parts, time)
     return pd.concat(
         [about, pd.DataFrame(_gather(parts, len(about)), columns=columns.names, copy=False)], axis=1
     )
+
+
+def _of_windows(windows: LabelledWindows, columns: FeatureColumns) -> pd.DataFrame:
+    known = {"file": windows.files, "label": windows.labels, "level": windows.levels, "group": windows.groups}
+    about = pd.DataFrame(known).astype(_TYPES)
+    about.insert(1, "start_s", windows.start_s)
+    return about.join(pd.DataFrame(columns.of_windows(np.asarray(windows.samples)), columns=columns.names))
 
 
 def _survey(
@@ -124,16 +154,19 @@ def _survey(
         raise as_one(errors)
     rates, sensors = zip(*(each for each in found if isinstance(each, tuple)), strict=True)
     if max(rates) > min(rates) * (1 + SAME_RATE):
-        log.warning("The recordings differ in rate: all are resampled to %g Hz.", min(rates))
+        log.warning(
+            "The recordings differ in their sampling rate, so all are resampled to %g Hz.", min(rates)
+        )
     return min(rates), sensors[0]
 
 
 def _about(parts: Sequence[_Part], time: bool) -> pd.DataFrame:
     entries, starts, clocks, _ = zip(*parts, strict=True)
     owners, start_s = np.repeat(np.arange(len(parts)), list(map(len, starts))), np.concatenate(starts)
-    kinds = {"file": "str", "label": "str", "level": "float64", "group": "str"}
-    known = pd.DataFrame([[getattr(entry, name) for name in kinds] for entry in entries], columns=list(kinds))
-    about = known.astype(kinds).iloc[owners].reset_index(drop=True)
+    known = pd.DataFrame(
+        [[getattr(entry, name) for name in _TYPES] for entry in entries], columns=list(_TYPES)
+    )
+    about = known.astype(_TYPES).iloc[owners].reset_index(drop=True)
     about.insert(1, "start_s", start_s)
     if time:
         seconds, offsets_s = np.array(clocks)[owners].T
@@ -142,7 +175,7 @@ def _about(parts: Sequence[_Part], time: bool) -> pd.DataFrame:
 
 
 def _gather(parts: list[_Part], n_rows: int) -> NDArray[np.float32]:
-    """`parts` is emptied as its rows are copied, so that memory does not double."""
+    """Join the parts' rows. `parts` is emptied as they are copied, so that the memory needed does not double."""
     table, end, n_gaps = np.empty((n_rows, parts[0][3].shape[1]), np.float32), n_rows, 0
     while parts:
         rows = parts.pop()[3]

@@ -65,7 +65,7 @@ class Denoising:
         selection: Selection,
         loss: Callable[[Self], float],
     ) -> Self:
-        """Place the bands, and settle whether Eq. 32 is applied in each window or once: by `loss`, if "auto"."""
+        """Place the bands, and decide whether Eq. 32 is applied in each window or once. "auto" compares `loss`."""
         if self.bands != "fixed":
             return self
         bands = self._training_bands(windows, len(targets))
@@ -76,7 +76,7 @@ class Denoising:
         return once if selection == "fixed" else min(once, each_window, key=loss)
 
     def _training_bands(self, windows: EachWindow, n_windows: int) -> ChannelBands:
-        """The adaptive windows of each channel's mean spectrum, to which loud and quiet windows add alike."""
+        """Place adaptive bands on each channel's mean spectrum, in which loud and quiet windows weigh the same."""
         total = sum(np.array([power_shares(row) for row in mirrored_spectrum(x)]) for x in windows())
         return frozen(
             adaptive_bands(power, self.n_modes, n_windows) * (self.rate_hz / 2) for power in np.asarray(total)
@@ -100,7 +100,7 @@ class Denoising:
 
 
 def surveyed(targets: NDArray[np.intp]) -> NDArray[np.intp]:
-    """The windows to fit a `Denoising` on: evenly spaced ones of each class."""
+    """Choose the windows to fit a `Denoising` on, evenly spaced within each class."""
     members = (np.flatnonzero(targets == target) for target in np.unique(targets))
     picks = [thinned(own, _SURVEYED) for own in members]
     return np.sort(np.concatenate(picks))

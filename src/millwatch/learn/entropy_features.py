@@ -14,7 +14,7 @@ Features = Literal["curve", "partial_mean"]
 def finite_curves(
     signals: NDArray[np.floating], scales: int, kind: Kind, m: int, r: float, n: float
 ) -> NDArray[np.float64]:
-    """`dsp.multiscale_entropy`, with an undefined sample entropy at its upper limit: one match among all pairs."""
+    """Compute `dsp.multiscale_entropy`. An undefined sample entropy becomes its upper limit, that of one match."""
     curves = dsp.multiscale_entropy(signals, scales, kind, m, r, n)
     templates = signals.shape[-1] // np.arange(1, scales + 1) - m
     return np.where(np.isfinite(curves), curves, np.log(templates * (templates - 1) / 2))

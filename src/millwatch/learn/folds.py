@@ -34,20 +34,21 @@ def lone_segments(classes: Indices, groups: Indices, n_segments: int) -> Indices
 
 
 def validation_groups(classes: Indices, groups: Indices) -> Indices:
-    """`groups`, renumbered from 0, with each segment of a class that has one group as a group of its own."""
+    """Renumber `groups` from 0. A class that has only one group is cut into segments, which count as groups."""
     segments = lone_segments(classes, groups, _SEGMENTS)
     return np.unique(np.where(segments < 0, groups, groups.max() + 1 + segments), return_inverse=True)[1]
 
 
 def _are_steps(levels: NDArray[np.float64]) -> bool:
-    """Whether the levels are a few that were set on purpose, and not a historian's, which are nearly all distinct."""
+    """Say whether the levels are a few that were set on purpose. A historian's are nearly all different."""
     return len(np.unique(levels)) <= _MOST_STEPS
 
 
 def level_classes(levels: NDArray[np.float64], groups: Indices) -> Indices:
-    """One class for all, if two levels remain whichever group is held out. Otherwise each level is a class.
+    """Return the classes by which levels are split: those with only one group are split in time.
 
-    Levels that vary without steps, as a historian's do, are always one class.
+    All rows are one class if at least two levels remain whichever group is held out, or if the levels vary without
+    steps, as a historian's do. Otherwise each level is a class of its own.
     """
     classes = np.unique(levels, return_inverse=True)[1]
     if not _are_steps(levels):
@@ -59,15 +60,17 @@ def level_classes(levels: NDArray[np.float64], groups: Indices) -> Indices:
 
 
 def level_steps(levels: NDArray[np.float64]) -> Indices:
-    """A number for each level. Those that vary without steps count in tenths of their range, since a thousand of them
-    in one day tell little more than ten."""
+    """Number the levels from 0. Levels that vary without steps are binned into tenths of their range.
+
+    A thousand different levels from one day tell little more than ten do.
+    """
     if _are_steps(levels):
         return np.unique(levels, return_inverse=True)[1]
     return (9.999 * (levels - levels.min()) / np.ptp(levels)).astype(np.intp)
 
 
 def deal(classes: Indices, groups: Indices, order: NDArray[np.float64] | None = None) -> Indices:
-    """Each row's fold, of five. Groups are dealt in turn, by their rarest class or else by their mean of `order`.
+    """Assign each row to one of five folds. Groups are dealt in turn, by their rarest class or their mean `order`.
 
     Training uses this, since it costs one sort however many groups there are.
 
@@ -84,7 +87,7 @@ def deal(classes: Indices, groups: Indices, order: NDArray[np.float64] | None = 
 
 
 def deal_stratified(classes: Indices, groups: Indices, n_folds: int) -> Indices:
-    """Each row's fold, of at most `n_folds`, with a like number of each class's rows in every fold.
+    """Assign each row to one of at most `n_folds` folds, with a similar number of each class's rows in every fold.
 
     Scores that are reported use this, since it also evens out groups of unequal size. With a fold for each group,
     one group is left out at a time.
@@ -116,7 +119,7 @@ def shuffle_alike(contents: Indices, groups: Indices, rng: np.random.Generator) 
 
 
 def held_out_scores(score: Callable[[Table, Table], Table], rows: Table, groups: Indices) -> Table:
-    """`score(seen, new)` of each row of one class, with its own fold of groups unseen. A lone row sees itself."""
+    """Score each row of one class by `score(seen, new)`, with its own fold unseen. A single row is scored on itself."""
     one_class = np.zeros_like(groups)
     folds = deal(one_class, validation_groups(one_class, groups))
     masks = [folds == fold for fold in np.unique(folds)]

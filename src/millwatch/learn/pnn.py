@@ -24,14 +24,14 @@ class BasePNN(ClassifierMixin, BaseEstimator):
     cost: Cost
 
     def predict_proba(self, X: ArrayLike) -> NDArray[np.float64]:
-        """The posterior of each of `classes_`, of shape (n_rows, n_classes)."""
+        """Return the probability of each of `classes_`, in the shape (n_rows, n_classes)."""
         check_is_fitted(self, "network_")
         return self.network_.probabilities(
             validate_data(self, unmasked(X, "X"), dtype=np.float64, reset=False)
         )
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:
-        """The label of least expected cost for each row: without a cost matrix, the likeliest."""
+        """Return each row's label of least expected cost. Without a cost matrix, that is the most probable one."""
         probabilities = self.predict_proba(X)
         return self.classes_[least_risk(probabilities, self.cost_)]
 
@@ -81,21 +81,27 @@ class BasePNN(ClassifierMixin, BaseEstimator):
 
 
 class PNNClassifier(BasePNN):
-    """A probabilistic neural network: a Gaussian on each training row, and Bayes' rule (Eq. 21 to 25).
+    """Classify rows by a probabilistic neural network: a Gaussian on each training row, and Bayes' rule.
+
+    It follows the ball-mill paper's Eq. 21 to 25, and has scikit-learn's interface.
 
     Parameters
     ----------
     sigma
         The width of the Gaussians, in the features' units: one number, or one a class or a feature.
     sigma_per
-        "network", "class" or "feature": what an array of widths runs over.
+        Whether `sigma` holds one width for the "network", one for each "class" or one for each "feature".
     priors
         "data" (the classes' shares of the rows, which is the default), "equal", or one weight a class.
     cost
         `cost[i][j]` is the cost of answering class j when class i is true: a table with the true classes down its
         rows, or {true: {answer: cost}} for the mistakes that do not cost 1.
 
-    Mappings, series and data frames go by their labels. Lists and arrays go in the order of `classes_`.
+    Mappings, series and data frames are matched by their labels. Lists and arrays follow the order of `classes_`.
+
+    See Also
+    --------
+    AEPSOPNNClassifier : Chooses `sigma` by itself.
 
     Examples
     --------

@@ -40,7 +40,7 @@ class Scaling:
 
 
 def _usable(spread: NDArray[np.float64], rows: NDArray[np.float64]) -> NDArray[np.float64]:
-    """A feature that varies only by rounding is left as it is."""
+    """Return the spread to divide by. It is 1 for a feature that varies only by rounding."""
     return np.where(spread > 1e-9 * np.abs(rows).max(axis=0), spread, 1.0)
 
 

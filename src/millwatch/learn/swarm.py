@@ -20,7 +20,7 @@ _TOP_SPEED = 0.2
 
 @dataclass(frozen=True, eq=False)
 class SwarmResult:
-    """The best point that a swarm found."""
+    """The result of `aepso`: the best `position` that the swarm found, and the objective's `value` there."""
 
     position: NDArray[np.float64]
     value: float
@@ -41,13 +41,17 @@ def aepso(
     vectorized: bool = False,
     seed: int | np.random.Generator | None = 0,
 ) -> SwarmResult:
-    """Minimise `objective` inside `bounds`, one (low, high) pair a dimension.
+    """Find the minimum of a function by the ball-mill paper's adaptive evolutionary particle swarm.
 
     Parameters
     ----------
     objective
         Takes a point of shape (n_dimensions,) and returns a number. If `vectorized`, it takes the whole
         swarm, (n_particles, n_dimensions), and returns a number a particle. NaN counts as the worst value.
+    bounds
+        One (low, high) pair for each dimension, between which to search.
+    n_particles, n_iterations
+        The size of the swarm, and the number of its steps.
     variant
         "pso" is the plain swarm of Eq. 26 and 27: it holds the inertia and both learning factors at the mean
         of their pair, and takes whole steps.
@@ -57,6 +61,17 @@ def aepso(
         c₁ and c₂ in the first half of the search. They change places in the second half (Eq. 29).
     start
         Where one particle starts. The others start at random.
+    seed
+        A seed or a generator for the swarm's random numbers.
+
+    Returns
+    -------
+    SwarmResult
+        The best point, its value, and the history of the search.
+
+    See Also
+    --------
+    AEPSOPNNClassifier, millwatch.report.plot_swarm
 
     Examples
     --------
@@ -110,7 +125,7 @@ def aepso(
 def coefficients(
     elapsed: float, variant: Variant, inertia: tuple[float, float], learning_factors: tuple[float, float]
 ) -> tuple[float, float, float]:
-    """ω, c₁ and c₂ when the share `elapsed` of the iterations is done."""
+    """Return ω, c₁ and c₂ for the moment when the share `elapsed` of the iterations is done."""
     (start, end), (first, second) = inertia, learning_factors
     if variant == "pso":
         return (start + end) / 2, (first + second) / 2, (first + second) / 2

@@ -19,8 +19,8 @@ from millwatch.learn.scaling import Scaling
 from millwatch.learn.tuned_pnn import group_numbers, least_loss
 
 
-class _OnWindows(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
-    """Takes (n_windows, n_times) or (n_windows, n_channels, n_times)."""
+class WindowTransformer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
+    """The base of transformers that take (n_windows, n_times) or (n_windows, n_channels, n_times)."""
 
     def _windows(self, X: ArrayLike, *, reset: bool) -> NDArray[np.floating]:
         """`X`, checked, in the shape (n_windows, n_channels, n_times)."""
@@ -53,8 +53,8 @@ class _OnWindows(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         return tags
 
 
-class EWTDenoiser(_OnWindows, auto_wrap_output_keys=None):  # type: ignore[call-arg]
-    """Keeps each channel's sensitive modes (Eq. 31 and 32), in bands placed on the training windows.
+class EWTDenoiser(WindowTransformer, auto_wrap_output_keys=None):  # type: ignore[call-arg]
+    """Denoise windows by keeping each channel's sensitive modes (Eq. 31 and 32), in bands learnt from training.
 
     It takes (n_windows, n_times) or (n_windows, n_channels, n_times), and returns an array of the same shape.
 
@@ -132,17 +132,17 @@ class EWTDenoiser(_OnWindows, auto_wrap_output_keys=None):  # type: ignore[call-
         return self
 
     def transform(self, X: ArrayLike) -> NDArray[np.floating]:
-        """The sum of the sensitive modes of each channel of each window."""
+        """Return the sum of the sensitive modes of each channel of each window, in the shape of `X`."""
         windows = self._windows(X, reset=False)
         return self.denoising_(windows).reshape(len(windows), *self.window_shape_)
 
     def set_output(self, *, transform: str | None = None) -> Self:
-        """Windows stay an array, whatever a pipeline asks of its steps: no table holds three axes."""
+        """Ignore a pipeline's request for data frames, since a table cannot hold the three axes of windows."""
         return self
 
 
-class MultiscaleEntropy(_OnWindows):
-    """Each channel's multiscale entropy (Eq. 20), side by side in one row a window.
+class MultiscaleEntropy(WindowTransformer):
+    """Turn each window into a row of features: the multiscale entropy (Eq. 20) of each of its channels.
 
     It takes (n_windows, n_times) or (n_windows, n_channels, n_times). A sample entropy that is undefined
     becomes its upper limit, so every feature is finite.
@@ -179,18 +179,18 @@ class MultiscaleEntropy(_OnWindows):
         self.features = features
 
     def fit(self, X: ArrayLike, y: ArrayLike | None = None) -> Self:
-        """Note the windows' shape. Nothing else is learned."""
+        """Note the windows' shape. Nothing else is learnt."""
         count("scales", self.scales)
         one_of("features", self.features, get_args(Features))
         self._windows(X, reset=True)
         return self
 
     def transform(self, X: ArrayLike) -> NDArray[np.float64]:
-        """Entropies in nats, of the shape (n_windows, n_channels × scales), or one partial mean a channel."""
+        """Return the entropies in nats: (n_windows, n_channels × scales), or a partial mean for each channel."""
         return self._features(self._windows(X, reset=False))
 
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> NDArray[Any]:
-        """Such as "channel2_scale5", or "scale5" for windows without an axis of channels."""
+        """Return names such as "channel2_scale5", or "scale5" for windows without an axis of channels."""
         n_inputs = len(super().get_feature_names_out(input_features))
         names = [f"scale{i + 1}" for i in range(self.scales)] if self.features == "curve" else [self.features]
         if len(self.window_shape_) == 2:
@@ -204,9 +204,9 @@ class MultiscaleEntropy(_OnWindows):
 
 
 class WithinClassWhitener(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
-    """Whitens rows of features by their shrunk covariance within the training classes.
+    """Whiten rows of features by their shrunk covariance within the training classes.
 
-    What rises and falls together inside a class then no longer fills every distance. The map is symmetric, so
+    Features that vary together within a class then no longer dominate the distances. The map is symmetric, so
     each output stays close to the feature whose name it keeps.
 
     Examples
@@ -224,7 +224,7 @@ class WithinClassWhitener(OneToOneFeatureMixin, TransformerMixin, BaseEstimator)
         return self
 
     def transform(self, X: ArrayLike) -> NDArray[np.float64]:
-        """The whitened rows, in the shape of `X`."""
+        """Return the whitened rows, in the shape of `X`."""
         check_is_fitted(self)
         return self.scaling_(validate_data(self, unmasked(X, "X"), dtype=np.float64, reset=False))
 

@@ -25,7 +25,9 @@ _QUICK_ITERATIONS = 30
 
 
 class AEPSOPNNClassifier(BasePNN):
-    """A PNN whose σ minimises the log-loss of the training rows, each with its own group left out.
+    """Classify rows by a probabilistic neural network whose width σ is chosen by a particle swarm.
+
+    The swarm minimises the log-loss of the training rows, each scored with its own group left out.
 
     Parameters
     ----------
@@ -140,7 +142,7 @@ class AEPSOPNNClassifier(BasePNN):
 def least_loss(
     rows: NDArray[np.float64], targets: NDArray[np.intp], groups: NDArray[np.intp], priors: Priors, seed: int
 ) -> float:
-    """The held-out loss of the best single σ, by which two sets of features can be compared."""
+    """Return the held-out loss at the best single σ, by which two sets of features can be compared."""
     tuner = AEPSOPNNClassifier(n_iterations=_QUICK_ITERATIONS, priors=priors, random_state=seed)
     return tuner.fit(rows, targets, groups=groups).history_[-1]
 

@@ -18,15 +18,18 @@ ENTRY_POINTS = "millwatch.methods"
 
 
 def method_names() -> list[str]:
-    """Ours, and then those of other installed packages."""
+    """List the names of millwatch's own methods, and then those that other installed packages add."""
     return list(dict.fromkeys([*METHODS, *sorted(entry_points(group=ENTRY_POINTS).names)]))
 
 
 def find_method(name: str) -> type[Method]:
-    """The class of the method called `name`. A name is looked up and never imported, so it may be anyone's."""
+    """Return the class of the method called `name`.
+
+    The name is looked up, and never imported, so it is safe to pass one from a model file.
+    """
     if hasattr(name, "fit"):
         raise MillwatchError(
-            "millwatch.evaluate scores a scikit-learn estimator, but a model file cannot hold one. "
+            "millwatch.evaluate scores an estimator or a class, but a model file cannot hold one. "
             "To train a method of your own, add it through an entry point."
         )
     if not isinstance(name, str):
@@ -46,7 +49,7 @@ def _installed(name: str) -> type[Method]:
         raise MillwatchError(f"There is no method {name!r}. Choose from {', '.join(method_names())}.")
     if len(points) > 1:
         raise MillwatchError(
-            f"The method {name} is both {' and '.join(points)}. Uninstall one of the packages."
+            f"The method {name} is both {' and '.join(points)}. Uninstall one of those packages."
         )
     [point] = points.values()
     try:
@@ -57,6 +60,6 @@ def _installed(name: str) -> type[Method]:
         ) from error
     if not (isinstance(method, type) and issubclass(method, Method)):
         raise MillwatchError(
-            f"The method {name} is {point.value}, which is no subclass of millwatch's Method."
+            f"The method {name} is {point.value}, which is not a subclass of millwatch's Method."
         )
     return method

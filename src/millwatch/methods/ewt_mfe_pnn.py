@@ -26,7 +26,7 @@ _NETWORK = "patterns", "targets", "widths", "priors"
 
 @dataclass(frozen=True, eq=False)
 class EwtMfePnn(Method):
-    """The method of the paper's §3, on each channel, with the channels' features side by side."""
+    """The ball-mill paper's method: empirical wavelets, multiscale fuzzy entropy, and a probabilistic network."""
 
     settings_type = MillSettings
 

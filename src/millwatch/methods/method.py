@@ -14,73 +14,80 @@ from millwatch.stored import Stored
 
 
 class Settings(BaseModel):
-    """Base of each method's settings. Values may arrive as text from `--set NAME=VALUE`."""
+    """The base class of each method's settings. Values may arrive as text, from `--set NAME=VALUE`."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
 
 @dataclass(frozen=True)
 class TrainingSet:
-    """Healthy, labelled windows. There are at least two classes, each with a window or more."""
+    """The labelled windows that a method learns from. Their sensors are healthy, and there are two classes or more."""
 
     windows: Windows
     classes: tuple[str, ...]
     targets: NDArray[np.intp]
     """Each window's index into `classes`."""
     groups: NDArray[np.intp]
-    """Units to hold out whole when validating inside the training data, numbered from 0.
+    """Each window's group, numbered from 0. Hold out whole groups when you validate inside the training data.
 
     They are the user's groups, except that a class found in one group alone is cut into segments of time.
     So every class with two windows or more lies in at least two groups.
     """
     idle: Windows | None = None
-    """The machine running empty, where the user recorded that."""
+    """Windows of the machine running empty, if the user recorded any."""
 
 
 def log_odds(probabilities: NDArray[np.float64], target: int) -> NDArray[np.float64]:
-    """By window, of one class against all the others."""
+    """Return, for each window, the log odds of the class `target` against all the others."""
     p = np.maximum(probabilities, 1e-12)
     return np.log(p[:, target] / np.delete(p, target, axis=1).sum(axis=1))
 
 
 class Method(ABC):
-    """A trained classifier of windows."""
+    """A trained classifier of windows. Subclass it to add a method to millwatch.
+
+    A subclass provides `fit`, `probabilities`, `store` and `restore`. The statuses, levels, events and the monitor
+    then work with it as they do with millwatch's own methods.
+    """
 
     settings_type: ClassVar[type[Settings]] = Settings
     needs_samples: ClassVar[bool] = True
-    """False if the standard features and the loudness are all it reads. Training then keeps no samples."""
+    """False if the method reads only the standard features and the loudness. Training then keeps no samples."""
 
     @classmethod
     @abstractmethod
     def fit(cls, data: TrainingSet, settings: Any, seed: int) -> Self:
-        """Train. The same data, settings and seed give the same method."""
+        """Train the method. The same data, settings and seed must give the same result."""
 
     @abstractmethod
     def probabilities(self, windows: Windows) -> NDArray[np.float64]:
-        """Shape (n_windows, n_classes). A window's row does not depend on the other windows."""
+        """Return each class's probability, in the shape (n_windows, n_classes).
+
+        Each row adds up to 1, and must not depend on the other windows.
+        """
 
     def decide(self, probabilities: NDArray[np.float64]) -> NDArray[np.intp]:
-        """Each window's class: the likeliest, unless the method weighs the cost of a mistake."""
+        """Choose each window's class. It is the most probable one, unless the method weighs the cost of mistakes."""
         return probabilities.argmax(axis=1)
 
     def answer(self, windows: Windows) -> tuple[NDArray[np.float64], NDArray[np.intp]]:
-        """The probabilities, and each window's class."""
+        """Return the probabilities, and each window's class."""
         probabilities = self.probabilities(windows)
         return probabilities, self.decide(probabilities)
 
     def false_peak(self, target: int) -> float:
-        """The log odds that other classes' held-out windows reached for this class; 0 if that was not measured."""
+        """Return the highest log odds for this class among held-out windows of other classes, or 0 if unknown."""
         return 0.0
 
     def without(self, failed: Collection[int]) -> Self | None:
-        """A classifier that reads none of these sensors, or None if the method needs them."""
+        """Return a classifier that reads none of the `failed` sensors, or None if the method needs them."""
         return None
 
     @abstractmethod
     def store(self) -> Stored:
-        """All that `restore` needs beside the settings and the window format."""
+        """Return all that `restore` needs, apart from the settings and the window format."""
 
     @classmethod
     @abstractmethod
     def restore(cls, stored: Stored, settings: Any, window: WindowFormat) -> Self:
-        """The inverse of `store`."""
+        """Rebuild the trained method from what `store` returned."""

@@ -1,6 +1,6 @@
 """The caller's own scikit-learn estimator, in the place of a method or of the level, so that `evaluate` can score it.
 
-Such a part lives only for its fold. It is never stored, since that would take a pickle.
+It is used for one fold only. It is never stored, since that would take a pickle.
 """
 
 from collections.abc import Collection, Iterator
@@ -19,11 +19,12 @@ from millwatch.methods.method import Method, Settings, TrainingSet
 from millwatch.stored import Stored
 
 _INTERVAL_FOLDS = 3
-_NOT_STORED = "A scikit-learn estimator can be scored, and cannot lie in a model file."
+_NOT_STORED = "A scikit-learn estimator can be scored, but it cannot be saved in a model file."
+_NEEDS_TABLE = " To give it a table, put millwatch.FeatureExtractor(rate_hz) before it in a pipeline."
 
 
 class OwnEstimator(Settings):
-    """Stands where a method's settings do."""
+    """Takes the place of a method's settings, and carries the estimator to where a method would be fitted."""
 
     name: str
     estimator: Any
@@ -46,12 +47,12 @@ class OwnEstimator(Settings):
         return cls(name=name, estimator=estimator, is_regressor=has_tags and is_regressor(estimator))
 
     def fitted(self, windows: Windows, truth: NDArray[Any], groups: NDArray[np.intp], seed: int) -> "_Fitted":
-        """A trained copy. `seed` fills each `random_state` that is None, and a search by groups gets the groups."""
+        """Train a clone. `seed` fills each `random_state` that is None, and a grouped search gets the groups."""
         from sklearn.base import clone
         from sklearn.utils.metadata_routing import get_routing_for_object
 
         samples = np.array(next(windows.batches(len(windows))))
-        with _blaming(self.name, samples):
+        with _naming_failures(self.name, samples):
             estimator = clone(self.estimator, safe=False)
             parameters = estimator.get_params() if hasattr(estimator, "get_params") else {}
             for key, value in parameters.items():
@@ -72,25 +73,25 @@ class _Fitted:
         """The estimator gets a copy of the samples, which it may change, and is never called from two threads."""
         parts = []
         for samples in windows.batches():
-            with self._lock, _blaming(self.name, samples):
+            with self._lock, _naming_failures(self.name, samples):
                 parts.append(np.asarray(getattr(self.estimator, function)(samples.copy())))
         return np.concatenate(parts)
 
 
 @contextmanager
-def _blaming(name: str, samples: NDArray[np.float32]) -> Iterator[None]:
+def _naming_failures(name: str, samples: NDArray[np.float32]) -> Iterator[None]:
     try:
         yield
     except Exception as error:
         raise MillwatchError(
             f"The estimator {name} failed on windows of the shape (n_windows, n_channels, n_times) = {samples.shape}. "
-            f"{type(error).__name__}: {error}"
+            f"{type(error).__name__}: {error}" + _NEEDS_TABLE * ("dim 3" in str(error))
         ) from error
 
 
 @dataclass(frozen=True)
 class OwnClassifier(Method):
-    """It learns the labels as text. Without `predict_proba`, its answer has the probability 1."""
+    """The user's classifier, which learns the labels as text. Without `predict_proba`, its confidence is 1."""
 
     fitted: _Fitted
     classes: tuple[str, ...]
@@ -101,16 +102,15 @@ class OwnClassifier(Method):
         return cls(settings.fitted(data.windows, labels, data.groups, seed), data.classes)
 
     def answer(self, windows: Windows) -> tuple[NDArray[np.float64], NDArray[np.intp]]:
-        """The class is that of `predict`, which a tuned threshold may set apart from the likeliest."""
+        """Take the class from `predict`, since with a tuned threshold it need not be the most probable one."""
         choice = self._indices(self.fitted("predict", windows).ravel())
         if not hasattr(self.fitted.estimator, "predict_proba"):
             return np.eye(len(self.classes))[choice], choice
         probabilities = np.zeros((len(windows), len(self.classes)))
         columns = self._indices(getattr(self.fitted.estimator, "classes_", self.classes))
         probabilities[:, columns] = self.fitted("predict_proba", windows)
-        if not np.isfinite(
-            probabilities
-        ).all():  # These windows would pass for sensor faults, and go unscored.
+        # Such windows would be taken for sensor faults, and would not be scored.
+        if not np.isfinite(probabilities).all():
             raise MillwatchError(f"The estimator {self.fitted.name} gave probabilities that are not finite.")
         return probabilities, choice
 
@@ -136,7 +136,7 @@ class OwnClassifier(Method):
 
 @dataclass(frozen=True)
 class OwnRegressor:
-    """Reads the level as `LevelEstimator` does. Its interval holds 90 % of its errors on held-out training groups."""
+    """The user's regressor, in the place of `LevelEstimator`. Its interval holds 90 % of its held-out errors."""
 
     view_weights: ClassVar[dict[str, float]] = {}
 
@@ -161,15 +161,15 @@ class OwnRegressor:
         return cls(own.fitted(windows, levels, groups, seed), margin, np.unique(levels))
 
     def predict(self, windows: Windows) -> NDArray[np.float64]:
-        """Rows of (level, low, high)."""
+        """Return rows of (level, low, high)."""
         return np.add.outer(_levels(self.fitted, windows), [0, -self.margin, self.margin])
 
     def read(self, windows: Windows) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-        """What `predict` gives. It has no experts that could disagree."""
+        """Return what `predict` gives, and a disagreement of zero, since there is only one estimate."""
         return self.predict(windows), np.zeros(len(windows))
 
     def without(self, failed: Collection[int]) -> None:
-        """It needs every sensor."""
+        """Return None, since the regressor needs every sensor."""
 
     def store(self) -> Stored:
         raise MillwatchError(_NOT_STORED)

@@ -13,6 +13,7 @@ from millwatch.learn.folds import level_classes, validation_groups
 from millwatch.methods import METHODS, find_method, method_names
 from millwatch.methods.levels import LevelEstimator
 from millwatch.methods.method import Method, Settings, TrainingSet
+from millwatch.methods.plugins import Variant, fit_checked
 from millwatch.methods.scikit_learn import OwnClassifier, OwnEstimator, OwnRegressor, reads_level
 from millwatch.stored import Stored
 
@@ -43,6 +44,8 @@ def resolve_settings(methods: Sequence[str], given: Mapping[str, Any] | None) ->
 
 
 def method_type(method: str, settings: Settings) -> type[Method]:
+    if isinstance(settings, Variant):
+        return settings.method
     return OwnClassifier if isinstance(settings, OwnEstimator) else find_method(method)
 
 
@@ -90,7 +93,7 @@ class Estimator:
                 "Add recordings of other classes, or use --method auto, which needs none."
             )
         classifier = (
-            method_type(method, settings).fit(_training_set(data), settings, seed)
+            fit_checked(method, method_type(method, settings), _training_set(data), settings, seed)
             if len(labels) > 1
             else None
         )

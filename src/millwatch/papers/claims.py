@@ -7,7 +7,8 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import stdtrit
+
+from millwatch.evaluation.metrics import mean_with_margin
 
 RULES = (
     "A claim that one thing beats another held if the 95 % interval of the difference lies above zero, "
@@ -19,7 +20,7 @@ RULES = (
 
 
 class Verdict(StrEnum):
-    """From worst to best."""
+    """What became of a claim. The members are in order from worst to best."""
 
     FAILED = "failed"
     UNCLEAR = "unclear"
@@ -46,18 +47,15 @@ class Lead:
 
     @classmethod
     def of(cls, differences: ArrayLike, units: ArrayLike | None = None) -> Self:
-        """Differences of one unit count as one case.
+        """Summarise paired differences. Those that share one of the `units` count as a single case.
 
         >>> Lead.of([1.0, 2.0, 3.0, 2.0]).verdict, Lead.of([1.0, 2.0, 3.0, 2.0], units=[0, 0, 1, 1]).verdict
         (<Verdict.HELD: 'held'>, <Verdict.UNCLEAR: 'unclear'>)
         """
         values = np.asarray(differences, np.float64)
-        index = np.arange(len(values)) if units is None else np.unique(units, return_inverse=True)[1]
-        mean = float(values.mean())
-        sums = np.bincount(index, values - mean)
-        n = len(sums)
-        reach = stdtrit(n - 1, 0.975) * np.sqrt(sums @ sums * n / (n - 1)) / len(values) if n > 1 else np.inf
-        return cls(mean, mean - float(reach), mean + float(reach))
+        mean, margin = mean_with_margin(values, np.arange(len(values)) if units is None else units)
+        margin = np.inf if np.isnan(margin) else margin
+        return cls(mean, mean - margin, mean + margin)
 
     @property
     def verdict(self) -> Verdict:
@@ -66,7 +64,7 @@ class Lead:
     def __format__(self, form: str) -> str:
         if np.isinf(self.high):
             return f"{self.mean:+z{form}} (one group, so no interval)"
-        # An end that rounds to zero keeps its sign, on which the verdict hangs.
+        # An end that rounds to zero keeps its sign, since the verdict depends on it.
         return f"{self.mean:+z{form}} ({self.low:+{form}} to {self.high:+{form}})"
 
 
@@ -75,7 +73,7 @@ def holds(condition: object) -> Verdict:
 
 
 def reaches(figure: float, high: float, claimed: float) -> Verdict:
-    """`high` is the top of the figure's interval."""
+    """Judge a claimed figure by ours, whose interval reaches up to `high`."""
     return Verdict.HELD if figure >= claimed else Verdict.UNCLEAR if high >= claimed else Verdict.FAILED
 
 

@@ -50,7 +50,7 @@ class Paper:
 
 @dataclass(repr=False)
 class Findings:
-    """The tables by name, the paper's claims with their verdicts, and the page that shows them."""
+    """The result of a paper's experiments: the `tables` by name, the `claims` with their verdicts, and the `page`."""
 
     name: str
     folder: Path
@@ -112,7 +112,7 @@ class Findings:
         section.table(shown, caption, formats=forms, index=False, max_rows=200, tones={"verdict": _TONES})
 
     def leave_out(self, section: Section, name: str, reason: str) -> None:
-        """The CSV file gives the reason too, so that none from an earlier run stays in its place."""
+        """Say why a table is left out. Its CSV file gives the reason too, and so replaces one from an earlier run."""
         self.tables[name] = pd.DataFrame({"left out": [reason]})
         section.text(f"Left out. {reason}")
 
@@ -143,5 +143,5 @@ class Findings:
 def output_folder(out: str | os.PathLike[str], data: Data | None) -> Path:
     """Refuse a folder in DATA, where the tables would be read as recordings the next time."""
     if isinstance(data, str | os.PathLike) and Path(out).resolve().is_relative_to(Path(data).resolve()):
-        raise MillwatchError(f"{out}: lies in the data, {data}. Give --out a folder outside it.")
+        raise MillwatchError(f"{out}: this folder lies in the data, {data}. Give --out a folder outside it.")
     return Path(out)

@@ -19,6 +19,7 @@ from millwatch.model.training.fitting import screen
 from millwatch.model.training.segments import Data, Segment
 from millwatch.recordings.channels import ChannelChoice
 from millwatch.report.origin import name_of
+from millwatch.wording import counted
 
 FEWEST_WINDOWS = 10
 """Of each label. With fewer, a split of 7 : 2 : 1 has an empty part."""
@@ -42,7 +43,7 @@ class Sample:
         if len(labels) < 2:
             raise MillwatchError(
                 f"The paper's experiments tell two labels or more apart, but the data has "
-                f"{f'only {labels[0]}' if labels else 'none'}. Give a subfolder a label, or a label column."
+                f"{f'only {labels[0]}' if labels else 'none'}. Use a subfolder for each label, or a label column."
             )
         used = [s for s in segments if s.wanted or s.idle]
         _, data = screen(load_dataset(used, window_s=window_s, rate_hz=rate_hz, channels=channels))
@@ -104,6 +105,6 @@ class Sample:
         counts = ", ".join(f"{n:,} {label}" for label, n in zip(self.labels, self.counts, strict=True))
         return (
             f"{name}: {len(table):,} windows of {window.window_s:.3g} s "
-            f"({counts}) in {table['group'].nunique()} groups, {window.n_channels} "
-            f"channel{'s' * (window.n_channels > 1)} at {window.rate_hz:,g} Hz."
+            f"({counts}) in {table['group'].nunique()} groups, "
+            f"{counted(window.n_channels, 'channel')} at {window.rate_hz:,g} Hz."
         )

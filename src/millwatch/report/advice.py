@@ -18,11 +18,12 @@ SHIFT_H = 8
 _ENOUGH_GROUPS = 5
 _ENOUGH_LEVELS = 5
 _ENOUGH_EVENTS = 29
-"""So many without a miss show, with 95 % confidence, that nine in ten are caught."""
+"""This many events without a miss show, with 95 % confidence, that nine in ten are caught."""
+_ENOUGH_WINDOWS = 30
 
 
 def what_to_record(evaluation: Evaluation) -> list[str]:
-    """Never empty."""
+    """List the advice as sentences. There is always at least one."""
     table = by_recording(evaluation.scores[evaluation.method])
     advice = [
         *([evaluation.optimism.remedy] if evaluation.optimism else []),
@@ -43,14 +44,14 @@ def _on_events(events: EventScores) -> Iterator[str]:
     if n_missed := n_events - n_caught:
         yield (
             f"Listen to the {counted(n_missed, 'missed event')} listed below, "
-            "and add the like to the training data."
+            "and add similar events to the training data."
         )
     if n_false > hours / SHIFT_H:
         loudest = events.alarms[events.alarms["false"]].nlargest(1, "peak").iloc[0]
         yield (
             f"Listen first to the {counted(n_false, 'alarm')} counted as false, such as {loudest['file']} at "
             f"{clock(loudest['peak_s'])}: a true event that nobody labelled counts as one. Label any that is "
-            "true. Only for the rest, add such running to the training data, or raise the threshold with "
+            "true. If some are really false, add such running to the training data, or raise the threshold with "
             "millwatch calibrate."
         )
     if hours < (needed_h := most_events(0) * SHIFT_H):
@@ -74,10 +75,10 @@ def _on_events(events: EventScores) -> Iterator[str]:
 def _on_sensors(evaluation: Evaluation, table: pd.DataFrame) -> Iterator[str]:
     if len(faulty := table[table["faults"] > 0.05 * table["windows"]]):
         yield f"Check the sensor, its cable and its range, and record {listed(faulty.index)} again."
-    strange = table[table["unfamiliar"] > table["windows"] / 2]
-    if len(strange) and not _watches_for_the_unfamiliar(evaluation):
+    unfamiliar = table[table["unfamiliar"] > table["windows"] / 2]
+    if len(unfamiliar) and not _watches_for_the_unfamiliar(evaluation):
         yield (
-            f"The model found {listed(strange.index)} unfamiliar. If the sensors were sound, "
+            f"The model found {listed(unfamiliar.index)} unfamiliar. If the sensors were working, "
             "record more in those conditions."
         )
 
@@ -114,7 +115,11 @@ def _on_classes(evaluation: Evaluation, table: pd.DataFrame) -> Iterator[str]:
             failed = failed[by_recording(other)["wrong_share"][failed.index] >= 0.5]
     rest = rows[~rows["file"].isin(failed.index)].dropna(subset=["label", "true_label"])
     otherwise = (rest["label"] == rest["true_label"]).groupby(rest["true_label"]).mean()
-    if len(suspect := failed[failed["truth"].isin(otherwise.index[otherwise >= 0.9])]):
+    suspect = failed[failed["truth"].isin(otherwise.index[otherwise >= 0.9])]
+    # A level near the bound between two states is easily read as the other state, with no fault in its label.
+    if evaluation.levels and len(suspect):
+        suspect = suspect[~(suspect["level_error"] <= evaluation.levels.mean_interval_width)]
+    if len(suspect):
         yield (
             f"Check the label of {listed(suspect.index)}, and what else was different there: "
             "nearly every window is wrong, while the rest of the class is right."
@@ -135,6 +140,13 @@ def _on_classes(evaluation: Evaluation, table: pd.DataFrame) -> Iterator[str]:
         yield (
             "Record each class at other feed rates or with other ore. Loudness alone tells these recordings "
             "apart, so they do not show whether the model holds when the loudness changes."
+        )
+    elif len(rare := classes.by_class.query(f"0 < n_windows < {_ENOUGH_WINDOWS} and sensitivity < 0.8")) and (
+        classes.by_class.drop(rare.index)["sensitivity"].mean() >= 0.9
+    ):
+        yield (
+            f"Record more of {listed(map(quoted, rare.index))}, and check that no such windows have another label. "
+            f"A class with under {_ENOUGH_WINDOWS} windows is hard to learn, and the other classes are told apart well."
         )
     elif classes.balanced_accuracy < 0.75:
         yield (

@@ -22,14 +22,16 @@ _LAPSE_S, _LAPSE_SHARE = (10.0, 60.0), 0.25
 
 @dataclass(frozen=True)
 class Course:
+    """Prediction rows on one axis of time."""
+
     rows: pd.DataFrame
     """A tally's rows, with `at_s` and `to_s`, by the clock or else from each recording's start. A row stands for the
-    time up to `until_s`. `block` counts the unbroken stretches, and `heard_s` the seconds recorded before the row."""
+    time up to `until_s`. `block` counts the unbroken segments, and `heard_s` the seconds recorded before the row."""
     is_timed: bool
 
     @classmethod
     def of(cls, rows: pd.DataFrame) -> Self:
-        """Of `Tally.rows`. They go by the clock if all have a time, and all or none of those have a zone."""
+        """Order `Tally.rows`. They go by the clock if all have a time, and either all or none of them have a zone."""
         starts_run = ((rows["file"] != rows["file"].shift()) | (rows["start_s"].diff() <= 0)).to_numpy()
         firsts, runs = rows[starts_run], np.cumsum(starts_run) - 1
         is_timed = "time" in rows and bool(firsts["time"].notna().all())
@@ -66,7 +68,7 @@ class Course:
         return self.rows["offset_s"].to_numpy()[np.maximum(before, 0)]
 
     def said(self, time_s: float, *, exactly: bool = True) -> str:
-        """A time as the page's tables give it: to the hundredth of a second, or to the second."""
+        """Write a time as the page's tables give it: to a hundredth of a second, or else to the second."""
         if not self.is_timed:
             return clock(time_s)
         time = time_of(round(time_s, 2 if exactly else 0), self.offsets_at(time_s).item())
@@ -75,7 +77,7 @@ class Course:
         return f"{text} ({time.tzname()})" if is_repeated else text
 
     def said_after(self, time_s: float, earlier_s: float) -> str:
-        """Without the date, where that is the earlier time's."""
+        """Write a time, but leave out its date if that is the same as the earlier time's."""
         text = self.said(time_s)
         return text[11:] if self.is_timed and text[:10] == self.said(earlier_s)[:10] else text
 
@@ -90,17 +92,17 @@ class Course:
         rows = self.rows
         runs = (rows["status"] != rows["status"].shift()) | (rows["block"].diff() != 0)
         table = rows[rows["status"] != OK].groupby(runs.cumsum())
-        return table.agg({"file": "first", "status": "first", "at_s": "min", "to_s": "max"}).reset_index(
-            drop=True
-        )
+        return table.agg(
+            {"file": "first", "status": "first", "at_s": "min", "to_s": "max", "reason": "first"}
+        ).reset_index(drop=True)
 
     @property
     def period_s(self) -> float:
-        """The steps in which periods are told: a minute, or less for a short course."""
+        """The resolution of the periods: a minute, or less if the rows cover only a short time."""
         return float(np.clip(round((self.rows["to_s"].max() - self.rows["at_s"].min()) / 50), *_PERIOD_S))
 
     def periods(self) -> pd.DataFrame:
-        """The times in which one label, or one status that is not trusted, prevailed. With the mean `level`, if any."""
+        """Find the periods in which one label, or one untrusted status, prevailed, with the mean `level` of each."""
         rows = self.rows
         is_trusted = rows["status"].isin(TRUSTED)
         states = rows["label"].fillna("running").where(is_trusted, rows["status"].str.replace("_", " "))
@@ -117,7 +119,7 @@ class Course:
         )
 
     def placed(self, events: pd.DataFrame, *, are_states: bool) -> pd.DataFrame:
-        """Events in order, with their times on this course, and `n_alarms`.
+        """Put the events in order, with their times on this axis and the column `n_alarms`.
 
         A level that hovers at a bound raises several alarms. If the events `are_states`, those count as one.
         """
@@ -140,11 +142,11 @@ class Course:
         lengths_s = table["end_s"] - table["start_s"]
         lapses_s = table["heard_s"] - (table["heard_s"] + lengths_s).shift()
         allowed_s = (_LAPSE_SHARE * np.fmax(lengths_s, lengths_s.shift())).clip(*_LAPSE_S)
-        # Between recordings that lie minutes apart, one that was heard in another state is a real break.
-        is_heard_out = (table["number"].diff() > 1) & (
+        # Where recordings lie minutes apart, a whole recording in another state does end the event.
+        is_interrupted = (table["number"].diff() > 1) & (
             table["start_s"] - table["end_s"].shift() > _LAPSE_S[1]
         )
-        goes_on = (lapses_s <= allowed_s) & ~is_heard_out & (table["block"].diff() == 0)
+        goes_on = (lapses_s <= allowed_s) & ~is_interrupted & (table["block"].diff() == 0)
         episodes = table.groupby((~goes_on | (table["label"] != table["label"].shift())).cumsum())
         firsts = dict.fromkeys(["file", "label", "start_s", "raised_s"], "first")
         joined = episodes.agg(firsts | {"end_s": "max", "peak": "max", "n_alarms": "sum"})

@@ -6,6 +6,7 @@ from millwatch.evaluation import Evaluation
 from millwatch.evaluation.changes import COLUMNS, ChangeScores
 from millwatch.evaluation.events import PROMPT_S, EventScores
 from millwatch.evaluation.scores import by_level_method, shown_name
+from millwatch.evaluation.splits import BY_TRAINED_MODEL
 from millwatch.model.estimator import BASELINE
 from millwatch.model.training.labelled_windows import LabelledWindows
 from millwatch.model.training.segments import Data
@@ -24,9 +25,23 @@ _ROWS = 12
 
 
 def evaluation_report(evaluation: Evaluation, data: Data | LabelledWindows | None) -> Page:
-    """The page that `millwatch evaluate --report` writes. Add sections if you wish, and call its `write`.
+    """Make the page that `millwatch evaluate --report` writes.
 
-    `data` is what was evaluated. It names the page, and shows whether the recordings are simulated.
+    Parameters
+    ----------
+    evaluation
+        The result of `millwatch.evaluate`.
+    data
+        What was evaluated, or None. It gives the page its name, and shows whether the recordings are simulated.
+
+    Returns
+    -------
+    Page
+        Add sections to it if you wish, and then call its `write` with the name of an HTML file.
+
+    See Also
+    --------
+    prediction_report
     """
     page = verdict_page(evaluation)
     page.title = (
@@ -36,6 +51,8 @@ def evaluation_report(evaluation: Evaluation, data: Data | LabelledWindows | Non
     )
     page.simulated = is_simulated([data], lambda source: read_data(source, need_labels=False))
     page.subtitle = _method_in_words(evaluation.method)
+    if evaluation.split == BY_TRAINED_MODEL:
+        page.subtitle = f"A test of a trained model, whose method is {shown_name(evaluation.method)}"
     if evaluation.events:
         _events(page.section(f"Events of {quoted(evaluation.events.target)}"), evaluation, evaluation.events)
     if any(scores.classes for scores in evaluation.scores.values()):
@@ -48,6 +65,13 @@ def evaluation_report(evaluation: Evaluation, data: Data | LabelledWindows | Non
     if evaluation.changes:
         _changes(page.section("After the installation changes"), evaluation.changes)
     _recordings(page.section("Recordings"), evaluation)
+    if evaluation.described:
+        page.section("What was run").bullets(
+            [
+                *(f"{name}: {text}." for name, text in evaluation.described.items()),
+                f"The seed was {evaluation.seed}.",
+            ]
+        )
     page.section("How to read this").bullets(
         [f"The split into training and test: {evaluation.split}.", *_NOTES]
     )
@@ -64,8 +88,7 @@ _NOTES = (
     "A fold is one round of training on some groups and testing on the others. Unless the verdict calls the scores "
     "optimistic, every window was scored by a model that had not been trained on its group.",
     "Loudness alone is a model that knows only how loud each channel is, scored on the same windows. "
-    "A lead over "
-    "it is called clear if a sign test over the groups finds it, at 5 %.",
+    "A lead over it is called clear if a sign test over the groups confirms it at the 5 % level.",
     "The intervals cover the luck of which runs were recorded. They do not cover other ore, worn liners or a "
     "moved sensor, unless the recordings do. The bounds on events take each event as independent.",
 )
@@ -77,8 +100,8 @@ def _changes(section: Section, changes: ChangeScores) -> None:
         section.text(changes.reliance)
     section.table(
         changes.table.rename(columns=titles).rename_axis("Change"),
-        f"The changes are simulated, on {counted(changes.n_windows, 'held-out window')}. They show what the model can "
-        "bear, and do not replace a check of the level after some weeks.",
+        f"The changes are simulated, on {counted(changes.n_windows, 'held-out window')}. They show what the model "
+        "tolerates, and do not replace a check of the level after some weeks.",
         formats={titles[key]: form for key, (_, form) in COLUMNS.items()},
     )
 
@@ -161,7 +184,7 @@ def _classes(section: Section, evaluation: Evaluation) -> None:
 
 
 def _in_order(confusion: pd.DataFrame, rows: pd.DataFrame) -> pd.DataFrame:
-    """By rising level where there is one, so that neighbours lie side by side; without the untested rows."""
+    """Sort the classes by their level, if they have one, and drop the rows of those that were not tested."""
     levels = rows.groupby("true_label")["true_level"].mean().reindex(confusion.index)
     order = levels.sort_values(kind="stable").index
     return confusion.loc[order[confusion.loc[order].any(axis=1)], order]
@@ -208,14 +231,14 @@ def _events(section: Section, evaluation: Evaluation, events: EventScores) -> No
         "caught_promptly": (f"Within {PROMPT_S:g} s", share),
         "median_delay_s": ("Median delay (s)", number),
         "false_alarms": ("False alarms", "{:,}"),
-        "false_alarms_per_hour": ("An hour", number),
+        "false_alarms_per_hour": ("False alarms an hour", number),
         "false_alarms_per_hour_upper": ("At most, an hour (95 %)", number),
     }
     figures = {shown_name(name): s.events.to_dict() for name, s in evaluation.scores.items() if s.events}
     table = pd.DataFrame.from_dict(figures, orient="index")[list(columns)].apply(pd.to_numeric)
     section.table(
         table.set_axis([name for name, _ in columns.values()], axis=1).rename_axis("Method"),
-        "Each file was listened to whole. All that is not labelled as the event counts as normal running.",
+        "Each file was searched from start to end. Whatever is not labelled as the event counts as normal running.",
         formats=dict(columns.values()),
     )
     rows, truth, alarms = evaluation.predictions, events.truth, events.alarms
@@ -257,7 +280,7 @@ def _recordings(section: Section, evaluation: Evaluation) -> None:
     }
     section.table(
         table[list(shown)].rename(columns=shown).rename_axis("Recording"),
-        f"By {shown_name(evaluation.method)}, the worst first."
+        f"The results of {shown_name(evaluation.method)}, with the worst recording first."
         + " Of several mistakes in a recording, the commonest is named." * ("taken_for" in shown),
         formats=dict(columns.values()),
         max_rows=_ROWS,

@@ -12,6 +12,7 @@ from millwatch.model.events.calibration import most_events
 from millwatch.model.readings import SENSOR_FAULT, UNFAMILIAR
 from millwatch.report.advice import SHIFT_H, what_to_record
 from millwatch.report.findings import (
+    FEWEST_TO_COMPARE,
     Duel,
     by_recording,
     events_by_recording,
@@ -19,7 +20,17 @@ from millwatch.report.findings import (
     least_caught,
 )
 from millwatch.report.page import Page, Tile, Tone
-from millwatch.wording import counted, duration, listed, number, number_range, quoted, share, share_range
+from millwatch.wording import (
+    counted,
+    difference,
+    duration,
+    listed,
+    number,
+    number_range,
+    quoted,
+    share,
+    share_range,
+)
 
 _GOOD = 0.9
 # The level's error as a share of that of a constant guess.
@@ -31,10 +42,10 @@ Grade = tuple[Tone, str]
 
 
 def verdict_page(evaluation: Evaluation) -> Page:
-    """A page that holds only the verdict, which is on the first method."""
+    """Make a page that holds only the verdict, which is about the first method."""
     grades = list(_grades(evaluation)) or [("bad", "Nothing could be scored.")]
     if optimism := evaluation.optimism:
-        # A stop that was recorded once must not discredit levels that were held out by day.
+        # A small class that was split in time, such as one stop, says little about the rest. So it is named last.
         place = len(grades) if optimism.is_partial else 0
         grades.insert(place, ("warn", f"{optimism.claim}, since training saw some of the same recordings."))
     points = {
@@ -61,7 +72,7 @@ def verdict_page(evaluation: Evaluation) -> Page:
 def _grades(evaluation: Evaluation) -> Iterator[Grade]:
     if evaluation.events:
         yield _grade_events(evaluation.events)
-    # Where events are scored, they are the question, and most windows are merely the running between them.
+    # If events are scored, they decide the verdict. Most windows are then only the normal running between them.
     elif evaluation.classes:
         yield _grade_classes(evaluation.classes, sure=not evaluation.optimism)
     if evaluation.levels:
@@ -71,11 +82,15 @@ def _grades(evaluation: Evaluation) -> Iterator[Grade]:
 def _grade_classes(classes: ClassScores, *, sure: bool) -> Grade:
     tested = classes.by_class.query("n_windows > 0")["sensitivity"]
     right = f"the model named the right one {share(classes.balanced_accuracy)} of the time"
+    right += ", averaged over the classes" * (abs(classes.balanced_accuracy - classes.accuracy) >= 0.001)
     low = classes.balanced_accuracy_interval[0]
     if len(tested) == 1:
         tone: Tone = "warn" if classes.accuracy >= _GOOD else "bad"
         return tone, f"Only {quoted(tested.index[0])} was tested: {right}."
     if classes.balanced_accuracy < _GOOD and low <= 1 / len(tested):
+        # The interval is wide with few groups, so even a score that is far above guessing may reach down to it.
+        if classes.balanced_accuracy >= (1 + 1 / len(tested)) / 2:
+            return "warn", f"There are too few separate recordings to judge the classes: {right}."
         return "bad", f"The classes are not shown to be told apart better than by guessing: {right}."
     if classes.balanced_accuracy < _GOOD or tested.min() < 0.8:
         weakest = f"{quoted(tested.idxmin())} only {share(tested.min())}"
@@ -89,7 +104,7 @@ def _grade_classes(classes: ClassScores, *, sure: bool) -> Grade:
 
 def _grade_levels(levels: LevelScores, guessing: float, unit: str) -> Grade:
     error = levels.mean_absolute_error
-    off = f"off by {_with_unit(error, unit)} on average"
+    off = f"off by {difference(error, unit)} on average"
     if not guessing:
         return "warn", f"Only one level was tested, and the reading is {off}."
     if levels.mean_absolute_error_interval[1] <= _CLOSE * guessing:
@@ -104,10 +119,6 @@ def _grade_levels(levels: LevelScores, guessing: float, unit: str) -> Grade:
     )
 
 
-def _with_unit(level: float, unit: str) -> str:
-    return f"{number(level)} {unit}".strip()
-
-
 def _grade_events(events: EventScores) -> Grade:
     caught, n_events, n_false = events.counts
     alarms = counted(n_false, "false alarm") if n_false else "no false alarm"
@@ -116,7 +127,7 @@ def _grade_events(events: EventScores) -> Grade:
     if not n_events:
         return (
             "warn",
-            f"No event of {quoted(events.target)} was there to catch. The test had {alarms}.{listen}",
+            f"The recordings hold no event of {quoted(events.target)} to catch. The test had {alarms}.{listen}",
         )
     text = f"Caught {caught:,} of {counted(n_events, 'event')} of {quoted(events.target)}, with {alarms}."
     shifts = events.normal_hours / SHIFT_H
@@ -137,28 +148,29 @@ def _tiles(evaluation: Evaluation) -> Iterator[Tile]:
             delay = f"median delay {number(events.truth['delay_s'].median())} s" if caught else ""
             yield Tile("Events caught", f"{caught:,} of {n_events:,}", delay)
         yield Tile("False alarms", f"{n_false:,}", f"in {duration(3600 * events.normal_hours)}")
-    if classes := evaluation.classes:
+    elif classes := evaluation.classes:
         yield _accuracy_tile("Right answers", classes)
         if baseline and baseline.classes:
             yield _accuracy_tile("By loudness alone", baseline.classes)
     if levels := evaluation.levels:
         other = baseline and baseline.levels
         note = f"{number(other.mean_absolute_error)} by loudness alone" if other else ""
-        yield Tile("Mean level error", _with_unit(levels.mean_absolute_error, evaluation.level_unit), note)
+        yield Tile("Mean level error", difference(levels.mean_absolute_error, evaluation.level_unit), note)
     rows = evaluation.predictions
-    runs = counted(rows["group"].nunique(), "separate run")
+    n_groups = rows["group"].nunique()
+    runs = f"{n_groups:,} runs or days" if n_groups > 1 else "1 run or day"
     yield Tile("Recordings tested", f"{rows['file'].nunique():,}", f"from {runs}")
 
 
 def _accuracy_tile(name: str, classes: ClassScores) -> Tile:
-    """The verdict has one measure throughout: the balanced accuracy, on which it is graded."""
+    """The tile shows the balanced accuracy, so that the whole verdict uses the measure on which it is graded."""
     return Tile(
         name, share(classes.balanced_accuracy), f"likely {share_range(classes.balanced_accuracy_interval)}"
     )
 
 
 def _how_tested(evaluation: Evaluation) -> Iterator[str]:
-    """It comes first, and explains the words that the rest uses."""
+    """This paragraph comes first, and explains the words that the others use."""
     rows = evaluation.predictions
     length = duration((rows["end_s"] - rows["start_s"]).median())
     yield f"The recordings were cut into pieces of {length}, called windows."
@@ -166,7 +178,7 @@ def _how_tested(evaluation: Evaluation) -> Iterator[str]:
     if not evaluation.optimism:
         yield "Each group was judged by a model that had never heard it."
     if evaluation.classes:
-        yield "Every class counts the same in these figures, however rare it is."
+        yield "The share of right answers is the balanced accuracy: every class counts the same, however rare it is."
 
 
 def _how_good(evaluation: Evaluation) -> Iterator[str]:
@@ -206,7 +218,7 @@ def _how_sure(evaluation: Evaluation) -> Iterator[str]:
             )
         if events.normal_hours:
             most = number(most_events(n_false) / events.normal_hours * SHIFT_H)
-            yield f"False alarms could come up to {most} times in a shift of {SHIFT_H} h (95 % bound)."
+            yield f"This test cannot rule out up to {most} false alarms in a shift of {SHIFT_H} h (95 % bound)."
     ranges = []
     if classes := evaluation.classes:
         ranges.append(f"{share_range(classes.balanced_accuracy_interval)} for the share of right answers")
@@ -239,6 +251,8 @@ def _against_loudness(evaluation: Evaluation) -> Iterator[str]:
 
 def _outcome(ahead: bool, duel: Duel) -> str:
     tally = f"(better in {duel.better} of {counted(duel.n_groups, 'group')}, worse in {duel.worse})"
+    if not ahead and duel.better > duel.worse:
+        return f"the model's overall score is no better, although its errors were smaller in most groups {tally}."
     if not ahead:
         return f"the model does no better {tally}."
     return (
@@ -255,10 +269,12 @@ def _between_methods(evaluation: Evaluation) -> Iterator[str]:
         return
     best, second, *_ = ranked = sorted(accuracy, key=accuracy.__getitem__, reverse=True)
     yield f"Right answers, by method: {', '.join(f'{name} {share(accuracy[name])}' for name in ranked)}."
-    if Duel.of(methods[best], methods[second], "label").clear:
+    if (duel := Duel.of(methods[best], methods[second], "label")).clear:
         yield f"The lead of {best} over {second} is clear."
-    else:
-        yield f"These recordings cannot tell whether {best} or {second} is better."
+        return
+    yield f"These recordings cannot tell whether {best} or {second} is better."
+    if duel.n_groups < FEWEST_TO_COMPARE:
+        yield f"That takes at least {FEWEST_TO_COMPARE} groups, and there are {duel.n_groups}."
 
 
 def _what_went_wrong(evaluation: Evaluation) -> Iterator[str]:
@@ -283,6 +299,6 @@ def _what_went_wrong(evaluation: Evaluation) -> Iterator[str]:
         file = table["level_error"].idxmax()
         yield f"The level was furthest off in {file}, by {number(table.loc[file, 'level_error'])} on average."
     if n_faults := scores.statuses.get(SENSOR_FAULT):
-        yield f"{counted(n_faults, 'window')} had a sensor fault and went unscored."
+        yield f"{counted(n_faults, 'window')} had a sensor fault and could not be scored."
     if n_unfamiliar := scores.statuses.get(UNFAMILIAR):
-        yield f"In {counted(n_unfamiliar, 'unfamiliar window')}, the best guess was scored."
+        yield f"In {counted(n_unfamiliar, 'unfamiliar window')}, the model's best guess was scored."

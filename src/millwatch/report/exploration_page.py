@@ -10,8 +10,7 @@ from matplotlib import dates
 from matplotlib.axes import Axes
 
 from millwatch.explore import Exploration
-from millwatch.recordings import Entry
-from millwatch.report.origin import is_simulated, name_of
+from millwatch.report.origin import are_simulated, name_of
 from millwatch.report.page import Page, Tile
 from millwatch.report.style import BLUE, GREY, INK, PURPLE, colour, plain, prepared
 from millwatch.wording import clock, counted, duration, share, time_unit
@@ -21,7 +20,10 @@ _DAY_S = 86_400
 
 
 def exploration_report(found: Exploration, inputs: Sequence[Any] = ()) -> Page:
-    """A page of what `millwatch.explore` found in `inputs`."""
+    """Make the page that `millwatch explore --report` writes. Add sections if you wish, and then call its `write`.
+
+    `found` is the result of `millwatch.explore`, and `inputs` lists what was explored, to give the page its name.
+    """
     recordings, states, groups, faults, gaps = (
         getattr(found, name) for name in ("recordings", "states", "event_groups", "faults", "gaps")
     )
@@ -33,7 +35,7 @@ def exploration_report(found: Exploration, inputs: Sequence[Any] = ()) -> Page:
         f"The machine was heard in {counted(len(states), 'state')}, with {events}{in_groups}.{trouble}",
         tone="warn" if len(faults) or found.failures else "plain",
         subtitle=f"{counted(len(recordings), 'recording')} in {name_of(inputs) or 'memory'}",
-        simulated=is_simulated([0], lambda _: [Entry(path, Path(path)) for path in recordings["path"]]),
+        simulated=are_simulated({Path(path).parent for path in recordings["path"]}),
         tiles=[
             Tile("Signal", duration(recordings["duration_s"].sum()), f"at {found.rate_hz:,g} Hz"),
             Tile("States", str(len(states)), counted(len(found.periods), "period")),
@@ -46,6 +48,8 @@ def exploration_report(found: Exploration, inputs: Sequence[Any] = ()) -> Page:
     page.points.append(("Next", _NEXT))
     if found.failures:
         page.points.append((f"Left out: {len(found.failures):,}", found.failures[:_MOST_ROWS]))
+    if found.has_clock and found.periods["duration_s"].sum() > 2 * recordings["duration_s"].sum():
+        page.points.append(("Durations", _EXCERPTS))
     if not found.has_clock:
         page.points.append(
             ("No clock", "Not every recording states its time, so they are shown one after another.")
@@ -68,9 +72,9 @@ def exploration_report(found: Exploration, inputs: Sequence[Any] = ()) -> Page:
     page.section("States").table(pd.DataFrame(listen), formats={"Share": share})
     if len(groups):
         listen = {"Group": groups["label"], "Events": groups["n_events"]}
-        listen |= {"Against the state around it": groups["description"], "The oddest": _places(groups)}
+        listen |= {"Compared with the state around it": groups["description"], "The oddest": _places(groups)}
         is_cut = found.n_events_found > len(found.events)
-        page.section("Odd events, by likeness").table(
+        page.section("Odd events, grouped by similarity").table(
             pd.DataFrame(listen), f"Only the {len(found.events):,} oddest are grouped." * is_cut
         )
     for title, table, columns in (
@@ -86,6 +90,10 @@ def exploration_report(found: Exploration, inputs: Sequence[Any] = ()) -> Page:
     return page
 
 
+_EXCERPTS = (
+    "The recordings are short excerpts, and each one stands for the time until the next. So periods, faults and gaps "
+    "last far longer than the signal that was recorded."
+)
 _NEXT = (
     "Listen to each example. In the manifest, replace each state's name with your label, and train on it. Several "
     "states may get one label. Delete the rows that you cannot name."
@@ -93,7 +101,10 @@ _NEXT = (
 
 
 def plot_exploration(found: Exploration, axes: Sequence[Axes] | None = None) -> Sequence[Axes]:
-    """The states and events, the loudness, and then a spectrogram of one sensor on each further axes."""
+    """Draw the result of `millwatch.explore` against time, on three or more axes, and return them.
+
+    The first axes get the states and the events, the second the loudness, and each further one a sensor's spectrogram.
+    """
     if axes is None:
         from matplotlib import pyplot
 

@@ -34,7 +34,7 @@ def drawn(figure: Figure) -> Drawn:
 
 
 def _svg(figure: Figure) -> Markup:
-    """Text stays text, so the browser's fonts show any script. Matplotlib escapes it."""
+    """Render a figure with its text as text, so that the browser's fonts show any script. Matplotlib escapes it."""
     file = io.StringIO()
     with matplotlib.rc_context({"svg.fonttype": "none", "svg.image_inline": True}), any_script():
         metadata = dict.fromkeys(("Creator", "Date", "Format", "Type"))
@@ -86,7 +86,7 @@ def _narrow(ax: Axes) -> None:
 
 
 def _is_legible(ax: Axes) -> bool:
-    """Whether the labels have left room for the data, and for each other."""
+    """Say whether the labels leave enough space for the data, and do not overlap each other."""
     labels = [label for label in ax.get_xticklabels() if label.get_text() and not label.get_rotation()]
     boxes = [label.get_window_extent() for label in labels]
     is_crowded = any(left.overlaps(right) for left, right in pairwise(boxes))

@@ -13,6 +13,9 @@ from millwatch.model.readings import SENSOR_FAULT, UNFAMILIAR
 
 Task = Literal["label", "level"]
 
+FEWEST_TO_COMPARE = 6
+"""With fewer groups, even a win in every one has a chance of over 5 % in the sign test."""
+
 
 @dataclass(frozen=True)
 class Duel:
@@ -38,7 +41,7 @@ class Duel:
 
 
 def errors(rows: pd.DataFrame, task: Task) -> pd.Series:
-    """By window, 1 for a wrong label, or the level's absolute error; NaN where the window is not scored."""
+    """Return each window's error: 1 for a wrong label, or the level's absolute error. It is NaN if not scored."""
     if task == "level":
         return (rows["level"] - rows["true_level"]).abs()
     scored = rows["label"].notna() & rows["true_label"].notna()
@@ -52,7 +55,7 @@ def guessing_error(rows: pd.DataFrame) -> float:
 
 
 def by_recording(scores: Scores) -> pd.DataFrame:
-    """A row a file, the worst first. The columns for labels or for levels are there if those were scored."""
+    """Return a row for each file, with the worst first. It has columns for whatever was scored."""
     rows = scores.predictions
     files, status = rows["file"], rows["status"]
     table = pd.DataFrame({"windows": files.groupby(files, sort=False).size()})
@@ -88,7 +91,7 @@ def _only_label(rows: pd.DataFrame) -> pd.Series:
 
 
 def events_by_recording(events: EventScores) -> pd.DataFrame:
-    """A row a file that has events or alarms, the worst first: `events`, `missed` and `false`."""
+    """Count the `events`, the `missed` ones and the `false` alarms of each file, with the worst file first."""
     truth, alarms = events.truth, events.alarms
     counts = {
         "missed": truth["delay_s"].isna().groupby(truth["file"]).sum(),

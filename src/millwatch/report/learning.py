@@ -15,14 +15,17 @@ from millwatch.report.style import GREY, colour, legend, marker, plain, prepared
 if TYPE_CHECKING:
     from millwatch.methods.cwt_resnet.curves import LearningCurves
 
-# How far down a swarm's gains are shown. Smaller ones change no answer.
+# The plot of a swarm covers this many powers of ten. Smaller gains change no answer.
 _DECADES = 7
 
 
 def plot_entropy_curves(
     entropy: ArrayLike, labels: ArrayLike, *, kind: str = "fuzzy", ax: Axes | None = None
 ) -> Axes:
-    """Each class's mean curve ± one standard deviation, from `entropy` of shape (n_windows, n_scales).
+    """Draw each class's mean entropy curve, with a band of ± one standard deviation, and return the axes.
+
+    `entropy` has the shape (n_windows, n_scales), as from `dsp.multiscale_entropy`, and `labels` has one label for
+    each window. `kind` names the entropy on the axis.
 
     Infinite and undefined entropies are left out.
     """
@@ -49,9 +52,9 @@ def plot_entropy_curves(
 
 
 def plot_swarm(history: Any, *, objective: str = "Best loss", ax: Axes | None = None) -> Axes:
-    """How far each iteration's best value lies above the lowest that any search found.
+    """Draw how a swarm's search converged, as each iteration's best value above the lowest that any search found.
 
-    It takes a fitted `AEPSOPNNClassifier`, a result of `aepso` or the history of either, or several by name. Both
+    `history` is a fitted `AEPSOPNNClassifier`, a result of `aepso`, an array, or a mapping of several by name. Both
     axes are logarithmic, since a swarm makes nearly all its gain in its first few iterations.
     """
     named = history if isinstance(history, Mapping) and history else {"": history}
@@ -89,7 +92,7 @@ def _history(search: Any) -> NDArray[np.float64]:
 def plot_learning_curves(
     curves: "LearningCurves", *, measure: Literal["accuracy", "loss"] = "accuracy", ax: Axes | None = None
 ) -> Axes:
-    """A network's balanced accuracy or loss after each epoch, and the epoch whose weights were kept."""
+    """Draw a network's balanced accuracy, or its loss, after each epoch, and mark the epoch that was kept."""
     if measure not in ("accuracy", "loss"):
         raise MillwatchError(f"measure must be 'accuracy' or 'loss', not {measure!r}.")
     ax = prepared(ax, size=(6.5, 3.4))

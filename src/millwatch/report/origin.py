@@ -12,7 +12,7 @@ from millwatch.wording import listed
 
 
 def name_of(sources: Iterable[Any]) -> str:
-    """The last parts of the paths, since a report travels and the rest says nothing to its reader."""
+    """Name the sources by the last parts of their paths. The rest would mean nothing on another computer."""
     places = [Path(os.path.abspath(path)) for path in map(_path_of, sources) if path]  # noqa: PTH100
     return listed(f"{p.parent.name}/{p.name}" if p.stem.lower() == "manifest" else p.name for p in places)
 
@@ -28,7 +28,12 @@ def is_simulated(sources: Iterable[Any], entries_of: Callable[[Any], list[Entry]
         elif source is not None:
             with suppress(MillwatchError):
                 folders |= {entry.path.parent for entry in entries_of(source)}
-    folders = {folder.resolve() for folder in folders}
+    return are_simulated(folders)
+
+
+def are_simulated(places: Iterable[Path]) -> bool:
+    """Say whether the simulators wrote any of these folders."""
+    folders = {folder.resolve() for folder in places}
     folders |= {folder.parent for folder in folders if folder.parent.name == "recordings"}
     folders |= {folder.parent for folder in folders if folder.name in ("continuous", "recordings")}
     return any((folder / ".simulated").exists() for folder in folders)

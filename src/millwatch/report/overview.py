@@ -18,7 +18,7 @@ _MOST_LABELS = 7
 
 
 def plot_shares(tally: Tally, ax: Axes) -> Axes:
-    """A column a recording, divided by what it was read as."""
+    """Draw a column for each recording, divided by the share of its time in each label and status."""
     prepared(ax, grid=None)
     labels, statuses = tally.labels, tally.statuses
     commonest = labels.sum().nlargest(_MOST_LABELS).index
@@ -45,7 +45,7 @@ def plot_shares(tally: Tally, ax: Axes) -> Axes:
 
 
 def plot_level_ranges(levels: pd.DataFrame, title: str, ax: Axes) -> Axes:
-    """Each recording's median level, and its lowest to its highest."""
+    """Draw each recording's median level, and the range from its lowest to its highest."""
     prepared(ax, grid="y")
     keys, edges = _columns(len(levels))
     columns = levels.groupby(keys).agg({"min": "min", "median": "median", "max": "max"})

@@ -37,15 +37,20 @@ class Tile(NamedTuple):
 
 @dataclass
 class Section:
-    """Blocks under a heading, in the order added. All text is escaped."""
+    """A heading with text, tables and figures under it, in the order added. All text is escaped.
+
+    `Page.section` makes one. Every method but `axes` returns the section, so calls can be chained.
+    """
 
     heading: str
     blocks: list[dict[str, Any]] = field(default_factory=list)
 
     def text(self, paragraph: str) -> Self:
+        """Add a paragraph."""
         return self._add("text", text=paragraph)
 
     def bullets(self, points: Iterable[str]) -> Self:
+        """Add a list with a bullet for each point."""
         return self._add("bullets", points=list(points))
 
     def table(
@@ -58,10 +63,18 @@ class Section:
         max_rows: int = 100,
         tones: Mapping[str, Mapping[str, Tone]] | None = None,
     ) -> Self:
-        """`formats` gives a column a template such as `"{:.1f} %"`, or a function. NaN shows as a dash.
+        """Add a data frame as a table. NaN is shown as a dash.
 
-        The index is shown unless it only numbers the rows. The caption counts any rows beyond `max_rows`.
-        `tones` makes a column's verdicts stand out, as `{"verdict": {"held": "good"}}`.
+        Parameters
+        ----------
+        formats
+            For some columns, a template such as `"{:.1f} %"`, or a function that turns a value into text.
+        index
+            Whether to show the index. By default it is shown, unless it only numbers the rows.
+        max_rows
+            The most rows to show. If there are more, the caption says so.
+        tones
+            For some columns, the values that should stand out, as in `{"verdict": {"held": "good"}}`.
         """
         if index is None:
             index = any(frame.index.names) or not pd.api.types.is_integer_dtype(frame.index)
@@ -84,7 +97,7 @@ class Section:
         )
 
     def figure(self, drawing: Figure | Axes, caption: str = "") -> Self:
-        """Add a finished figure, or that of some axes. A pyplot figure is closed."""
+        """Add a finished Matplotlib figure, or the figure of some axes. A pyplot figure is closed."""
         figure = drawing if isinstance(drawing, Figure) else drawing.get_figure(root=True)
         if pyplot := sys.modules.get("matplotlib.pyplot"):
             pyplot.close(figure)
@@ -105,8 +118,14 @@ class Section:
 
 @dataclass
 class Page:
-    """A title, a verdict and sections.
+    """A report with a title, a verdict and sections, which is written as one self-contained HTML file.
 
+    See Also
+    --------
+    evaluation_report, prediction_report
+
+    Examples
+    --------
     >>> page = Page("Trial <1>", "The method held.")
     >>> _ = page.section("Scores").text("On held-out runs.").table(pd.DataFrame({"accuracy": [0.95]}))
     >>> "Trial &lt;1&gt;" in page.html()
@@ -128,10 +147,12 @@ class Page:
     sections: list[Section] = field(default_factory=list, init=False, repr=False)
 
     def section(self, heading: str) -> Section:
+        """Add a section at the end, and return it to be filled."""
         self.sections.append(Section(heading))
         return self.sections[-1]
 
     def html(self) -> str:
+        """Return the whole page as HTML."""
         environment = jinja2.Environment(
             loader=jinja2.PackageLoader("millwatch.report", "templates"),
             autoescape=True,
@@ -146,7 +167,10 @@ class Page:
         )
 
     def write(self, path: str | os.PathLike[str]) -> Path:
-        """Write the page. An existing file is replaced only once the new one is whole."""
+        """Write the page to a file whose name ends in .html, and return its path.
+
+        An existing file is replaced only once the new one is complete.
+        """
         check_report_name(path)
         content = self.html().encode("utf-8", "replace")
         with replacing(path) as file:
@@ -155,7 +179,7 @@ class Page:
 
 
 def check_report_name(path: str | os.PathLike[str]) -> None:
-    """Refuse any name but a page's, so that no recording, table or model is overwritten."""
+    """Refuse a name that does not end in .html, so that no recording, table or model is overwritten."""
     if Path(path).suffix.lower() not in (".html", ".htm"):
         raise MillwatchError(f"{path}: a report's name must end in .html.")
 
@@ -175,7 +199,7 @@ def _cell(value: Any, form: Format | None) -> str:
 
 
 def _letters_wide(name: object, cells: list[str]) -> int:
-    """About the room that a column needs, with its heading wrapped and its cells not."""
+    """Estimate a column's width in letters, with its heading wrapped and its cells on one line each."""
     return max(map(cell_len, [*str(name).split(), *cells, ""]))
 
 

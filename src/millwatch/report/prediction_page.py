@@ -18,7 +18,7 @@ from millwatch.report.course import Course
 from millwatch.report.origin import is_simulated, name_of
 from millwatch.report.overview import plot_level_ranges, plot_shares
 from millwatch.report.page import Format, Page, Section
-from millwatch.report.prediction_verdict import HESITANT, add_verdict
+from millwatch.report.prediction_verdict import LOW_CONFIDENCE, add_verdict
 from millwatch.report.style import level_axis, plain
 from millwatch.report.tally import Tally
 from millwatch.report.timeline import plot_level_trend, plot_timeline, timeline_height
@@ -44,16 +44,16 @@ def prediction_report(
     timezone: Zone = None,
     **options: Unpack[RecordOptions],
 ) -> Page:
-    """The page that `millwatch predict --report` writes. Add sections if you wish, and call its `write`.
+    """Make the page that `millwatch predict --report` writes. Add sections if you wish, and then call its `write`.
 
     Parameters
     ----------
     rows, events
-        As from `Model.predict` and `Model.events`.
+        The results of `Model.predict` and `Model.events`.
     inputs
-        What was predicted on. It names the page, and shows whether the recordings are simulated.
+        The recordings, or None. They give the page its name, and show whether the data is simulated.
     model
-        To describe, and to compare the levels with those that it was trained on.
+        The model that made the rows. The page describes it, and compares the levels with those of its training.
     failures
         The errors of the files that could not be read.
     historian, tag, timezone
@@ -86,7 +86,9 @@ def report_beside(
         _failures(page, failed)
         return page
     if missing := {"file", "start_s", "end_s", "status", "label", "confidence"} - set(rows):
-        raise MillwatchError(f"The rows lack {listed(sorted(missing))}. Give those of Model.predict.")
+        raise MillwatchError(
+            f"The rows lack {listed(sorted(missing))}. Give the rows that Model.predict returns."
+        )
     tally = Tally.of(rows)
     course = Course.of(tally.rows)
     name, unit = (model.level_name, model.level_unit) if model else ("level", "")
@@ -112,7 +114,7 @@ def report_beside(
 
 
 def _are_states(events: pd.DataFrame, model: Model | None) -> bool:
-    """Whether the events are of a load state, which lasts, rather than of pieces, each of which counts."""
+    """Say whether the events are of a lasting load state, and not of single pieces that each count."""
     roles = {model.roles.get(label) if model else spelt_role(label) for label in events["label"].unique()}
     return roles <= {Role.UNDERLOAD, Role.OVERLOAD, Role.STOPPED, Role.IDLE} or bool(
         model and model.states and set(events["label"]) <= set(model.states.names)
@@ -131,14 +133,16 @@ def _doubts(page: Page, course: Course) -> None:
     )
     segments = segments.nlargest(_ROWS // 2, "length_s").sort_index()
     page.section("Sensor faults and unfamiliar segments").table(
-        segments.set_axis(["Recording", "Status", "From", "To", "Length"], axis=1),
+        segments.set_axis(["Recording", "Status", "From", "To", "First reason", "Length"], axis=1)
+        .iloc[:, [0, 1, 2, 3, 5, 4]]
+        .dropna(axis=1, how="all"),
         caption,
         formats={"From": course.said, "To": course.said, "Length": clock},
     )
 
 
 def _event_counts(tally: Tally, events: pd.DataFrame) -> pd.Series:
-    """By recording; missing where the name fits several."""
+    """Count the events of each recording. The count is missing where several recordings have the same name."""
     counts = (
         events["file"]
         .value_counts()
@@ -153,7 +157,7 @@ def _by_interest(tally: Tally, events: pd.DataFrame | None) -> pd.DataFrame:
         {
             "events": 0 if events is None else _event_counts(tally, events).fillna(0),
             "doubtful": tally.statuses[[DEGRADED, UNFAMILIAR, SENSOR_FAULT]].sum(axis=1),
-            "hesitant": (tally.rows["confidence"] < HESITANT).groupby(tally.rows["file"]).mean(),
+            "unsure": (tally.rows["confidence"] < LOW_CONFIDENCE).groupby(tally.rows["file"]).mean(),
         },
         index=tally.statuses.index,
     )
@@ -197,7 +201,7 @@ def _overview(
 
 
 def _worth_a_timeline(tally: Tally, files: pd.Index) -> pd.Index:
-    """A reading or two make no timeline, and the overview shows them."""
+    """Leave out the files with only a reading or two, which the overview shows well enough."""
     readings = (tally.rows["status"] != SENSOR_FAULT).groupby(tally.rows["file"]).sum()
     return files[readings[files].to_numpy() > 2]
 

@@ -10,10 +10,10 @@ from millwatch.report.course import Course
 from millwatch.report.page import Page, Tile
 from millwatch.report.tally import Tally
 from millwatch.report.trend import Overlay
-from millwatch.wording import amount, counted, duration, listed, number, quoted, share
+from millwatch.wording import amount, counted, difference, duration, listed, number, quoted, share
 
-HESITANT = 0.7
-"""A confidence under this is counted as doubt."""
+LOW_CONFIDENCE = 0.7
+"""A window whose confidence is below this counts as doubtful."""
 
 
 def add_verdict(
@@ -25,14 +25,18 @@ def add_verdict(
     overlay: Overlay | None,
     failed: list[str],
 ) -> None:
-    """`events` are as from `Course.placed`."""
+    """Fill in the page's verdict and its headline figures. `events` are those that `Course.placed` returns."""
     name, unit = (model.level_name, model.level_unit) if model else ("level", "")
     length_s = tally.lengths_s.sum()
     faults, unfamiliar = tally.share_of(SENSOR_FAULT, DEGRADED), tally.share_of(UNFAMILIAR)
     warnings = [
         *([f"Could not read {counted(len(failed), 'input')}."] if failed else []),
         *([f"A sensor was faulty {share(faults)} of the time."] if faults else []),
-        *([f"The signal was unfamiliar {share(unfamiliar)} of the time."] if _is_strange(tally) else []),
+        *(
+            [f"The signal was unfamiliar {share(unfamiliar)} of the time{_because(tally)}."]
+            if _is_often_unfamiliar(tally)
+            else []
+        ),
         *([overlay.shift] if overlay and overlay.shift else []),
     ]
     page.verdict = " ".join([*_headline(tally, events, name, unit), *warnings])
@@ -72,14 +76,22 @@ def add_verdict(
         page.points.append(("What to look at", steps))
 
 
-def _is_strange(tally: Tally) -> bool:
-    """Whether more is unfamiliar than the odd window: in all, in one recording, or in one minute."""
+def _is_often_unfamiliar(tally: Tally) -> bool:
+    """Say whether more than the odd window is unfamiliar: overall, in one recording, or in one minute."""
     rows = tally.rows[tally.rows["status"] == UNFAMILIAR]
     return bool(
         tally.share_of(UNFAMILIAR) > 0.05
         or (tally.statuses[UNFAMILIAR] > tally.lengths_s / 2).any()
         or (rows["seconds"].groupby([rows["file"], rows["start_s"] // 60]).sum() > 15).any()
     )
+
+
+def _because(tally: Tally) -> str:
+    """Give the commonest reason of the unfamiliar windows, as the end of a sentence."""
+    reasons = tally.rows["reason"][tally.rows["status"] == UNFAMILIAR].value_counts()
+    if reasons.empty:
+        return ""
+    return f", {'most often ' * (len(reasons) > 1)}because {reasons.index[0]}"
 
 
 def _headline(tally: Tally, events: pd.DataFrame | None, name: str, unit: str) -> Iterator[str]:
@@ -109,14 +121,14 @@ def _how_sure(tally: Tally, overlay: Overlay | None, unit: str) -> Iterator[str]
     if sum(column.startswith("p_") for column in ok) == 1:
         yield "The model knows one class, so it can only say whether a window is familiar."
     elif ok["confidence"].count():
-        hesitant = (ok["confidence"] < HESITANT).mean()
+        doubtful = (ok["confidence"] < LOW_CONFIDENCE).mean()
         yield (
             f"The model’s median confidence in a familiar window was {share(ok['confidence'].median())}, "
-            f"and {share(hesitant) if hesitant else 'none'} of them fell under {100 * HESITANT:.0f} %."
+            f"and {share(doubtful) if doubtful else 'none'} of them fell under {100 * LOW_CONFIDENCE:.0f} %."
         )
     if tally.levels is not None and len(ok):
         reach = (ok["level_high"] - ok["level_low"]).median() / 2
-        yield f"A level’s 90 % interval is typically ±{amount(reach, unit)}."
+        yield f"A level’s 90 % interval is typically ±{difference(reach, unit)}."
     unchecked = (
         "Nothing here was checked against the truth: millwatch evaluate does that, on labelled recordings."
     )
@@ -141,10 +153,16 @@ def _next_steps(
         )
     if tally.share_of(DEGRADED):
         yield f"Repair the sensor that failed in {where(DEGRADED)}. The answers there come from the others."
-    if _is_strange(tally):
+    if _is_often_unfamiliar(tally):
+        remedy = (
+            "If the liners have worn, or a sensor has changed, measure the level at a crash stop and run millwatch "
+            "recalibrate. Otherwise, label"
+            if tally.levels is not None
+            else "If no sensor has moved, label"
+        )
         yield (
-            f"Find out what was different in {where(UNFAMILIAR)}. If the sensor had not moved, "
-            "label those segments and add them to the training data."
+            f"Unless the machine was stopped, find out what was different in {where(UNFAMILIAR)}. {remedy} "
+            "those segments and add them to the training data."
         )
     known = model.estimator.levels.calibrated[[0, -1]].tolist() if model and model.estimator.levels else []
     if model and known and tally.levels is not None:

@@ -20,7 +20,7 @@ from millwatch.wording import UNKNOWN, counted, number, time_unit
 
 _ANGLES = {"toe": BLUE, "shoulder": GREEN, "impact": RED}
 _MOST_POINTS = 600
-# A strike in every other turn is no longer a stray ball.
+# From one strike in every other turn, the page warns that the balls are thrown too far.
 _OFTEN = 0.5
 _ZERO = {
     Reference.TACHO: "Angles run from the tacho's mark, in the direction of rotation, plus any offset.",
@@ -32,7 +32,11 @@ _ZERO = {
 
 
 def rotation_report(measured: Rotation, source: Any = None) -> Page:
-    """A page of what `millwatch.rotation.measure_rotation` found in `source`."""
+    """Make the page that `millwatch rotation --report` writes. Add sections if you wish, and then call its `write`.
+
+    `measured` is the result of `millwatch.rotation.measure_rotation`, and `source` is the recording or the path
+    that it was given, which names the page.
+    """
     rows = measured.to_frame()
     angles = {name: _mean_angle(rows[f"{name}_deg"]) for name in _ANGLES}
     n_strikes = rows["liner_impacts"].mean()
@@ -54,7 +58,7 @@ def rotation_report(measured: Rotation, source: Any = None) -> Page:
     if measured.failures:
         page.points.append(("No turn was found in", measured.failures[:10]))
     page.points.append(
-        ("Method", "No real mill has been measured with it. Check the angles against a crash stop.")
+        ("Method", "No real mill has been measured with this method. Check the angles against a crash stop.")
     )
     polar = page.section("Vibration against angle").axes(
         f"The distance from the centre is the mean amplitude, with a ripple from the lifter bars. A strike is drawn "
@@ -77,7 +81,10 @@ def rotation_report(measured: Rotation, source: Any = None) -> Page:
 
 
 def plot_polar(measured: Rotation, ax: PolarAxes | None = None) -> PolarAxes:
-    """The mean vibration around a turn, with the toe, the shoulder and each liner strike. The mill turns clockwise."""
+    """Draw the mean vibration against the angle, with the toe, the shoulder and each liner strike.
+
+    `measured` is the result of `millwatch.rotation.measure_rotation`. The mill is drawn turning clockwise.
+    """
     if ax is None:
         from matplotlib import pyplot
 
@@ -118,7 +125,7 @@ def _verdict(rpm: float, angles: dict[str, float], n_strikes: float) -> str:
         return (
             text
             if math.isnan(n_strikes)
-            else f"{text} Balls {'seldom' if n_strikes else 'never'} struck bare liner."
+            else f"{text} The sensor heard {'few' if n_strikes else 'no'} strikes on bare liner."
         )
     short = float(difference_deg(angles["toe"], angles["impact"]))
     where = f", {short:.0f}° short of the toe" if short >= 1 else ""
@@ -166,7 +173,7 @@ def _plot_trends(rows: pd.DataFrame, angles: dict[str, float], axes: list[Axes])
 
 
 def _time_axis(rows: pd.DataFrame) -> tuple[pd.Series, str]:
-    """The clock where every turn has a time, and else the recordings one after another."""
+    """Use the clock if every turn has a time, and otherwise put the recordings one after another."""
     if rows["time"].notna().all():
         return pd.to_datetime(rows["time"].str[:23]), "Time"
     ends_s = rows.groupby("file", sort=False)["end_s"].max()

@@ -17,9 +17,10 @@ _MOST_ANNOTATED = 20
 
 
 def plot_confusion(confusion: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
-    """Counts of windows, with the true labels down the rows. Right answers are blue and wrong ones orange.
+    """Draw a confusion matrix, such as `evaluation.classes.confusion`, and return the axes.
 
-    The depth of a colour is the share of the row, so a rare class counts as much as a common one.
+    The true labels run down the rows. Right answers are blue, and wrong ones orange. The depth of a colour shows the
+    share of the row, so a rare class counts as much as a common one.
     """
     confusion = pd.DataFrame(confusion)
     counts, n = confusion.to_numpy(), max(confusion.shape)
@@ -54,7 +55,7 @@ def plot_confusion(confusion: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
 
 
 def plot_levels(rows: pd.DataFrame, *, unit: str = "", ax: Axes | None = None) -> Axes:
-    """The level read against the true one, by window and by file, from an evaluation's `predictions`."""
+    """Draw the estimated level against the true one, from `evaluation.predictions`, and return the axes."""
     if (
         not {"level", "true_level"} <= set(rows)
         or (rows := rows.dropna(subset=["level", "true_level"])).empty
@@ -94,7 +95,10 @@ def plot_intervals(
     muted: Collection[str] = (),
     ax: Axes | None = None,
 ) -> Axes:
-    """A row for each name's (value, low, high). `quantity` names the axis, and the `muted` rows are grey."""
+    """Draw a row for each name's (value, low, high), and return the axes.
+
+    `quantity` names the axis, and the rows whose names are in `muted` are grey.
+    """
     ax = prepared(ax, size=(7, 0.9 + 0.4 * len(figures)), grid="x")
     for row, (name, (value, low, high)) in enumerate(figures.items()):
         stroke = GREY if name in muted else BLUE

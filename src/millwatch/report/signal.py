@@ -61,7 +61,7 @@ def save_overview(outline: Outline, title: str, path: str | PathLike[str]) -> No
 
 
 def check_picture_name(path: str | PathLike[str]) -> str:
-    """The suffix of `path`, which must be that of a picture, so that no recording is overwritten."""
+    """Return the suffix of `path`. Refuse one that is not a picture's, so that no recording is overwritten."""
     suffix = Path(path).suffix.lower()
     if suffix not in _PICTURES:
         raise MillwatchError(f"{path}: a picture's name must end in {', '.join(_PICTURES)}.")
@@ -124,9 +124,8 @@ def _draw_lanes(outline: Outline, ax: Axes | None) -> Axes:
 def _range(low: float, high: float, unit: str) -> str:
     if np.isnan(low):
         return "no values"
-    digits = 3 + int(
-        np.log10(1 + abs(low) / (high - low or np.inf))
-    )  # More, where an offset dwarfs the signal.
+    # An offset that is much larger than the signal needs more digits.
+    digits = 3 + int(np.log10(1 + abs(low) / (high - low or np.inf)))
     return f"{low:.{digits}g} to {high:.{digits}g}".replace("-", "−") + f" {plain(unit)}".rstrip()
 
 

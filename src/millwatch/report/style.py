@@ -39,7 +39,7 @@ def marker(index: int) -> str:
 
 
 def plain(text: object, longest: int = 32) -> str:
-    """A user's text on one line, shortened in the middle, which Matplotlib will not take for a formula."""
+    """Put a user's text on one line, shorten it in the middle, and keep Matplotlib from reading it as a formula."""
     line = " ".join(str(text).split())
     if len(line) > longest:
         line = f"{line[: longest // 2 - 1]}…{line[-(longest // 2) :]}"
@@ -55,7 +55,7 @@ def level_axis(name: str, unit: str) -> str:
 
 
 def prepared(ax: Axes | None, *, size: tuple[float, float] = (8, 3.6), grid: str | None = "both") -> Axes:
-    """`ax`, or the axes of a new pyplot figure, with a light frame and a grid along `grid`."""
+    """Give `ax`, or the axes of a new pyplot figure, a light frame and a grid along the axis `grid`."""
     if ax is None:
         from matplotlib import pyplot
 
@@ -78,7 +78,7 @@ def height_points(ax: Axes) -> float:
 
 
 def lanes(ax: Axes | None, names: Sequence[str], scales: Sequence[str], quantity: str) -> Axes:
-    """Axes for traces one under another, at the heights 0, -1, -2..., named at the left and scaled at the right."""
+    """Make axes for traces at the heights 0, -1, -2..., with their names at the left and scales at the right."""
     ax = prepared(ax, size=(8, min(0.9 + 0.5 * len(names), 12)), grid=None)
     side = ax.secondary_yaxis("right")
     side.set_ylabel(quantity)
@@ -96,7 +96,7 @@ def legend(ax: Axes, handles: Mapping[str, Any]) -> None:
 
 
 def legend_of(ax: Axes, handles: Sequence[Any], names: Sequence[str]) -> None:
-    """Above the axes, where it hides no data; inside them if it is long or they have a title."""
+    """Put a legend above the axes, where it hides no data, or inside them if it is long or they have a title."""
     width_letters = 11 * width_inches(ax)
     n_columns = len(names) if sum(len(name) + 4 for name in names) <= 1.3 * width_letters else 2
     above = len(names) <= 2 * n_columns and not (ax.get_title() or ax.get_title("left"))

@@ -21,12 +21,13 @@ if TYPE_CHECKING:
 
 Table: TypeAlias = "pd.DataFrame | Mapping[str, NDArray[Any]]"
 
-# What a spreadsheet would run: a cell that opens like a formula and is no plain number.
+# A spreadsheet would run a cell that starts like a formula, unless it is a plain number.
 FORMULA = re.compile(r"^(?![+-]\d+\.?\d*$)(?=[=+\-@\t\r])")
 
 _PARQUET = (".parquet", ".pq")
 _EXCEL, _EXCEL_ROWS = ".xlsx", 1_048_575
 _EXCEL_COLUMNS = 16_384
+_CELLS_AT_ONCE = 1 << 22
 _CSV = ("", ".csv", ".txt", ".out")
 
 
@@ -41,13 +42,16 @@ def check_table_name(path: Path) -> None:
 
 
 def write_table(table: Table, path: Path | None) -> None:
-    """To a file, atomically and in the format of its suffix, or as CSV to standard output."""
+    """Write a table to a file, atomically and in the format of its suffix, or else as CSV to standard output."""
     columns = _arrays(table)
     write_tables([columns], path, texts=chain(columns, *(x for x in columns.values() if x.dtype == object)))
 
 
 def write_tables(tables: Iterable[Table], path: Path | None, texts: Iterable[object]) -> None:
-    """One or more tables with the same columns, as one, with only one in memory. `texts` has all their texts."""
+    """Write tables with the same columns as one table, holding only one of them in memory at a time.
+
+    `texts` must include every text in the tables, since the start of a CSV file depends on whether they are all ASCII.
+    """
     parts = map(_arrays, tables)
     if path is None:
         sys.stdout.writelines(_as_csv(parts))
@@ -66,7 +70,7 @@ def write_tables(tables: Iterable[Table], path: Path | None, texts: Iterable[obj
 
 
 def _arrays(table: Table) -> "dict[str, NDArray[Any]]":
-    """Numbers, with NaN where one is missing, or else objects, with None."""
+    """Turn each column into an array of numbers, with NaN for a missing one, or of objects, with None."""
     if isinstance(table, Mapping):
         return dict(table)
     return {
@@ -79,19 +83,29 @@ def _arrays(table: Table) -> "dict[str, NDArray[Any]]":
 
 def _as_csv(parts: "Iterable[dict[str, NDArray[Any]]]") -> Iterator[str]:
     for index, columns in enumerate(parts):
-        writer = csv.writer(text := io.StringIO(), lineterminator="\n")
         if index == 0:
-            writer.writerow(map(_inert, columns))
-        writer.writerows(zip(*map(_cells, columns.values()), strict=True))
-        yield text.getvalue()
+            yield _csv_lines([map(_inert, columns)])
+        arrays = list(columns.values())
+        step = max(1, _CELLS_AT_ONCE // max(len(arrays), 1))
+        for start in range(0, max(map(len, arrays), default=0), step):
+            yield _csv_lines(zip(*(_cells(x[start : start + step], str) for x in arrays), strict=True))
 
 
-def _cells(column: "NDArray[Any]") -> Iterable[object]:
+def _csv_lines(rows: Iterable[Iterable[object]]) -> str:
+    csv.writer(text := io.StringIO(), lineterminator="\n").writerows(rows)
+    return text.getvalue()
+
+
+def _cells(column: "NDArray[Any]", float32_as: type[str] | type[float]) -> Iterable[object]:
+    """Turn a column into Python's values, with None where a number is missing."""
     if column.dtype.kind != "f":
         return map(_inert, column.tolist())
-    # Single precision holds measured quantities of any size, so it keeps its digits, and not a number of decimals.
-    exact = column.astype(str).astype(float) if column.itemsize == 4 else column.astype(float).round(8)
-    cells = exact.astype(object)
+    if column.itemsize == 4:
+        import polars as pl  # NumPy takes ten times as long to find the digits.
+
+        # Features may be of any size, so they keep their significant digits, and not a fixed number of decimals.
+        return pl.Series(column, nan_to_null=True).cast(str).cast(float32_as).to_list()
+    cells = column.astype(float).round(8).astype(object)
     cells[column != column] = None
     return cells
 
@@ -127,19 +141,20 @@ def _write_excel(parts: "Iterator[dict[str, NDArray[Any]]]", file: BinaryIO, pat
                     f"{path}: a sheet holds {_EXCEL_ROWS:,} rows at most. Add --every 1min, or write .csv or .parquet."
                 )
             cells = (
-                _cells(x) if x.dtype.kind == "f" else map(_encodable, x.tolist()) for x in columns.values()
+                _cells(x, float) if x.dtype.kind == "f" else map(_encodable, x.tolist())
+                for x in columns.values()
             )
             for row in zip(*cells, strict=True):
                 sheet.write_row(n_rows := n_rows + 1, 0, row)
 
 
 def _encodable(cell: object) -> object:
-    """A file's name may hold bytes that are no text."""
+    """Escape any bytes in a file's name that are not valid text."""
     return cell.encode("utf-8", "backslashreplace").decode() if isinstance(cell, str) else cell
 
 
 def _write_parquet(parts: "Iterator[dict[str, NDArray[Any]]]", file: BinaryIO) -> None:
-    """Polars writes one file from many, with little memory. So each part goes to a small one first."""
+    """Write each part to a small temporary file, since Polars can then join them with little memory."""
     import tempfile
 
     import polars as pl

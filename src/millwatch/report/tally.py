@@ -11,7 +11,7 @@ from millwatch.model.readings import STATUSES, TRUSTED
 
 @dataclass(frozen=True)
 class Tally:
-    """Labels and levels are those of `ok` and `degraded` windows alone: a guess at an unfamiliar one is no reading."""
+    """Prediction rows, summed up. Labels and levels count only in `ok` and `degraded` windows."""
 
     rows: pd.DataFrame
     """The rows, with `seconds`, the time that each adds to those before it. `file` tells recordings apart,
@@ -28,7 +28,9 @@ class Tally:
     @classmethod
     def of(cls, rows: pd.DataFrame) -> Self:
         rows = rows.reset_index(drop=True).assign(name=rows["file"].array)
-        # Two folders may hold files of one name. A run that starts where a namesake did is a new one.
+        if "reason" not in rows:
+            rows["reason"] = None
+        # Two folders may hold files of the same name. A file that starts again at the same time is another recording.
         starts_run = (rows["file"] != rows["file"].shift()) | (rows["start_s"].diff() <= 0)
         copy = (
             rows[starts_run].groupby(["file", "start_s"]).cumcount().reindex(rows.index).ffill().astype(int)
@@ -62,6 +64,6 @@ class Tally:
         return float(self.statuses[list(statuses)].sum(axis=None) / self.lengths_s.sum())
 
     def files_with(self, status: str) -> pd.Series:
-        """The seconds of that status in each recording that has some, the most first."""
+        """Return the seconds of that status in each recording that has any, with the longest first."""
         seconds = self.statuses[status]
         return seconds[seconds > 0].sort_values(ascending=False, kind="stable")

@@ -79,7 +79,7 @@ class _Cells:
         return list(zip(edges[:-1][values == 1], np.diff(edges)[values == 1], strict=True))
 
     def spans_of(self, events: pd.DataFrame) -> list[tuple[float, float]]:
-        """Events, widened to be seen, and joined where they then touch."""
+        """Return the start and width of each event, widened enough to be seen, and joined where they then touch."""
         least = (self.limits[1] - self.limits[0]) / _CELLS
         spans: list[tuple[float, float]] = []
         for start, end in sorted((events[["start_s", "end_s"]].to_numpy() / self.unit_s).tolist()):
@@ -94,7 +94,7 @@ class _Cells:
 
 
 def label_colours(labels: Sequence[str]) -> dict[str, str]:
-    """Where the spelling tells what a label means, normal running is calm and the rest stands out."""
+    """Choose a colour for each label. Normal running gets a calm one, and an overload one that stands out."""
     taken = {role: label for label in labels if (role := spelt_role(label)) in _ROLE_COLOURS}
     fills = {label: _ROLE_COLOURS[role] for role, label in taken.items() if role}
     free = cycle(fill for fill in COLOURS if fill not in fills.values())
@@ -108,7 +108,9 @@ def plot_timeline(
     truth: pd.DataFrame | None = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """One recording's prediction rows: a lane for each label, filled to its probability, from 0 to 1.
+    """Draw one recording's prediction rows against time, and return the axes.
+
+    Each label has a lane, which is filled to the height of its probability.
 
     Further lanes mark the `events`, the true events (`truth`; both have `start_s` and `end_s`), unfamiliar
     windows and sensor faults. Where windows must share a column, the solid fill is their mean and the pale
@@ -162,9 +164,11 @@ def plot_level_trend(
     lines: Mapping[str, tuple[ArrayLike, ArrayLike]] | None = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """One recording's level with its 90 % interval, its true level if known, and its doubtful segments.
+    """Draw one recording's level with its 90 % interval, and return the axes.
 
-    `lines` are further curves by name, each as its seconds and its values.
+    It also shows the true level if the rows have it, and marks the segments that are not `ok`.
+
+    `name` and `unit` label the axis. `lines` maps the names of further curves to their times in seconds and values.
     """
     if "level" not in rows:
         raise MillwatchError("These rows have no level. Train on data that has a level column.")

@@ -33,7 +33,7 @@ _DIGIT, _LINE = 5.5, 10
 
 
 def plot_ewt_bands(parts: "Decomposition", *, unit: str = "", ax: Axes | None = None) -> Axes:
-    """The amplitude spectrum of the decomposed signal, with the band of each mode shaded and numbered."""
+    """Draw the amplitude spectrum of the signal that `dsp.ewt` split, and shade and number each mode's band."""
     x = _one(_field(parts, "residue", "ewt")) + parts.modes.sum(axis=0)
     ax = prepared(ax, grid="y")
     amplitude = 2 * np.abs(np.fft.rfft(x)) / len(x)
@@ -73,7 +73,7 @@ def plot_ewt_modes(
     unit: str = "",
     ax: Axes | None = None,
 ) -> Axes:
-    """The modes and the residue, one under another, each scaled to the peak that stands beside it.
+    """Draw the modes and the residue from `dsp.ewt` one under another, each scaled to its own peak.
 
     Modes that are not `selected` are grey. It takes `dsp.sensitive_modes(...)`, a mask, or indices from 0.
     """
@@ -94,7 +94,7 @@ def plot_ewt_modes(
 
 
 def plot_mode_correlations(chosen: "SensitiveModes", *, ax: Axes | None = None) -> Axes:
-    """Each mode's correlation with the signal (Eq. 31) against the threshold (Eq. 32)."""
+    """Draw the result of `dsp.sensitive_modes`: each mode's correlation (Eq. 31) and the threshold (Eq. 32)."""
     correlations, threshold = _one(_field(chosen, "correlations", "sensitive_modes")), float(chosen.threshold)
     ax = prepared(ax, size=(6, 3.4), grid="y")
     numbers = np.arange(1, len(correlations) + 1)
@@ -134,7 +134,10 @@ def plot_subtraction(
     unit: str = "",
     ax: Axes | None = None,
 ) -> Axes:
-    """Before and after spectral subtraction: as Welch spectra, with that of `noise`, or as waveforms."""
+    """Draw a signal before and after `dsp.spectral_subtraction`, and return the axes.
+
+    With `domain="frequency"` it shows their Welch spectra, and that of `noise`. With `"time"` it shows the waveforms.
+    """
     from scipy.signal import welch
 
     one_of("domain", domain, ("frequency", "time"))
@@ -168,9 +171,10 @@ def plot_scalogram(
     unit: str = "",
     ax: Axes | None = None,
 ) -> Axes:
-    """The magnitude in dB, over `range_db` below `top`. Pictures with the same `top` share a colour scale.
+    """Draw the result of `dsp.scalogram` in decibels, and return the axes.
 
-    `top` is a magnitude, by default the image's highest.
+    The colours cover `range_db` below the magnitude `top`, which by default is the image's highest. Pictures with the
+    same `top` share a colour scale.
     """
     magnitude = _one(_field(image, "magnitude", "scalogram"), ndim=2)
     top_db = 20 * np.log10(top or float(magnitude.max()) or 1)
@@ -220,7 +224,7 @@ def _mask(selected: Any, n_modes: int) -> NDArray[np.bool_]:
 
 
 def _rows_apart(places: NDArray[np.float64]) -> list[int]:
-    """For the numbers 1, 2, 3... at rising `places` in points, the first row in which each has room."""
+    """Put the numbers 1, 2, 3..., at rising `places` in points, each in the first row where it overlaps no other."""
     rows, ends = [], np.full(len(places), -np.inf)
     for number, place in enumerate(places, 1):
         half = _DIGIT * (len(str(number)) + 1.6) / 2

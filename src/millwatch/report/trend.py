@@ -20,7 +20,7 @@ from millwatch.report.page import Format, Section
 from millwatch.report.style import INK, plain, prepared, titled
 from millwatch.report.time_axis import label_clock
 from millwatch.report.timeline import plot_level_trend, plot_timeline, timeline_height
-from millwatch.wording import amount, duration, number, time_unit
+from millwatch.wording import difference, duration, number, time_unit
 
 _POINTS = 800
 _MOST_PERIODS = 300
@@ -33,18 +33,21 @@ class Overlay:
     tag: Tag
     lag_s: float
     is_level: bool
-    """It is the quantity that the model gives, so the two share an axis."""
+    """Whether the tag is the quantity that the model gives, so that the two share an axis."""
     errors: NDArray[np.float64]
-    """If so, each trusted level less the tag's value."""
+    """If it is, each trusted level minus the tag's value."""
     shift: str
-    """A sentence, if the two clocks seem to differ."""
+    """A warning if the two clocks seem to differ, and otherwise empty."""
 
     @classmethod
     def of(cls, course: Course, records: Records, name: str, unit: str) -> Self:
         series, rows = records.series, course.rows
         assert series is not None
         if not course.is_timed:
-            raise MillwatchError("A tag can be drawn only over recordings that all have a start time.")
+            raise MillwatchError(
+                "A tag can be drawn only over recordings that all have a start time. "
+                "Put the date and time in their names, or leave out --historian."
+            )
         if rows["offset_s"].notna().all() != bool(series.states_zone or records.zone):
             raise MillwatchError(
                 f"Of the recordings and {series.source}, only one states its zone. Give the other's with --timezone."
@@ -78,9 +81,9 @@ class Overlay:
         if not len(self.errors):
             return None
         bias, error = float(self.errors.mean()), float(np.abs(self.errors).mean())
-        side = f", and lay {amount(abs(bias), unit)} {'over' if bias > 0 else 'under'} it in the mean"
+        side = f", and lay {difference(abs(bias), unit)} {'over' if bias > 0 else 'under'} it in the mean"
         return (
-            f"The level differed from {self.tag.name} by {amount(error, unit)} on average"
+            f"The level differed from {self.tag.name} by {difference(error, unit)} on average"
             f"{side * (abs(bias) > error / 4)}. That is a fair test only on days that the model was not trained on."
         )
 
@@ -93,7 +96,7 @@ def add_trend(
     name: str,
     unit: str,
 ) -> None:
-    """`events` are as from `Course.placed`."""
+    """Draw the trend of all the rows. `events` are those that `Course.placed` returns."""
     rows = course.rows
     first_s, last_s = rows["at_s"].min(), rows["until_s"].max()
     is_trusted = rows["status"].isin(TRUSTED)
@@ -144,7 +147,7 @@ def add_trend(
 
 
 def add_periods(section: Section, course: Course, periods: pd.DataFrame, level_title: str) -> None:
-    """`periods` are as from `Course.periods`."""
+    """Add tables of the periods that `Course.periods` returns."""
     periods = periods.assign(length_s=periods["until_s"] - periods["at_s"])
     totals = (
         periods.groupby("state")["length_s"].agg(["size", "sum", "max"]).sort_values("sum", ascending=False)

@@ -1,7 +1,4 @@
-"""A mill's speed, the angles of its charge, and strikes on its liner, turn by turn. None of it needs training.
-
-Call it as `millwatch.rotation(recording, shell=1, tacho=4)`; `millwatch.rotation.rotation` documents the arguments.
-"""
+"""A mill's speed, the angles of its charge, and strikes on its liner, turn by turn. None of it needs training."""
 
 import lazy_loader
 

@@ -1,6 +1,6 @@
 """The toe and the shoulder, from how the vibration varies around a turn.
 
-A sensor on the shell hears most under the toe, where the charge lands, and more under the charge than above it. So
+A sensor on the shell vibrates most at the toe, where the charge lands, and more under the charge than above it. So
 its amplitude is fitted by a floor, a Gaussian peak at the toe, and a plateau from the toe to the shoulder. The place of
 the peak alone would drift with the plateau's height, which the fill and the sensor's mounting change.
 """
@@ -22,7 +22,7 @@ _WIDTHS_DEG = (3.0, 60.0)
 _ARCS_DEG = (60.0, 250.0)
 _SHOULDER_EDGE_DEG = 4.0
 _LONGEST_STEPS = np.array([1.0, 1.0, 1.0, 10.0, 5.0, 15.0])
-# A bin counts up to this multiple of the fit, so that one large impact cannot drag it.
+# A bin's amplitude is limited to this multiple of the fit, so that one large impact cannot drag it.
 _MOST_RATIO = 2.5
 # An angle is given where its peak or plateau is this many standard errors high, and lifts the amplitude by this share.
 _SIGNIFICANCE, _LEAST_CONTRAST = 4.0, 0.12
@@ -51,7 +51,7 @@ def fit_shapes(profiles: Array, weights: Array) -> Shapes:
         _first_guess(profiles, weights), profiles, weights, list(range(6)), n_steps=10
     )
     floor, peak, plateau = np.exp(parameters[:, :3].T)
-    # The error of a logarithm is a relative one. The toe's own error tells, where the peak and the plateau blend.
+    # The toe is judged by the error of its angle, since the heights of the peak and the plateau can trade off.
     has_toe = (errors[:, TOE] * _SIGNIFICANCE < parameters[:, WIDTH]) & (
         peak + plateau > _LEAST_CONTRAST * floor
     )
@@ -60,13 +60,13 @@ def fit_shapes(profiles: Array, weights: Array) -> Shapes:
 
 
 def shift_shapes(shapes: Shapes, profiles: Array, weights: Array) -> Shapes:
-    """Fit only the two angles. One turn holds too few impacts to show the rest, which `shapes` has from several."""
+    """Fit only the two angles. One turn has too few impacts to fit the rest, which `shapes` has from several."""
     parameters, _ = _refine(shapes.parameters.copy(), profiles, weights, [TOE, SHOULDER], n_steps=4)
     return Shapes(parameters, shapes.has_toe, shapes.has_shoulder)
 
 
 def difference_deg(a: Array | float, b: Array | float) -> Array:
-    """`a - b` the short way round."""
+    """Return `a - b` the short way round the circle, from -180 to 180."""
     return (np.subtract(a, b) + 180) % 360 - 180
 
 
@@ -96,7 +96,10 @@ def _first_guess(profiles: Array, weights: Array) -> Array:
 def _refine(
     parameters: Array, profiles: Array, weights: Array, free: list[int], n_steps: int
 ) -> tuple[Array, Array]:
-    """Fisher's scoring for amplitudes, whose scatter grows with their mean. Also gives the standard errors."""
+    """Improve the `free` parameters, and return all with the standard errors of the free ones.
+
+    It uses Fisher's scoring, since the scatter of an amplitude grows in proportion to its mean.
+    """
     damping = np.diag(1e-2 / np.square(_LONGEST_STEPS[free]))
     for _ in range(n_steps):
         model, slopes = _model(parameters, free)

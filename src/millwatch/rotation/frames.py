@@ -20,7 +20,7 @@ class ShellFrames:
     power: NDArray[np.float32]
     """Shape (n_frames, 3): in a low, a middle and a high band."""
     mean: NDArray[np.float32]
-    """Of the samples, in which a sensor that passes low frequencies feels gravity."""
+    """The mean of each frame's samples. It shows gravity, if the sensor passes low frequencies."""
 
     def __len__(self) -> int:
         return len(self.mean)
@@ -43,7 +43,7 @@ class ShellFramer:
         self._length, self._state = frame_length(rate_hz), np.full((2, 4), np.nan)
 
     def __call__(self, samples: NDArray[np.floating]) -> ShellFrames:
-        """The frames of a whole number of frames' samples. A frame with a sample that is no number holds NaN."""
+        """Reduce samples that fill a whole number of frames. A frame with a sample that is not finite holds NaN."""
         out = np.empty((len(samples) // self._length, 4), np.float32)
         _shell_frames(_as_read_only(samples), self._length, self._filters, self._state, out)
         return ShellFrames(out[:, :3], out[:, 3])
@@ -58,7 +58,7 @@ def tacho_frames(samples: NDArray[np.floating], rate_hz: float) -> NDArray[np.fl
 
 
 def block_means(values: NDArray[np.floating], size: int) -> NDArray[np.float64]:
-    """Of each `size` consecutive rows. What is left at the end is dropped."""
+    """Return the mean of each `size` consecutive rows. Any rows that are left at the end are dropped."""
     n = len(values) // size
     return values[: n * size].reshape(n, size, *values.shape[1:]).mean(axis=1, dtype=np.float64)
 
@@ -78,7 +78,7 @@ def _shell_frames(x: NDArray, length: int, filters: NDArray, state: NDArray, out
     a2, b2, c2, x2 = state[1]
     for frame in range(len(out)):
         start = frame * length
-        if not np.isfinite(a1 + b1 + c1 + x1 + x2):  # Start from rest, so that a sensor's bias is no step.
+        if not np.isfinite(a1 + b1 + c1 + x1 + x2):  # Start from rest, so that a bias causes no step.
             a1 = a2 = b1 = b2 = c1 = c2 = 0.0
             x1 = x2 = x[start]
         low = middle = high = total = 0.0

@@ -19,7 +19,7 @@ _LEAST_CORRELATION, _SPEED_CHANGE = 0.9, 0.1
 
 
 def gravity_turns(means: NDArray[np.float32], frame_s: float) -> Turns:
-    """From one maximum to the next, which for a sensor that points outward is the top of the mill."""
+    """Find turns from one maximum to the next. For a sensor that points outward, that is the top of the mill."""
     size = max(1, round(_STEP_S / frame_s))
     slow, step_s = block_means(means, size), size * frame_s
     if len(slow) < 2 * SHORTEST_TURN_S / step_s or not np.isfinite(slow).any():
@@ -46,7 +46,7 @@ def gravity_turns(means: NDArray[np.float32], frame_s: float) -> Turns:
 
 
 def _correlation(slow: NDArray[np.float64], start: float, end: float) -> float:
-    """Of one turn's values with a cosine that peaks at both its ends."""
+    """Correlate one turn's values with a cosine that peaks at both its ends."""
     rows = np.arange(int(start), min(int(end), len(slow)))
     if len(rows) < 8:
         return 0.0

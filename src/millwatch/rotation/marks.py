@@ -35,6 +35,6 @@ def turns_between(marks: NDArray[np.float64]) -> Turns:
 
 
 def moving_mean(values: NDArray[np.float64], width: int) -> NDArray[np.float64]:
-    """Of each `width` consecutive values, so that the result is `width - 1` shorter."""
+    """Return the mean of each `width` consecutive values, so the result is `width - 1` shorter."""
     sums = np.cumsum(np.append(0.0, values))
     return (sums[width:] - sums[:-width]) / width

@@ -16,13 +16,13 @@ class Profile:
     amplitude: NDArray[np.float64]
     """By bin of angle. Each band is divided by its median around the turn, so gain and mounting do not count."""
     weights: NDArray[np.float64]
-    """0 where a liner strike drowns the charge, and else 1."""
+    """0 where the ringing of a liner strike hides the charge's sound, and otherwise 1."""
     strikes: Strikes
     strikes_deg: NDArray[np.float64]
 
     @classmethod
     def of(cls, power: NDArray[np.float32], start: float, end: float) -> Self | None:
-        """Of the frames from `start` to `end`. None where the sensor was flat, or gave no number."""
+        """Profile the frames from `start` to `end`. Return None if the sensor was flat or not finite there."""
         first = int(start)
         power = power[first : int(np.ceil(end))]
         if not (np.isfinite(power).all() and np.mean(power[:, 1] > 1e-25) > 0.9):

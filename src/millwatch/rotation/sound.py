@@ -15,9 +15,9 @@ from millwatch.rotation.marks import (
 
 _STEP_S = 0.02
 _LEAST_TURNS = 3
-# The loudness repeats from turn to turn at least this well, and by this many standard errors of a chance likeness.
+# The loudness must correlate with that of the next turn at least this well, and by this many standard errors.
 _LEAST_CORRELATION, _SIGNIFICANCE = 0.25, 3.0
-# A multiple of the period repeats about as well as the period does, so the shortest lag that comes near counts.
+# A multiple of the period correlates about as well, so the shortest lag that reaches this share of the best is taken.
 _NEAR_THE_BEST = 0.7
 # One rise a turn puts at least this share of what repeats into the first harmonic. A run of clicks does not.
 _LEAST_FUNDAMENTAL = 0.25
@@ -35,7 +35,7 @@ def loudness_of(power: NDArray[np.float32], size: int) -> NDArray[np.float64]:
 
 
 def sound_turns(power: NDArray[np.float32], frame_s: float) -> Turns:
-    """From one turn's loudest moment to the next."""
+    """Find turns from one loudest moment to the next."""
     size = max(1, round(_STEP_S / frame_s))
     loudness, step_s = loudness_of(power, size), size * frame_s
     if len(loudness) < _LEAST_TURNS * SHORTEST_TURN_S / step_s or not (period := _period(loudness, step_s)):
@@ -65,36 +65,36 @@ def sound_turns(power: NDArray[np.float32], frame_s: float) -> Turns:
 
 
 def _period(loudness: NDArray[np.float64], step_s: float) -> float | None:
-    """In steps: the first clear peak of the autocorrelation, after it has fallen under zero."""
+    """Return the period in steps: the first clear peak of the autocorrelation after it has fallen below zero."""
     n, longest = len(loudness), min(round(LONGEST_TURN_S / step_s), len(loudness) // _LEAST_TURNS)
     # A mill's loudness also wanders with its feed, which is slower than any turn.
     width = min(2 * longest, n)
     x = loudness - moving_mean(np.pad(loudness, (width // 2, width - width // 2 - 1), "reflect"), width)
     x = moving_mean(np.pad(x, 2, "edge"), 5)
-    likeness = np.fft.irfft(np.square(np.abs(np.fft.rfft(x, 2 * n))))[:n] / (n - np.arange(n))
-    if not likeness[0] > 0 or not (falls := np.flatnonzero(likeness[:longest] < 0)).size:
+    correlation = np.fft.irfft(np.square(np.abs(np.fft.rfft(x, 2 * n))))[:n] / (n - np.arange(n))
+    if not correlation[0] > 0 or not (falls := np.flatnonzero(correlation[:longest] < 0)).size:
         return None
-    likeness /= likeness[0]
+    correlation /= correlation[0]
     lags = np.arange(falls[0], longest)
-    peaks = lags[(likeness[lags] > likeness[lags - 1]) & (likeness[lags] >= likeness[lags + 1])]
+    peaks = lags[(correlation[lags] > correlation[lags - 1]) & (correlation[lags] >= correlation[lags + 1])]
     if not peaks.size:
         return None
-    first = peaks[likeness[peaks] >= _NEAR_THE_BEST * likeness[peaks].max()][:1]
+    first = peaks[correlation[peaks] >= _NEAR_THE_BEST * correlation[peaks].max()][:1]
     near = peaks[(peaks >= first) & (peaks < 1.3 * first)] if first.size else first
     if not near.size:
         return None
-    lag = int(near[likeness[near].argmax()])
-    chance = np.sqrt((1 + 2 * np.square(likeness[1 : falls[0]]).sum()) / (n - lag))
-    if lag * step_s < SHORTEST_TURN_S or likeness[lag] < max(
+    lag = int(near[correlation[near].argmax()])
+    chance = np.sqrt((1 + 2 * np.square(correlation[1 : falls[0]]).sum()) / (n - lag))
+    if lag * step_s < SHORTEST_TURN_S or correlation[lag] < max(
         _LEAST_CORRELATION, min(_SIGNIFICANCE * chance, 0.8)
     ):
         return None
-    before, at, after = likeness[lag - 1 : lag + 2]
+    before, at, after = correlation[lag - 1 : lag + 2]
     return lag + (before - after) / (2 * (before - 2 * at + after))
 
 
 def _smoothed(marks: NDArray[np.float64], is_heard: NDArray[np.bool_]) -> NDArray[np.float64]:
-    """Each mark on the straight line through its neighbours. The sound wavers more than a mill's speed can."""
+    """Move each mark onto a straight line through its neighbours. The sound varies more than a mill's speed can."""
     smoothed, numbers = marks.copy(), np.flatnonzero(is_heard)
     for number in numbers if len(numbers) > 2 else ():
         near = numbers[np.argsort(np.abs(numbers - number), kind="stable")[:_SMOOTHED_MARKS]]

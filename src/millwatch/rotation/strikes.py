@@ -9,27 +9,27 @@ from numpy.typing import NDArray
 _CELL_FRAMES, _BACKGROUND_CELLS = 8, 15
 # In decibels. A strike is this far over the peaks around it, and this far over the charge's own large impacts.
 _SHARP_DB, _STRONG_DB = 12.0, 9.0
-# Those are the peaks that a sixth of all peaks in the loudest quarter of the turn exceed.
+# A large impact of the charge is this quantile of the peaks in the loudest quarter of the turn.
 _LARGE_QUANTILE = 5 / 6
-# One that comes from afar is weaker. It counts if it rises this many times as far as the median peak does.
+# A strike far from the sensor is weaker. It counts if it rises this many times as many decibels as the median peak.
 _FAR_MULTIPLE = 10.0
 # From 4 to 10 ms later a struck shell still has this multiple of the power before, and this share of the peak's.
 _RINGS_OVER, _RINGS_WITH = 2.0, 0.005
 _AFTER, _BEFORE = np.arange(2, 5), np.arange(-5, -1)
 RINGING_FRAMES = 30
-"""How long a strike drowns the charge's own sound."""
+"""For this many frames, a strike's ringing hides the charge's own sound."""
 
 
 @dataclass(frozen=True)
 class Strikes:
     frames: NDArray[np.intp]
-    """Where each has its peak."""
+    """The frame in which each strike has its peak."""
     strengths_db: NDArray[np.float64]
-    """Over the charge's own large impacts, so that a sensor's gain does not count."""
+    """Each one's peak above the charge's own large impacts, so that the sensor's gain cancels."""
 
 
 def find_strikes(power: NDArray[np.float32]) -> Strikes:
-    """In the frames of one turn. Steel on steel is a short contact, so it is looked for in the high band."""
+    """Find the strikes in one turn's frames. Steel on steel is a short contact, so it shows in the high band."""
     n_cells = -(-len(power) // _CELL_FRAMES)
     cells = np.pad(power[:, 2], (0, n_cells * _CELL_FRAMES - len(power)), "wrap").reshape(n_cells, -1)
     levels = 10 * np.log10(cells.max(axis=1) + 1e-30)

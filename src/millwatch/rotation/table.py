@@ -40,21 +40,22 @@ _MEASURED = (
 
 @dataclass(frozen=True)
 class Rotation:
-    """The turns of some recordings."""
+    """The result of `measure_rotation`: the turns of some recordings, and their vibration against the angle."""
 
     columns: Columns
     """The rows of `millwatch.rotation`, as arrays."""
     angles_deg: NDArray[np.float64]
     amplitude: NDArray[np.float64]
-    """At each of `angles_deg`, the mean over the turns, relative to the median around a turn."""
+    """The mean amplitude of the vibration at each of `angles_deg`, divided by its median around a turn."""
     strikes: NDArray[np.float64]
     """Rows of (the sensor's angle, the strength in dB) of each liner strike."""
     reference: Reference
-    """What those angles run from."""
+    """What marks the angle 0."""
     failures: list[str]
     """Why some recordings gave no turn."""
 
     def to_frame(self) -> "pd.DataFrame":
+        """Return the table that `millwatch.rotation` gives."""
         import pandas as pd
 
         columns = self.columns.items()
@@ -72,10 +73,10 @@ def rotation(
     timezone: Zone = None,
     date_order: str | None = None,
 ) -> "pd.DataFrame":
-    """One row for each turn of a mill: its speed, the toe, shoulder and impact angles, and strikes on the liner.
+    """Measure a mill's speed, the angles of its charge, and the strikes on its liner, turn by turn.
 
-    What cannot be measured is NaN. A recording in which no turn can be found raises a `MillwatchError` with the
-    cause; among several recordings it is named in a warning.
+    It needs a sensor on the shell, and no training. If no turn can be found in a recording, it raises a
+    `MillwatchError` that gives the cause. Among several recordings, such a one is only named in a warning.
 
     Parameters
     ----------
@@ -91,17 +92,28 @@ def rotation(
 
     The other parameters are those of `millwatch.read`.
 
+    Returns
+    -------
+    DataFrame
+        A row for each turn. The main columns are `file`, `start_s`, `end_s`, `time`, `rpm`, `toe_deg`,
+        `shoulder_deg`, `impact_deg` and `liner_impacts`. What cannot be measured is NaN.
+
+    See Also
+    --------
+    millwatch.rotation.measure_rotation : Also gives the vibration against the angle, for a polar plot.
+
     Examples
     --------
-    >>> from millwatch import Recording, simulate
-    >>> run = simulate.PlantMill(tacho=True).run(20, fill_pct=30)
-    >>> turns = rotation(Recording(run.samples, run.rate_hz), shell=1, tacho=4)
+    >>> import millwatch
+    >>> run = millwatch.simulate.PlantMill(tacho=True).run(20, fill_pct=30)
+    >>> turns = millwatch.rotation(millwatch.Recording(run.samples, run.rate_hz), shell=1, tacho=4)
     >>> round(turns["rpm"].mean()), round(turns["toe_deg"].mean(), -1).item()
     (14, 140.0)
     """
     clock = Clock.of(timezone, date_order)
-    options = {"diameter_m": diameter_m, "offset_deg": offset_deg, "rate_hz": rate_hz}
-    return measure_rotation(recording, shell, tacho, clock=clock, **options).to_frame()  # type: ignore[arg-type]
+    return measure_rotation(
+        recording, shell, tacho, diameter_m=diameter_m, offset_deg=offset_deg, rate_hz=rate_hz, clock=clock
+    ).to_frame()
 
 
 def measure_rotation(
@@ -114,13 +126,20 @@ def measure_rotation(
     rate_hz: float | None = None,
     clock: Clock | None = None,
 ) -> Rotation:
-    """As `rotation`, with the vibration against the angle, which `report.plot_polar` draws."""
+    """Measure the turns as `millwatch.rotation` does, and also the mean vibration against the angle.
+
+    `clock` carries the time zone and the order of dates. The other parameters are those of `millwatch.rotation`.
+
+    See Also
+    --------
+    millwatch.report.plot_polar, millwatch.report.rotation_report
+    """
     critical = None if diameter_m is None else critical_rpm(positive("The diameter", diameter_m))
     if not (isinstance(offset_deg, Real) and math.isfinite(offset_deg)):
         raise MillwatchError(f"The offset must be a number of degrees, not {offset_deg!r}.")
     channels = [shell] if tacho is None else [shell, tacho]
     if not all(isinstance(channel, str | Integral) for channel in channels):
-        raise MillwatchError("shell and tacho are one channel each, by name or by number from 1.")
+        raise MillwatchError("shell and tacho must be one channel each, given by name or by number from 1.")
 
     def attempt(entry: Entry) -> Rotation | MillwatchError:
         try:
@@ -158,19 +177,21 @@ def _open(entry: Entry, channels: list[Channel], rate_hz: float | None) -> Sourc
         source = Source.open(replace(entry, channels=None), rate_hz, channels)
         if source.channels.count != len(channels):
             raise MillwatchError(
-                f"{entry.file}: that names {source.channels}. Name one sensor, and one tacho."
+                f"{entry.file}: the choice of channels gives {source.channels}. Name one sensor, and one tacho."
             )
         return source
     source = Source.open(entry)
     with about(source.name):
         picks = [source.channels.index_of(channel) for channel in channels]
         if len(set(picks)) < len(picks):
-            raise MillwatchError("the shell sensor and the tacho are the same channel.")
+            raise MillwatchError(
+                "the shell sensor and the tacho are the same channel. Name two different ones."
+            )
     return replace(source, blocks=(block[picks] for block in source.blocks))
 
 
 def _measure(source: Source, has_tacho: bool, offset_deg: float) -> Rotation:
-    """Each turn's profile is summed as it comes, so that memory grows only with the rows."""
+    """Measure one recording. Each turn's profile is added to a sum as it comes, so that no profile is kept."""
     tracker = TurnTracker(source.rate_hz, has_tacho=has_tacho, start_s=source.start_s)
 
     def turns() -> Iterator[Turn]:
@@ -216,12 +237,14 @@ def _why_no_turn(tracker: TurnTracker, has_tacho: bool) -> str:
         )
     if tracker.n_pulses == 0:
         return (
-            f"the tacho is flat, with no pulse in {length}. The mill stood still, that channel is no tacho, or the "
+            f"the tacho is flat, with no pulse in {length}. The mill stood still, that channel is not a tacho, or the "
             "recording is shorter than a turn."
         )
     if tracker.n_pulses == 1:
         return f"the tacho gives one pulse in {length}, so the recording is shorter than a turn. Record for longer."
-    return "the tacho's pulses keep no steady time of 0.5 to 12 s. It must give one pulse a turn."
+    return (
+        "the tacho's pulses do not come at a steady interval of 0.5 to 12 s. It must give one pulse a turn."
+    )
 
 
 def _report_gaps(columns: Columns) -> None:
@@ -233,5 +256,6 @@ def _report_gaps(columns: Columns) -> None:
         )
     if not by_sound.all() and np.isnan(columns["toe_deg"]).all():
         log.warning(
-            "The sensor's signal does not rise once a turn, so there are no angles. It must be on the shell, and work."
+            "The sensor's signal does not rise once a turn, so there are no angles. "
+            "Check that the sensor is on the shell, and that it works."
         )

@@ -1,4 +1,4 @@
-"""Turns from a once-a-turn pulse of either polarity, with contact bounce, stray pulses and missed ones."""
+"""Turns from a once-a-turn pulse of either polarity, with contact bounce, spurious pulses and missed ones."""
 
 import itertools
 
@@ -10,8 +10,8 @@ from millwatch.rotation.marks import LONGEST_TURN_S, SHORTEST_TURN_S, Turns
 # A pulse is 2.5 times the median range within a frame, some 9 standard deviations of noise. It is also 8 times what
 # the busiest tenth of the frames has above that median, which the bursts of a vibration sensor are not.
 _CLEAR_OF_NOISE, _CLEAR_OF_BURSTS = 2.5, 8.0
-# A stray spike may be this many times as high as the pulses.
-_HIGHEST_STRAY = 10.0
+# A spurious spike may be this many times as high as the pulses.
+_HIGHEST_SPIKE = 10.0
 _BOUNCE_S = 0.1
 # A mill's speed changes by less than this share from one turn to the next.
 _SPEED_CHANGE = 0.12
@@ -19,7 +19,7 @@ _MOST_MISSED, _NEIGHBOURS = 2, 4
 
 
 def pulse_times(frames: NDArray[np.float32], frame_s: float) -> NDArray[np.float64]:
-    """The leading edge of each pulse, in frames, from the rows that `tacho_frames` gives."""
+    """Return the leading edge of each pulse, in frames, from the rows that `tacho_frames` gives."""
     low, high, edge = frames.T
     is_finite = np.isfinite(low + high)
     if not is_finite.any():
@@ -51,7 +51,7 @@ def tacho_turns(pulses: NDArray[np.float64], frame_s: float) -> Turns:
         period = _period_near(np.diff(pulses[max(0, index - _NEIGHBOURS) : index + _NEIGHBOURS + 2]), frame_s)
         counts = (pulses[index + 1 : index + 1 + _NEIGHBOURS] - pulses[index]) / period
         misfits = _misfits(counts)
-        # Of a stray pulse and a true one in the same turn, the one that is more on time counts.
+        # If a spurious pulse and a true one both fit the same turn, the one nearer to the expected time is taken.
         if (fits := np.flatnonzero(misfits < 1)).size:
             same_turn = fits[counts[fits].round() == counts[fits[0]].round()]
             step = int(same_turn[misfits[same_turn].argmin()])
@@ -65,15 +65,15 @@ def tacho_turns(pulses: NDArray[np.float64], frame_s: float) -> Turns:
 def _pulse_height(deviations: NDArray[np.floating], least: float, cell: int) -> float:
     """The usual height of what stands above `least`, or 0."""
     peaks = np.maximum.reduceat(deviations, np.arange(0, len(deviations), cell))
-    pulses = peaks[peaks > max(least, peaks.max() / _HIGHEST_STRAY)]
+    pulses = peaks[peaks > max(least, peaks.max() / _HIGHEST_SPIKE)]
     return float(np.median(pulses)) if len(pulses) else 0.0
 
 
 def _period_near(intervals: NDArray[np.float64], frame_s: float) -> float:
-    """The interval that the most time is a whole number of, or NaN if the pulses keep no time."""
+    """Return the interval whose multiples explain the most time, or NaN if the pulses are not regular."""
     periods = intervals[(intervals * frame_s >= SHORTEST_TURN_S) & (intervals * frame_s <= LONGEST_TURN_S)]
     counts = intervals / periods[:, None]
-    # A missed pulse is the less likely reading, or half the period would explain as much as the period does.
+    # An interval that needs missed pulses counts for less. Otherwise half the period would explain as much.
     explained = ((_misfits(counts) < 1) / np.maximum(counts.round(), 1)) @ np.minimum(
         intervals, LONGEST_TURN_S / frame_s
     )
@@ -84,7 +84,7 @@ def _period_near(intervals: NDArray[np.float64], frame_s: float) -> float:
 
 
 def _misfits(counts: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Under 1 where a count is near enough to a whole number of turns, of which few pulses were missed."""
+    """Measure how far each count is from a plausible whole number of turns. Below 1, it is near enough."""
     whole = counts.round()
     is_possible = (whole >= 1) & (whole <= _MOST_MISSED + 1)
     return np.where(is_possible, np.abs(counts - whole) / _SPEED_CHANGE, np.inf)

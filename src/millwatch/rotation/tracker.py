@@ -20,13 +20,13 @@ SMOOTHED_TURNS = 10
 _CONTEXT_S, _LONGEST_STEP_S = 4 * LONGEST_TURN_S, 60.0
 # Bare liner lies on the falling side, short of the toe. A strike that is heard elsewhere came through the shell.
 _BARE_DEG = (-80.0, 10.0)
-# Where most strikes are heard so, one that lands near the sensor is this much stronger than they are.
+# If most strikes came through the shell, one that lands near the sensor must be this much stronger than they are.
 _NEARER_DB = 10.0
 
 
 @dataclass(frozen=True)
 class Turn:
-    """Angles run from the turn's mark in the direction of rotation. What cannot be measured is NaN."""
+    """One turn. Angles run from its mark in the direction of rotation, and what cannot be measured is NaN."""
 
     start_s: float
     end_s: float
@@ -39,7 +39,7 @@ class Turn:
     liner_impact_db: float = math.nan
     """The strongest strike, over the large impacts on the toe."""
     toe_smoothed_deg: float = math.nan
-    """Of the last ten turns together. The spread is the standard deviation of their own angles."""
+    """Fitted to the last ten turns together. The spread is the standard deviation of their own angles."""
     toe_spread_deg: float = math.nan
     shoulder_smoothed_deg: float = math.nan
     shoulder_spread_deg: float = math.nan
@@ -53,7 +53,7 @@ class Turn:
 class TurnTracker:
     """Takes blocks of a shell sensor, with a tacho as a second row if there is one, and gives each whole turn.
 
-    It looks for turns once `step_s` of signal has come, in a minute at most, with the last 48 s before that as context.
+    Whenever `step_s` of signal has come, it searches that, a minute at a time, together with the 48 s before it.
     """
 
     def __init__(
@@ -69,7 +69,7 @@ class TurnTracker:
         """The number of the first frame that is kept, and where the last turn ended."""
         self._recent: deque[Turn] = deque(maxlen=SMOOTHED_TURNS - 1)
         self.n_pulses = 0
-        """The most that the tacho gave within one look."""
+        """The largest number of tacho pulses in one search."""
 
     @property
     def duration_s(self) -> float:
@@ -86,7 +86,7 @@ class TurnTracker:
         fresh, turns = np.concatenate(self._waiting), []
         while len(fresh) >= self._step:
             n_taken = min(len(fresh), max(self._step, round(_LONGEST_STEP_S / self._frame_s)))
-            turns += self._look(fresh[:n_taken], is_last=False)
+            turns += self._search(fresh[:n_taken], is_last=False)
             fresh = fresh[n_taken:]
         self._waiting = [fresh]
         return self._measure(turns)
@@ -94,9 +94,9 @@ class TurnTracker:
     def finish(self) -> list[Turn]:
         """The last turns, at the end of the signal."""
         fresh, self._waiting = np.concatenate([self._frames[:0], *self._waiting]), []
-        return self._measure(self._look(fresh, is_last=True))
+        return self._measure(self._search(fresh, is_last=True))
 
-    def _look(self, fresh: NDArray[np.float32], *, is_last: bool) -> list[Turn]:
+    def _search(self, fresh: NDArray[np.float32], *, is_last: bool) -> list[Turn]:
         n_dropped = max(0, len(self._frames) - round(_CONTEXT_S / self._frame_s))
         self._frames, self._first = np.concatenate([self._frames[n_dropped:], fresh]), self._first + n_dropped
         shell = ShellFrames(self._frames[:, :3], self._frames[:, 3])
@@ -157,7 +157,7 @@ class TurnTracker:
 
 
 def _pool(turns: list[Turn]) -> list[Turn]:
-    """The last of `turns`, and those before it that have its reference, with no stop between."""
+    """Return the last of `turns`, and those before it that have the same reference and no stop in between."""
     first = len(turns) - 1
     while first and turns[first - 1].reference == turns[-1].reference:
         if turns[first].start_s - turns[first - 1].end_s > 3 * 60 / turns[first].rpm:
@@ -171,7 +171,7 @@ def profile_of(turns: Sequence[Turn]) -> tuple[NDArray[np.float64], NDArray[np.f
 
 
 def _impact_deg(turns: list[Turn], toe_deg: float) -> float:
-    """Of the last turn's strikes that landed near the sensor, which the turns before it help to tell."""
+    """Return the angle of the last turn's strikes near the sensor. The earlier turns show which count as near."""
     profiles = [turn.profile for turn in turns if turn.profile]
     if not (n_own := len(profiles[-1].strikes_deg)):
         return math.nan

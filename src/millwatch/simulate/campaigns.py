@@ -40,10 +40,24 @@ def write_mill(
     margin: float = 0.2,
     noise_db: float = 0,
 ) -> Path:
-    """Record `runs` runs in each load state, and return the manifest, which gives each one's state and fill.
+    """Write simulated recordings of a laboratory mill in each load state, with a manifest of their states and fills.
 
-    The fills are spread over each state's range, less `margin` of that range at both ends, as when an engineer
-    records clear examples of a state. With `margin=0` they reach the bounds, where no method can be sure.
+    Parameters
+    ----------
+    folder
+        Where to write. It must be new, or hold only what a simulator wrote.
+    runs, duration_s
+        The number of runs in each load state, and the length of each in seconds.
+    margin
+        The share of each state's range that is left out at both ends, as when an engineer records clear examples
+        of a state. With 0, the fills reach the bounds, where no method can be sure.
+    noise_db
+        The background noise, as in `Mill`.
+
+    Returns
+    -------
+    Path
+        The manifest, which `millwatch.train` and `millwatch.evaluate` take.
     """
     count("runs", runs)
     positive("duration_s", duration_s)
@@ -72,9 +86,24 @@ def write_crusher(
     continuous_s: float = 300,
     noise_db: float = 0,
 ) -> Path:
-    """Record labelled clips, and long runs with iron buried in flowing coal. Returns the clips' manifest.
+    """Write simulated clips of a crusher that is idle, or fed with coal, iron or wood, and long runs with some iron.
 
-    The long runs lie in `continuous/`, and `continuous.csv` gives the time of every piece of iron in them.
+    Parameters
+    ----------
+    folder
+        Where to write. It must be new, or hold only what a simulator wrote.
+    runs
+        The number of runs, each with a clip of every feed.
+    continuous_runs, continuous_s
+        The number and the length in seconds of the long runs, in which iron is buried in flowing coal. They are
+        written to `continuous/`, and `continuous.csv` gives the time of every piece of iron in them.
+    noise_db
+        The background noise, as in `Crusher`.
+
+    Returns
+    -------
+    Path
+        The clips' manifest, which `millwatch.train` and `millwatch.evaluate` take.
     """
     count("runs", runs)
     count("continuous_runs", continuous_runs, 0)
@@ -88,23 +117,31 @@ def write_crusher(
             file = f"run{run:02}_{name}.wav"
             write_wav(folder / file, 3, _clip(crusher, duration_s, feeds))
             clips.append((file, label, f"run{run:02}"))
-    stretches: list[tuple[object, ...]] = []
+    segments: list[tuple[object, ...]] = []
     for run, run_seed in enumerate(
         progress.track(long_seeds.spawn(continuous_runs), "Simulating long runs"), 1
     ):
         file = f"continuous/long{run:02}.wav"
         plan = iron_schedule(continuous_s, seed=run_seed.spawn(1)[0])
         write_wav(folder / file, 3, crushing(Crusher(run_seed, noise_db=noise_db), plan))
-        stretches += [(file, label, f"long{run:02}", start_s, end_s) for label, start_s, end_s in plan]
-    if stretches:
-        write_table(folder / "continuous.csv", ("file", "label", "group", "start_s", "end_s"), stretches)
+        segments += [(file, label, f"long{run:02}", start_s, end_s) for label, start_s, end_s in plan]
+    if segments:
+        write_table(folder / "continuous.csv", ("file", "label", "group", "start_s", "end_s"), segments)
     return write_table(folder / "manifest.csv", ("file", "label", "group"), clips)
 
 
 def iron_schedule(
     duration_s: float, *, seed: int | np.random.SeedSequence = 0, mean_gap_s: float = 60
 ) -> list[tuple[str, float, float]]:
-    """Stretches (label, start_s, end_s) of coal, and between them iron that stays for 1.5 to 6 s."""
+    """Plan a run of coal with a piece of iron about every `mean_gap_s` seconds, which stays for 1.5 to 6 s.
+
+    It returns segments as (label, start_s, end_s), for `crushing`.
+
+    Examples
+    --------
+    >>> [label for label, _, _ in iron_schedule(90)]
+    ['coal', 'iron', 'coal']
+    """
     rng = np.random.default_rng(seed)
     plan: list[tuple[str, float, float]] = []
     time_s = 0.0
@@ -119,7 +156,7 @@ def iron_schedule(
 
 
 def crushing(crusher: Crusher, plan: Iterable[tuple[str, float, float]]) -> Iterator[Simulated]:
-    """Blocks of flowing coal, with iron where `plan` has it."""
+    """Yield blocks of a crusher's signal with flowing coal, and with iron where `plan` from `iron_schedule` has it."""
     for label, start_s, end_s in plan:
         for duration_s in pieces(end_s - start_s, _BLOCK_S):
             yield crusher.run(duration_s, coal=True, iron=label == "iron")
@@ -139,11 +176,13 @@ def pieces(duration_s: float, longest_s: float) -> Iterator[float]:
 
 
 def claim(folder: str | os.PathLike[str]) -> Path:
-    """Refuse a folder with recordings or tables that are not from a simulation: they might be overwritten."""
+    """Mark a folder as simulated. Refuse one that holds other recordings or tables, which might be overwritten."""
     folder = Path(folder)
     mark = folder / ".simulated"
     if not mark.exists() and any(any(folder.glob(kind)) for kind in ("*.wav", "*.csv", "continuous/*.wav")):
-        raise MillwatchError(f"{folder}: already holds other recordings or tables. Choose another folder.")
+        raise MillwatchError(
+            f"{folder}: this folder already holds other recordings or tables. Choose another folder."
+        )
     with replacing(mark) as file:
         file.write(b"The recordings in this folder are simulated. `millwatch simulate` may overwrite them.\n")
     return folder

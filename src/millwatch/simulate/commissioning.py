@@ -44,7 +44,7 @@ class Operation:
         return cls(_HOUR_S * np.geomspace(2, 20, 8) * rng.uniform(0.85, 1.15, 8), rng.random(8))
 
     def fill_pct(self, times_s: ArrayLike) -> NDArray[np.float64]:
-        """At some seconds after `START`."""
+        """Return the fill at these times, in seconds after `START`."""
         waves = np.sin(2 * np.pi * (np.asarray(times_s, float)[..., None] / self.periods_s + self.phases))
         return 33 + 12 * np.tanh(waves.sum(axis=-1) / 3.5)
 
@@ -67,7 +67,9 @@ def write_plant(
     lag_s: float = 0,
     offset_pct: float = 0,
 ) -> Path:
-    """Record a `PlantMill` for `duration_s` every `every_s`, and return the folder of recordings.
+    """Write some days of a simulated plant: a recorder's files, a historian's export, and a table of crash stops.
+
+    A `PlantMill` is recorded for `duration_s` seconds every `every_s` seconds. The folder of recordings is returned.
 
     They lie in `recordings/`, in a folder a day, and are named in UTC. `historian.csv` has a row a minute in the local
     time of Berlin, with bad cells and an outage, and its fill reads on through two stops. `crash_stops.csv` has the
@@ -76,9 +78,9 @@ def write_plant(
     Parameters
     ----------
     lag_s
-        How far the historian's clock is ahead.
+        How many seconds the historian's clock is ahead of the recorder's.
     offset_pct
-        How far its fill reads too high.
+        How many percentage points the historian's fill reads too high.
     """
     if not positive("duration_s", duration_s) <= positive("every_s", every_s) or every_s % 1:
         raise MillwatchError("Recordings must start a whole number of seconds apart, and must not overlap.")

@@ -13,7 +13,10 @@ RATE_HZ = 10_240
 
 @dataclass(frozen=True)
 class Simulated:
-    """A stretch of simulated signal, as fractions of the recorder's full scale."""
+    """A segment of simulated signal, as fractions of the recorder's full scale.
+
+    `millwatch.Recording(run.samples, run.rate_hz, run.channel_names)` turns one into a recording.
+    """
 
     samples: NDArray[np.float64]
     """Shape (n_channels, n_times)."""
@@ -32,7 +35,7 @@ def n_samples(duration_s: float) -> int:
 
 
 class Contact:
-    """A blow that lasts a while holds little above the inverse of its duration: a low-pass of order two."""
+    """A low-pass of order two, since an impact holds little energy above the inverse of its contact time."""
 
     def __init__(self) -> None:
         self._state = np.zeros(2)
@@ -45,7 +48,7 @@ class Contact:
 
 
 class Resonances:
-    """Damped modes, each reaching each sensor with its own weight. A unit blow rings a mode at amplitude 1."""
+    """Damped modes, each reaching each sensor with its own weight. A unit impact rings a mode at amplitude 1."""
 
     def __init__(self, frequencies_hz: NDArray[np.float64], weights: NDArray[np.float64]) -> None:
         self._angles = 2 * np.pi * frequencies_hz / RATE_HZ
@@ -64,7 +67,7 @@ class Resonances:
 
 
 class Tones:
-    """The steady lines of a drive."""
+    """The steady tones of a drive."""
 
     def __init__(
         self, frequencies_hz: NDArray[np.float64], amplitudes: NDArray[np.float64], rng: np.random.Generator
@@ -100,7 +103,7 @@ class Background:
 
 
 class Din:
-    """A machine heard through the floor and the hall: its spectrum less the treble, with its blows smeared out."""
+    """A machine heard through the floor and the hall: its spectrum without the treble, and no distinct impacts."""
 
     _TAPS = 2048
     _CUTOFF_HZ = 1000

@@ -25,20 +25,20 @@ _SHARE_OF_CRITICAL_SPEED = 0.91
 _SHELL_MODES_HZ = np.array([190.0, 430.0, 760.0, 1250.0, 1900.0, 2700.0, 3600.0])
 _DRIVE_ORDERS = np.array([21.0, 42.0, 126.0, 252.0, 378.0])  # The motor, twice it, and the gear mesh.
 _DRIVE_AMPLITUDES = np.array([0.0015, 0.001, 0.002, 0.001, 0.0005])
-_BLOW = 0.01
+_IMPACT = 0.01
 _NOISE = 0.004
 
 
 class Mill:
-    """One run of the mill. Gain, resonances, speed, ore and noise are drawn anew for each run.
+    """One run of a simulated laboratory ball mill. The gain, resonances, speed, ore and noise are drawn for each run.
 
-    Balls strike at random times and ring the shell. Ore cushions them: each blow is weaker and lasts longer,
+    Balls strike at random times and ring the shell. Ore cushions them: each impact is weaker and lasts longer,
     and the shell is damped more, so the mill gets quieter and its high frequencies fall most.
 
     Parameters
     ----------
     seed
-        Decides the run.
+        Decides all that is random about the run.
     balls_pct
         The ball charge, in per cent of the volume. It sets how often the shell is struck. The rest of the
         fill is ore.
@@ -70,7 +70,7 @@ class Mill:
         rng = self._rng = np.random.default_rng(seed)
         self._balls_pct = positive("balls_pct", balls_pct)
         self._turns_hz = 42.3 / np.sqrt(_DIAMETER_M) * _SHARE_OF_CRITICAL_SPEED * rng.normal(1, 0.02) / 60
-        self._blows_a_turn = 30 * balls_pct * rng.normal(1, 0.05)
+        self._impacts_a_turn = 30 * balls_pct * rng.normal(1, 0.05)
         self._softness = rng.normal(1, 0.04)
         self._gain = gain(rng.normal(0, 3))
         self._noise = _NOISE * gain(noise_db + rng.normal(0, 1.5))
@@ -92,7 +92,7 @@ class Mill:
             self._neighbour = Din(other, positive("neighbour_size", neighbour_size), rms, rng)
 
     def run(self, duration_s: float, fill_pct: float) -> Simulated:
-        """The next `duration_s` of the run, at a fill that counts balls and ore together."""
+        """Simulate the next `duration_s` seconds, at a fill in per cent that counts balls and ore together."""
         if not self._balls_pct <= fill_pct <= 100:
             raise MillwatchError(
                 f"fill_pct must lie between the ball charge, {self._balls_pct:g}, and 100, not {fill_pct!r}."
@@ -102,11 +102,13 @@ class Mill:
         turns = self._turns_hz * n_times / RATE_HZ
         cushion = self._softness * (fill_pct - self._balls_pct) / self._balls_pct
 
-        times = rng.integers(n_times, size=rng.poisson(self._blows_a_turn * turns))
+        times = rng.integers(n_times, size=rng.poisson(self._impacts_a_turn * turns))
         # The sensor turns with the shell, and hears most as it passes under the toe of the charge.
         nearness = 1 + 0.5 * np.cos(2 * np.pi * (self._turn + turns * times / n_times))
-        blows = nearness * rng.gamma(2, 0.5, len(times)) * rng.choice([-1, 1], len(times))
-        force = np.bincount(times, blows * _BLOW / (1 + cushion / 8), minlength=n_times).astype(np.float64)
+        impacts = nearness * rng.gamma(2, 0.5, len(times)) * rng.choice([-1, 1], len(times))
+        force = np.bincount(times, impacts * _IMPACT / (1 + cushion / 8), minlength=n_times).astype(
+            np.float64
+        )
         self._turn = (self._turn + turns) % 1
 
         ringing = self._shell(self._contact(force, 4000 / (1 + cushion)), damping=0.01 * (1 + cushion / 2.5))
@@ -114,7 +116,7 @@ class Mill:
         return self._heard(clean)
 
     def stand(self, duration_s: float) -> Simulated:
-        """The next `duration_s` with the mill stopped, and the plant around it running."""
+        """Simulate the next `duration_s` seconds with the mill stopped, and the plant around it running."""
         return self._heard(np.zeros((1, n_samples(duration_s))))
 
     def _heard(self, clean: NDArray[np.float64]) -> Simulated:

@@ -10,9 +10,14 @@ from millwatch.dsp.signals import positive
 from millwatch.errors import MillwatchError
 
 
+def snr_db(clean: NDArray[np.float64], estimate: NDArray[np.floating]) -> float:
+    """Return the signal-to-noise ratio of `estimate`. It needs the clean signal, which only a simulator has."""
+    return float(10 * np.log10(np.mean(clean**2) / np.mean((estimate - clean) ** 2)))
+
+
 @dataclass(frozen=True, eq=False)
 class ComposedSignal:
-    """A noisy signal beside the parts that it was made of."""
+    """The result of `paper_signal`: a `noisy` signal, and the `components` that it was made of."""
 
     noisy: NDArray[np.float64]
     components: NDArray[np.float64]
@@ -28,12 +33,14 @@ class ComposedSignal:
         return np.arange(len(self.noisy)) / self.rate_hz
 
     def snr_db(self, estimate: NDArray[np.float64]) -> float:
-        """The power of the clean signal over that of the error in `estimate`."""
-        return float(10 * np.log10(np.mean(self.clean**2) / np.mean((estimate - self.clean) ** 2)))
+        """Return the power of the clean signal over that of the error in `estimate`, in decibels."""
+        return snr_db(self.clean, estimate)
 
 
 def paper_signal(*, snr_db: float = 3.0, rate_hz: float = 1000.0, seed: int = 0) -> ComposedSignal:
-    """One second of a trend, a 17 Hz tone and a tone that steps from 28 to 32 Hz, in white noise (Eq. 12).
+    """Make the ball-mill paper's test signal (Eq. 12), with white noise `snr_db` decibels below it.
+
+    It is one second of a trend, a 17 Hz tone, and a tone that steps from 28 to 32 Hz.
 
     Examples
     --------

@@ -29,7 +29,7 @@ _CROP = (0.8, 1.0)
 
 @dataclass(frozen=True, eq=False)
 class Physical:
-    """What differs between two recordings of one feed: the gain, the background and the time of each blow."""
+    """Varies what differs between two recordings of one feed: the gain, the background and the impacts' times."""
 
     scalograms: Scalograms
     scale: PixelScale
@@ -45,7 +45,7 @@ class Physical:
         return np.roll(image, rng.integers(image.shape[-1]), axis=-1)
 
     def _noise(self, samples: NDArray[np.float32], rng: np.random.Generator) -> NDArray[np.float32]:
-        """More of the idle machine or, without one, a steady noise with the window's own spectrum."""
+        """Draw more of the idle machine's noise or, without one, a steady noise with the window's own spectrum."""
         if self.idle is not None:
             idle = next(self.idle.take([rng.integers(len(self.idle))]).batches())[0]
             return idle * 10 ** (rng.uniform(*_IDLE_NOISE_DB) / 20)
@@ -55,7 +55,7 @@ class Physical:
 
 
 def geometric(images: torch.Tensor, rng: np.random.Generator) -> torch.Tensor:
-    """The paper's four: flipping, rotation, scaling and clipping. Empty corners get the mean."""
+    """Apply the paper's four changes: flipping, rotation, scaling and clipping. Empty corners get the mean."""
     matrices = np.stack([_random_affine(rng) for _ in range(len(images))])
     # Half precision cannot tell the positions of neighbouring pixels apart.
     exact = images.float()

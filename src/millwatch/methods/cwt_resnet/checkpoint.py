@@ -61,13 +61,16 @@ class Checkpoint:
         return state
 
     def save(self, state: dict[str, Any]) -> None:
-        """A full disk or a read-only folder costs the checkpoints, not the training."""
+        """Save the state. If the disk is full or the folder is read-only, warn once and let the training go on."""
         try:
             with atomic.replacing(self.path) as file:
                 torch.save(state, file)
         except (MillwatchError, RuntimeError) as error:  # PyTorch reports a full disk as a RuntimeError.
             if self._is_writable:
-                _log.warning("Training goes on, but could not resume. Set checkpoints=FOLDER. %s", error)
+                _log.warning(
+                    "No checkpoint can be saved, so training could not resume. Set checkpoints=FOLDER. %s",
+                    error,
+                )
             self._is_writable = False
 
     def discard(self) -> None:

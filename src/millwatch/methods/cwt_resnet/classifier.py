@@ -20,7 +20,7 @@ from millwatch.methods.method import Method, TrainingSet
 from millwatch.stored import Stored
 
 _log = logging.getLogger("millwatch")
-# The folds of one evaluation share one format object, so they are told once and the next data set anew.
+# The folds of one evaluation share one format object. So the warning is given once for each data set.
 _told_of_no_idle: WeakValueDictionary[int, WindowFormat] = WeakValueDictionary()
 
 

@@ -33,7 +33,7 @@ def choose_device(name: str) -> torch.device:
 
 @cache
 def _warn_once(message: str) -> None:
-    """An evaluation chooses a device for each of its folds."""
+    """Warn only once, since an evaluation chooses a device for each of its folds."""
     logging.getLogger("millwatch").warning(message)
 
 

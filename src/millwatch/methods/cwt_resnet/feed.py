@@ -91,12 +91,12 @@ class Feed:
         return torch.cat([self._maps(batch, _GPU_BATCH) for batch in batches(views, _GPU_BATCH)])
 
     def _maps_on_one_core(self, views: Sequence[_View]) -> torch.Tensor:
-        """So that the rounding is the same however many cores share the views."""
+        """Use one thread, so that the rounding is the same however many cores share the work."""
         with torch_threads(1):
             return self._maps(views, _CPU_BATCH)
 
     def _maps(self, views: Sequence[_View], batch_size: int) -> torch.Tensor:
-        """A short batch is filled up, since PyTorch chooses its kernels, and so its rounding, by the batch's size."""
+        """Run the frozen stages. A short batch is filled up, since PyTorch's rounding depends on the batch's size."""
         images = parallel_map(self._image, views)
         batch = torch.from_numpy(np.stack(images + images[:1] * (batch_size - len(images))))
         with torch.no_grad(), self._hardware.autocast():

@@ -17,7 +17,7 @@ Images = NDArray[np.float32]
 
 _BATCH_PIXELS = 1 << 21
 _SCALE_WINDOWS = 256
-# Detail more than 40 dB under a sensor's mean magnitude is noise, which a logarithm would stretch.
+# Detail more than 40 dB under a sensor's mean magnitude is noise, which a logarithm would magnify.
 _FLOOR = 0.01
 # Keeps a wild window within the range of half precision.
 _MOST_DEVIATIONS = 100.0
@@ -71,7 +71,7 @@ class Scalograms:
 class PixelScale:
     """Centres magnitudes and divides them by their deviation (Eq. 3 and 4), with the training statistics.
 
-    No image is scaled by itself, which would erase how much energy a blow has. With a `floor`, the pixels
+    No image is scaled by itself, which would erase how much energy an impact has. With a `floor`, the pixels
     are log(magnitude + floor). The arrays broadcast against one image.
     """
 

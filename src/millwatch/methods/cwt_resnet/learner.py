@@ -77,7 +77,7 @@ class Learner:
         return held_out
 
     def logits(self, rows: NDArray[np.intp]) -> NDArray[np.float64]:
-        """Of the windows as they were recorded, in shape (n_windows, n_classes)."""
+        """Return the logits of the windows as they were recorded, in the shape (n_windows, n_classes)."""
         logits = [np.empty((0, self._targets.max() + 1))]
         self._stages.eval()
         for keys in batches(self._feed.keys(rows), self._recipe.batch_size):
@@ -137,7 +137,7 @@ class Learner:
             curves.validation_loss.append(scores.loss(logits, targets))
             curves.validation_accuracy.append(scores.accuracy(logits, targets))
             if self._recipe.keeps_best:
-                # Judged as it would be used, calibrated: the plain loss favours early, timid epochs.
+                # The loss is taken after calibration, since the plain loss favours early epochs with low confidence.
                 _, loss = scores.calibrated(logits, targets)
                 if loss > self._best["loss"]:
                     return

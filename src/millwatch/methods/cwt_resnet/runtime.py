@@ -67,9 +67,9 @@ class Runtime:
 
 @contextmanager
 def _threads_a_run(n_windows: int) -> Iterator[int]:
-    """One, since a core for each image wastes least, unless a single image is all that any network has to do.
+    """Yield the number of threads for each image. That is 1, since a core for each image wastes the least.
 
-    That image gets every core, and callers that come meanwhile wait for it.
+    If the only work in the process is a single image, it gets every core, and callers that come meanwhile wait.
     """
     _callers.append(None)
     try:
@@ -98,7 +98,7 @@ def _start(graph: bytes, threads: int) -> onnxruntime.InferenceSession:
 
 
 def cpu_has(feature: str) -> bool:
-    """By LLVM's name for it."""
+    """Say whether the processor has the feature that LLVM calls by this name."""
     try:
         return get_host_cpu_features().get(feature, False)
     except RuntimeError:  # LLVM cannot list the features of every chip.

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax
 
-# A few validation windows can show that a network is too sure, but hardly that it is far too modest.
+# A few validation windows can show that a network is too confident, but hardly that it is far too cautious.
 _TEMPERATURES = (0.5, 10.0)
 
 

@@ -102,7 +102,7 @@ def _in_eight_bits(
         for batch in map(recipe.scale, scalograms.batches(data.windows.take(rows))):
             errors.append(small.logits(batch) - full.logits(batch))
             advance(len(batch))
-    # Closing epochs have made these windows easy, so the errors are laid on the logits from before them.
+    # The closing epochs trained on these windows. So the rounding errors are added to the logits from before them.
     after = before + np.concatenate(errors)
     lost = scores.accuracy(before, data.targets[rows]) - scores.accuracy(after, data.targets[rows])
     moved = (

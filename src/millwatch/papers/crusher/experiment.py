@@ -17,6 +17,7 @@ from millwatch.papers.crusher.signals import show_signals
 from millwatch.papers.findings import Findings, Paper, output_folder
 from millwatch.papers.sample import FEWEST_WINDOWS, Sample
 from millwatch.recordings.channels import ChannelChoice
+from millwatch.wording import counted
 
 _PAPER = Paper(
     "crusher",
@@ -59,15 +60,20 @@ def reproduce_crusher(
     Parameters
     ----------
     full
-        The paper's recipe and its 20 repeats, which need a GPU. The default is reduced to fit a CPU.
+        Whether to run the paper's recipe and its 20 repeats, which need a GPU. The default is reduced to fit a CPU.
     repeats
         How often each network is trained on each scheme of splitting.
     per_label
         The most windows of a material. By default 600, and fewer for more than three materials.
     settings
-        Those of `cwt-resnet`, by name.
+        The settings of `cwt-resnet`, by name.
 
     The other parameters are those of `millwatch.train`.
+
+    Returns
+    -------
+    Findings
+        The tables, and a verdict on each of the paper's claims. Print it for a summary.
     """
     folder = output_folder(out, data)
     given = {**(_FULL if full else _REDUCED), **(settings or {})}
@@ -111,7 +117,7 @@ def _protocol(settings: CwtResnetSettings, repeats: int) -> tuple[str, str | lis
     """How this run differs from the paper's Table 6 and its 20 repeats."""
     changes = []
     if repeats != _FULL_REPEATS:
-        changes.append(f"{repeats} repeat{'s' * (repeats > 1)} of each training, not {_FULL_REPEATS}.")
+        changes.append(f"{counted(repeats, 'repeat')} of each training, not {_FULL_REPEATS}.")
     if settings.image_size != 224:
         changes.append(f"Images of {settings.image_size} pixels a side, not 224.")
     if settings.recipe == "quick":

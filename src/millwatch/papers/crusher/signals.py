@@ -12,8 +12,8 @@ from millwatch.papers.claims import Lead, Verdict, holds, worst
 from millwatch.papers.crusher import printed
 from millwatch.papers.findings import NO_CLEAN_REFERENCE, Findings
 from millwatch.papers.sample import Sample
-from millwatch.papers.snr import snr_db
 from millwatch.report.style import plain
+from millwatch.simulate.trend_and_tones import snr_db
 
 _RUNS = 10
 _MEASURED_WINDOWS = 60

@@ -27,7 +27,7 @@ _VIEWS = 2
 
 
 class Trainer:
-    """The idle spectrum and the images' scale come from the round's training part, so sharing leaks nothing.
+    """Trains one round's networks. What they share comes from the round's training part, so nothing leaks.
 
     No epoch is chosen by validation, as none is in the paper, so the validation windows are truly held out.
     """

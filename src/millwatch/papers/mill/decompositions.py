@@ -8,7 +8,7 @@ from millwatch import dsp, progress, report, simulate
 from millwatch.papers.claims import Lead, Verdict, reaches, worst
 from millwatch.papers.findings import NO_CLEAN_REFERENCE, Findings
 from millwatch.papers.mill import printed
-from millwatch.papers.snr import snr_db
+from millwatch.simulate.trend_and_tones import snr_db
 
 _RULES = ("classic", "adaptive")
 _COMPONENTS, _HALVES = ["trend", "17 Hz", "28 then 32 Hz"], ["28 Hz alone", "32 Hz alone"]
@@ -47,7 +47,7 @@ def show_equation_12(findings: Findings, seed: int) -> None:
 
     for statement, names in (
         ("On Eq. 12, the adaptive EWT's modes follow each component to about 90 %.", _COMPONENTS),
-        ("On Eq. 12, it parts the third component into a mode of 28 Hz and one of 32 Hz.", _HALVES),
+        ("On Eq. 12, it splits the third component into a mode of 28 Hz and one of 32 Hz.", _HALVES),
     ):
         means = {name: Lead.of(adaptive[name]) for name in names}
         verdict = worst(reaches(round(m.mean, 1), m.high, printed.COINCIDENCE) for m in means.values())

@@ -34,7 +34,7 @@ _NO_ORDER = "The order of the loads is unknown. Give --labels from the lightest 
 
 
 def entropy_curves(sample: Sample) -> Curves:
-    """Nothing here is fitted, so every split shares them."""
+    """Compute the curves of every combination. Nothing here is fitted, so all the splits share them."""
     windows, curves = sample.data.windows, {}
     for name, (bands, kind) in {**COMBINATIONS, NO_EWT: ("none", "fuzzy")}.items():
         settings = MillSettings.model_validate({"bands": bands, "entropy": kind})
@@ -44,7 +44,7 @@ def entropy_curves(sample: Sample) -> Curves:
 
 
 def show_modes(findings: Findings, sample: Sample, like_paper: bool) -> None:
-    """`like_paper` says that the labels are three load states in rising order."""
+    """Show Figure 9. `like_paper` says that the labels are three load states in rising order."""
     windows, channel = sample.data.windows, sample.data.channels.name(0)
     decompose = partial(dsp.ewt, rate_hz=windows.format.rate_hz, n_modes=printed.N_MODES)
 
@@ -134,7 +134,7 @@ def _falls(curves: Curves, sample: Sample) -> NDArray[np.bool_]:
 def show_curves(
     findings: Findings, section: report.Section, sample: Sample, curves: Curves, is_ordered: bool
 ) -> dict[str, int]:
-    """Draw Figure 11, and return how many scales of the best channel part all the states, by combination."""
+    """Draw Figure 11, and return how many scales of the best channel separate all the states, by combination."""
     caption = f"Mean ± one standard deviation over all the windows of {sample.data.channels.name(0)}."
     grid = section.axes(caption, height=6.4, nrows=2, ncols=2, sharex=True, sharey=True)
     labels = sample.data.table["label"].to_numpy()

@@ -53,9 +53,14 @@ def reproduce_mill(
     repeats
         How often the windows are halved, at random and by group.
     labels
-        Use only these. Where neither levels nor names give the order of the loads, it is taken as theirs.
+        The labels to use. If neither levels nor names give the order of the loads, list them from the lightest up.
 
     The other parameters are those of `millwatch.train`.
+
+    Returns
+    -------
+    Findings
+        The tables, and a verdict on each of the paper's claims. Print it for a summary.
     """
     folder, repeats = output_folder(out, data), count("repeats", repeats)
     if data is None:
