@@ -32,6 +32,10 @@ class Space:
     """The expert's weight before validation has its say."""
     n_axes: int = _AXES
     """They are found from a sample of twice as many rows, so that the cost grows only in step with the rows."""
+    detrend: tuple[int, int] | None = None
+    """The length of each spectrum in the columns, and the width of the running mean that is subtracted from it."""
+    parts: tuple[int, ...] = ()
+    """The sizes of the feature groups in the columns, if there are several. Each group gets the same total weight."""
 
 
 @dataclass(frozen=True)
@@ -69,7 +73,7 @@ class Embedding:
         sample = sample[: max(size // 2, size - len(changed))]
         copied = evenly_spaced(len(changed), size - len(sample))
         n_axes = min(space.n_axes, _KERNEL_AXES) if space.curved else space.n_axes
-        mean, weights = _principal_axes(np.vstack([x[sample], changed[copied]]), space.standardise, n_axes)
+        mean, weights = _principal_axes(np.vstack([x[sample], changed[copied]]), space, n_axes)
         sample, offset = np.append(sample, len(x) + copied), -mean.astype(np.float64) @ weights
         x = _by_chunks(lambda rows: (rows - mean) @ weights, x, changed)
         if not space.curved:
@@ -117,13 +121,15 @@ def _by_chunks(function: Callable[[Table], Table], *tables: Table) -> Table:
     )
 
 
-def _principal_axes(rows: Table, standardise: bool, n_axes: int) -> tuple[Table, Table]:
+def _principal_axes(rows: Table, space: Space, n_axes: int) -> tuple[Table, Table]:
     """The mean, and the weights that take a row less the mean to its coordinates."""
     mean = rows.mean(axis=0, dtype=np.float64).astype(rows.dtype)
     x, scale = rows - mean, np.ones_like(mean)
-    if standardise:
-        spread = np.sqrt(np.square(x).mean(axis=0))
-        scale = spread + 0.05 * spread.mean() + 1e-9
+    if space.detrend:
+        x = _detrended(x, *space.detrend)
+    if space.standardise:
+        spreads = np.split(np.sqrt(np.square(x).mean(axis=0)), np.cumsum(space.parts, dtype=np.intp)[:-1])
+        scale = np.concatenate([(each + 0.05 * each.mean() + 1e-9) * len(each) ** 0.5 for each in spreads])
         x /= scale
     # Products square the range of the variances, which 32 bits would not hold.
     wide = len(x) < x.shape[1]
@@ -133,7 +139,19 @@ def _principal_axes(rows: Table, standardise: bool, n_axes: int) -> tuple[Table,
     vectors = vectors / (np.sqrt(products.trace() / len(x)) + 1e-9)
     axes = ((vectors / np.sqrt(values)).T.astype(x.dtype) @ x).T if wide else vectors.astype(x.dtype)
     axes /= scale[:, None]
-    return mean, axes
+    return mean, _detrended(axes.T, *space.detrend).T if space.detrend else axes
+
+
+def _detrended(rows: Table, length: int, width: int) -> Table:
+    """Each spectrum minus its running mean.
+
+    With mirrored ends this filter is a symmetric matrix. So it can be applied to a model's weights in place of the
+    features, and costs nothing in prediction.
+    """
+    from scipy.ndimage import uniform_filter1d
+
+    spectra = rows.reshape(len(rows), -1, length)
+    return (spectra - uniform_filter1d(spectra, width, mode="reflect")).reshape(rows.shape)
 
 
 def _leading(matrix: Array, most: int) -> tuple[Array, Array]:

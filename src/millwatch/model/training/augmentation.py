@@ -19,11 +19,11 @@ from millwatch.model.training.cutting import common_extractors
 from millwatch.model.training.dataset import Dataset
 from millwatch.model.training.spool import Spooled
 
-PREPARED = Change(gain_db=8, mounting_db=6, noise_under_db=(10, 25), wear=0.03, drift=0.03)
+PREPARED = Change(gain_db=8, mounting_db=6, noise_under_db=(10, 25), wear=0.03, drift=0.03, floor_db=10)
 """The most that a model is prepared for. The sizes are those that plants report, with a little to spare."""
 
 # The share of the copies that get each change. All get a new gain.
-_MOUNTED, _NOISY, _DRIFTED, _WORN = 0.6, 0.6, 0.5, 0.15
+_SHARES = _MOUNTED, _NOISY, _DRIFTED, _WORN, _HISSING = 0.6, 0.6, 0.5, 0.15, 0.5
 _AT_ANOTHER_SPEED, _MOST_SPEED = 0.5, 0.08
 _COPIES_A_WINDOW = 4
 # Beyond these, the time that the copies take would grow, and what they teach would not.
@@ -68,7 +68,7 @@ def _speed_to_bridge(data: Dataset) -> float:
 
 
 def _draw(rng: np.random.Generator, speed: float) -> Change:
-    is_mounted, is_noisy, is_drifted, is_worn = rng.random(4) < (_MOUNTED, _NOISY, _DRIFTED, _WORN)
+    is_mounted, is_noisy, is_drifted, is_worn, is_hissing = rng.random(len(_SHARES)) < _SHARES
     return Change(
         PREPARED.gain_db,
         PREPARED.mounting_db * is_mounted,
@@ -76,6 +76,7 @@ def _draw(rng: np.random.Generator, speed: float) -> Change:
         PREPARED.wear * is_worn,
         PREPARED.drift * is_drifted,
         speed * (speed > 0 and rng.random() < _AT_ANOTHER_SPEED),
+        PREPARED.floor_db * is_hissing,
     )
 
 

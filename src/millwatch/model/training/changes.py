@@ -21,6 +21,8 @@ _MOUNTING_KNOTS, _MOUNTING_RESONANCE = (4, 9), ([-1, 0.25, 0.03], [1, 0.5, 0.12]
 # The rumble falls beyond its corner, and has this share of the neighbour's RMS.
 _RUMBLE_CORNERS, _RUMBLE_SLOPES, _RUMBLE_SHARES = (0.003, 0.3), (0.25, 0.75), (0.4, 1.0)
 _NEIGHBOUR_TONES, _NEIGHBOUR_HARMONICS = (0.002, 0.05), 8
+# The noise floor is this quantile of the spectrum. What is added to it stays this far under the whole signal.
+_FLOOR_QUANTILE, _LEAST_FLOOR_UNDER_DB = 0.2, 12.0
 # In bins of a whole window. A tone fills three, and a resonance more than half of these.
 _TONE_BINS = 11
 
@@ -39,6 +41,8 @@ class Change:
     """The share by which every frequency moves. With `wear`, tones and resonances then move apart."""
     speed: float = 0.0
     """The share by which the tones move, while the resonances stay. It takes the place of `wear` and `drift`."""
+    floor_db: float = 0.0
+    """How far the broadband noise floor rises, as in a louder plant or with a noisier amplifier."""
 
 
 class Changer:
@@ -64,6 +68,8 @@ class Changer:
         if change.noise_under_db:
             under_db = rng.uniform(*change.noise_under_db, n_channels)
             self._add_neighbour(spectrum, n_in, self._rms * n_in * 10 ** (-under_db / 20))
+        if change.floor_db:
+            self._raise_floor(spectrum, n_in, rng.uniform(0, change.floor_db, n_channels))
         gains_db = rng.uniform(-change.gain_db, change.gain_db, (n_channels, 1))
         if change.mounting_db:
             gains_db = gains_db + change.mounting_db * _mountings(n_channels, rng)
@@ -74,21 +80,22 @@ class Changer:
 
     def _worn(self, length: int, share: float) -> Array:
         """The filter that takes the recording's resonances to frequencies higher by `share`."""
-        places = np.arange(length // 2 + 1) * (self._windows.shape[2] / length)
-        now, later = (
-            self._floor.take(np.rint(places / ratio).astype(np.intp), 1, mode="clip")
-            for ratio in (1, 1 + share)
-        )
-        return later / now
+        return self._resonances_at(length, 1 + share) / self._resonances_at(length)
+
+    def _resonances_at(self, length: int, ratio: float = 1.0) -> Array:
+        """For the bins of a transform of this length, with every frequency multiplied by `ratio`."""
+        places = np.arange(length // 2 + 1) * (self._windows.shape[2] / length / ratio)
+        return self._resonances.take(np.rint(places).astype(np.intp), 1, mode="clip")
 
     @cached_property
-    def _floor(self) -> Array:
-        """Each channel's mean amplitude spectrum, without its tones."""
+    def _resonances(self) -> Array:
+        """Each channel's mean amplitude spectrum without its tones, on a scale where white noise has about 1."""
         from scipy.fft import rfft
         from scipy.ndimage import median_filter, uniform_filter1d
 
-        tapered = self._windows * (np.hanning(self._windows.shape[2]) / self._rms[:, None]).astype(np.float32)
-        logs = np.log(np.square(np.abs(rfft(tapered))).mean(axis=0) + np.float32(1e-9))
+        taper = np.hanning(self._windows.shape[2])
+        tapered = self._windows * (taper / np.linalg.norm(taper) / self._rms[:, None]).astype(np.float32)
+        logs = np.log(np.square(np.abs(rfft(tapered))).mean(axis=0) + np.float32(1e-12))
         return np.exp(
             uniform_filter1d([median_filter(each, _TONE_BINS, mode="mirror") for each in logs], 5) / 2
         )
@@ -98,6 +105,20 @@ class Changer:
         """Each window takes a slice of this, since drawing noise for it would cost more than its transforms."""
         _, n_channels, n_times = self._windows.shape
         return self._rng.standard_normal((n_channels, 2 * (n_times + 16)), np.float32).view(np.complex64)
+
+    def _noise(self, n_bins: int) -> NDArray[np.complex64]:
+        start = self._rng.integers(self._white.shape[1] - n_bins)
+        return self._white[:, start : start + n_bins]
+
+    @cached_property
+    def _floor(self) -> Array:
+        """By channel, the power of the broadband noise, as a share of the signal's."""
+        return np.square(np.quantile(self._resonances, _FLOOR_QUANTILE, axis=1))
+
+    def _raise_floor(self, spectrum: NDArray[np.complex64], length: int, rises_db: NDArray[np.float64]) -> None:
+        shares = np.minimum(self._floor * (10 ** (rises_db / 10) - 1), 10 ** (-_LEAST_FLOOR_UNDER_DB / 10))
+        sizes = (self._rms * np.sqrt(shares * length / 2)).astype(np.float32)
+        spectrum += sizes[:, None] * self._noise(spectrum.shape[1])
 
     def _add_neighbour(
         self, spectrum: NDArray[np.complex64], length: int, sizes: NDArray[np.float64]
@@ -109,8 +130,7 @@ class Changer:
         shapes = np.outer(sizes / 2, shape * share / np.sqrt(np.square(shape) @ n_bins_each)).astype(
             np.float32
         )
-        start = rng.integers(self._white.shape[1] - n_bins)
-        spectrum += shapes.repeat(n_bins_each, axis=1) * self._white[:, start : start + n_bins]
+        spectrum += shapes.repeat(n_bins_each, axis=1) * self._noise(n_bins)
         orders = np.arange(1, _NEIGHBOUR_HARMONICS + 1)
         bins = np.rint(np.exp(rng.uniform(*np.log(_NEIGHBOUR_TONES))) * orders * length).astype(np.intp)
         tones = rng.random(len(orders)) / orders * np.exp(2j * np.pi * rng.random((n_channels, len(orders))))
