@@ -26,8 +26,9 @@ Array = NDArray[np.float64]
 _SHRINKAGES = np.array([1e-5, 1e-4, 1e-3, 1e-2])
 # What a change weighs beside the spread of the rows themselves. Among so many features a light touch finds axes that
 # ignore it. On nine real tasks, 0.03 left the unchanged error at 0.18, where 0.3 raised it to 0.20 and 2 to 0.22.
-# A level has no margin between classes to absorb what is left, so it gets more.
-_CHANGE_WEIGHT, _LEVEL_CHANGE_WEIGHT = 0.03, 0.05
+# A level has no margin between classes to absorb what is left, so it gets more. On two real tasks, levels were read
+# about equally well with weights from 0.03 to 0.4.
+_CHANGE_WEIGHT, _LEVEL_CHANGE_WEIGHT = 0.03, 0.2
 _PRIOR_SD = 1.25
 _SHARPNESS, _SHARPNESS_SD = 0.7, 0.7
 # Differences in held-out error below this count for little.

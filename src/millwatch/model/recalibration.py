@@ -45,7 +45,7 @@ _WIDENING, _MISMATCH_WIDENING = 0.05, 0.6
 _SPAN_FOR_A_SLOPE = 0.15
 _SLOPES = (0.5, 2.0)
 # A figure is questioned this many half widths of the interval from what the mill sounds like.
-_DOUBTFUL_HALF_WIDTHS = 2.0
+_DOUBTFUL_HALF_WIDTHS = 1.25
 
 
 def recalibrate(
@@ -203,8 +203,11 @@ def _corrected(model: Model, upkeep: Upkeep, checked: CheckedWindows, change: _C
     levels, correction = model.estimator.levels, change.correction(checked)
     assert levels is not None
     line = _line(levels.predict(correction(checked.windows))[:, 0], checked.levels, change)
-    before = levels.predict(upkeep.correction(checked.windows) if upkeep.correction else checked.windows)
+    as_before = upkeep.correction(checked.windows) if upkeep.correction else checked.windows
+    before, unworn = levels.predict(as_before), levels.predict(change.unworn(checked.windows))
     before = upkeep.correction.line(before) if upkeep.correction else before
+    # The old model can confirm a figure only if it still knows the sound.
+    is_familiar = np.median(model.novelty(checked.windows, as_before).score) <= 1
     stop = CrashStop(
         checked.windows,
         model.novelty.labels.index(None),
@@ -216,9 +219,10 @@ def _corrected(model: Model, upkeep: Upkeep, checked: CheckedWindows, change: _C
         n_windows=len(checked.levels),
         levels=line.checked,
         readings=checked.by_level(before)[:, 0].tolist(),
+        sounds_like=checked.by_level(unworn)[:, 0].tolist(),
         wear=change.wear,
         gains_db=change.gains_db.round(2).tolist(),
-        doubts=tuple(_doubts(model, checked, change, before)),
+        doubts=tuple(_doubts(checked, change, [unworn, before] if is_familiar else [unworn])),
     )
     step_db = np.subtract(entry.gains_db, upkeep.history[-1].gains_db if upkeep.history else 0)
     return replace(
@@ -245,20 +249,17 @@ def _line(read: Array, true: Array, change: _Change) -> LevelLine:
     )
 
 
-def _doubts(model: Model, checked: CheckedWindows, change: _Change, before: Array) -> Iterator[str]:
-    assert model.estimator.levels is not None
+def _doubts(checked: CheckedWindows, change: _Change, readings: Sequence[Array]) -> Iterator[str]:
+    """A figure is questioned if it is far from all the `readings`, of which the first allows for wear and gains."""
     if change.match < _GOOD_MATCH and np.ptp(checked.levels) == 0:
         yield (
             "The resonances differ from those in training by more than wear explains, so the correction holds only "
             "near this level. Recalibrate from two levels far apart, or train a model on this mill."
         )
-    unworn = model.estimator.levels.predict(change.unworn(checked.windows))
     doubtful = [
-        f"{number(true)} sounds like {number(heard[0])}"
-        for true, heard, read in zip(
-            np.unique(checked.levels), *map(checked.by_level, (unworn, before)), strict=True
-        )
-        if all(abs(level - true) > _DOUBTFUL_HALF_WIDTHS * (high - level) for level, _, high in (heard, read))
+        f"{number(true)} sounds like {number(heard[0][0])}"
+        for true, *heard in zip(np.unique(checked.levels), *map(checked.by_level, readings), strict=True)
+        if all(abs(level - true) > _DOUBTFUL_HALF_WIDTHS * (high - level) for level, _, high in heard)
     ]
     if doubtful:
         yield (

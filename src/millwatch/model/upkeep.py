@@ -36,6 +36,8 @@ class Recalibration(_Checked):
     """The true ones."""
     readings: tuple[float, ...]
     """What the model read at each of them before."""
+    sounds_like: tuple[float, ...]
+    """What it read at each of them once wear and gains were allowed for, and nothing else."""
     wear: Annotated[float, Field(gt=-0.5, lt=0.5)]
     """The share by which the resonances lie lower."""
     gains_db: tuple[float, ...]

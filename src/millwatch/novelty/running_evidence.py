@@ -1,8 +1,8 @@
 """The evidence that a machine is running: the peaks in each channel's spectrum, and its impacts.
 
 A stopped mill in a loud plant is as loud as an overloaded one, and its spectrum has much the same shape. But it
-lacks what every running window had and steady noise has not. Only a lack counts here, so the plant's hum, which
-stands out the more once the mill stops, cannot make up for it.
+lacks the peaks and the impacts that every running window had. Only a lack of them counts here, so the plant's hum,
+which stands out more once the mill stops, cannot make up for it.
 """
 
 from dataclasses import dataclass, replace
@@ -14,7 +14,9 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike, NDArray
 
 from millwatch.cores import parallel_map
+from millwatch.features.layout import FeatureGroup
 from millwatch.features.sets import STANDARD, FeatureSet
+from millwatch.features.warping import Warp
 from millwatch.features.windows import WindowFormat, Windows
 from millwatch.learn.folds import held_out_scores
 from millwatch.learn.thinning import thinned
@@ -25,8 +27,11 @@ Array = NDArray[np.float32]
 
 _NOISE_WINDOWS = 32
 _CONSECUTIVE = 5
-# The evidence may fall under its weakest segment in training by this share, or by more where one day alone was seen.
-_SHARE, _LONE_SHARE = 0.4, 0.6
+# Wear moves the peaks, so they are sought at these multiples of their frequencies. The first is 1.
+_RATIOS = np.array([1, 0.985, 1.015, 0.97, 1.03, 0.955, 1.045])
+# The evidence may fall under that of its weakest segment in training by the first share, plus the second divided by
+# the number of groups. A single day says little about the weakest day to come, and ten days say much.
+_SHARE, _SHARE_FOR_ONE_GROUP = 0.25, 0.35
 # Changed copies widen that up to this share. A sensor that has lost more, while another has not, hears only noise.
 _MOST_SHARE = 0.75
 _COPIES_QUANTILE = 0.03
@@ -70,6 +75,8 @@ class RunningEvidence(Check):
     """Shape (n_classes, n_channels). A channel under this has lost its peaks, if another has kept them."""
     smooth: Array
     """Shape (n_classes, 1). Lost peaks have no excuse where the roughness is under this, nearly that of noise."""
+    ratios: NDArray[np.float64]
+    """The peaks count at whichever of these multiples of their frequencies gives the most evidence."""
 
     @classmethod
     def fit(cls, known: KnownWindows) -> Self:
@@ -81,10 +88,11 @@ class RunningEvidence(Check):
             known.members,
         )
         threshold, *arrays = (np.array(each, np.float32) for each in zip(*fitted, strict=True))
-        return cls((STANDARD,), threshold, _CEILING, *arrays)
+        return cls((STANDARD,), threshold, _CEILING, *arrays, _RATIOS)
 
     def score(self, windows: Windows) -> Array:
-        evidence = np.minimum(_features(self.features[0], windows), self.medians[:, None]) @ self.weights
+        moved = _moved(_features(self.features[0], windows), self.features[0], windows.format, self.ratios)
+        evidence = _evidence(moved, self.medians[:, None, None], self.weights[:, None])
         lacks = self.weakest[:, None] - evidence
         of_peaks, has_impacts = lacks[..., :-1], evidence[..., -1] > self.clear_impacts
         is_any_kept = (of_peaks <= self.threshold[:, None, :-1]).any(axis=2, keepdims=True)
@@ -116,7 +124,7 @@ class RunningEvidence(Check):
         weaker = np.clip(np.vecdot(ends, here).min(axis=0) / (np.vecdot(here, here) + 1e-9), 0.3, 1)
         one_group = np.zeros(len(features), np.intp)
         new = _fit_class(features, features[:0], one_group, window, np.append(weaker, 1))
-        arrays = {name: getattr(self, name).copy() for name in self._array_names()}
+        arrays = {name: getattr(self, name).copy() for name in self._array_names()[:-1]}
         of_peaks: dict[str, slice | NDArray[np.bool_]] = {
             "medians": is_peak,
             "clear_impacts": slice(0),
@@ -130,7 +138,8 @@ class RunningEvidence(Check):
     def reasons(self, window: WindowFormat, channels: Channels) -> list[str]:
         lacks = [f"{channels.name(index)} lacks its usual tones" for index in range(channels.count)]
         return [
-            f"{lack}, as if the machine had stopped" for lack in (*lacks, "the usual impacts are missing")
+            f"{lack}, as if the machine had stopped or the plant were much noisier"
+            for lack in (*lacks, "the usual impacts are missing")
         ]
 
 
@@ -152,12 +161,13 @@ def _fit_class(
 
     def above_noise(seen: Array, new: Array) -> Array:
         medians, weights = matched(seen)
-        return (np.minimum(new, medians) - mean) @ weights
+        return _evidence(_moved(new, STANDARD, window, _RATIOS), medians, weights) - mean @ weights
 
     evidence = held_out_scores(above_noise, features, groups)
     segments = sliding_window_view(evidence, min(_CONSECUTIVE, len(evidence)), axis=0)
     weakest = np.median(segments, axis=2).min(axis=0) * np.asarray(weaker)
-    share = _SHARE if np.ptp(groups) else _LONE_SHARE
+    n_groups = len(np.unique(groups))
+    share = _SHARE + _SHARE_FOR_ONE_GROUP / n_groups
     threshold = np.maximum(share * weakest, _LEAST_TOLERANCE_OF_PEAKS)
     threshold[-1] = max(threshold[-1], _LEAST_TOLERANCE_OF_IMPACTS, weakest[-1] - _SURE_IMPACTS)
     clear = np.clip((1 - share / 2) * weakest[-1:], _CLEAR_IMPACTS, _SURE_IMPACTS)
@@ -166,7 +176,7 @@ def _fit_class(
         evidence = above_noise(features, changed)
         lacks = weakest - np.quantile(evidence, _COPIES_QUANTILE, axis=0)
         keeps_peaks = (lacks <= np.maximum(threshold, _MOST_SHARE * weakest))[:-1].all()
-        if keeps_peaks and len(np.unique(groups)) >= _GROUPS_TO_SHOW_PEAKS:
+        if keeps_peaks and n_groups >= _GROUPS_TO_SHOW_PEAKS:
             clear = np.full_like(clear, np.inf)
         evidence[evidence[:, -1] > clear, :-1] = weakest[:-1]
         lacks = weakest - np.quantile(evidence, _COPIES_QUANTILE, axis=0)
@@ -175,6 +185,29 @@ def _fit_class(
     of_noise, lines = mean @ weights, noise[:, ~in_item[:, -1]]
     smooth = _SMOOTH_MARGIN * _roughness(lines, window.n_channels).mean(keepdims=True)[0]
     return threshold, medians, weights, of_noise + weakest, of_noise[-1] + clear, of_noise[:-1] + lost, smooth
+
+
+def _evidence(moved: Array, medians: Array, weights: Array) -> Array:
+    """By window and item, at the ratio of frequencies that suits all the channels best."""
+    by_ratio = np.minimum(moved, medians) @ weights
+    best = by_ratio[..., :-1].sum(axis=-1, keepdims=True).argmax(axis=-3, keepdims=True)
+    return np.take_along_axis(by_ratio, best, axis=-3)[..., 0, :, :]
+
+
+def _moved(rows: Array, features: FeatureSet, window: WindowFormat, ratios: NDArray[np.float64]) -> Array:
+    """Shape (n_ratios, n_windows, n_features)."""
+    return _warps(features, window, rows.shape[1], tuple(ratios))(rows).swapaxes(0, 1)
+
+
+@lru_cache(maxsize=32)
+def _warps(features: FeatureSet, window: WindowFormat, n_features: int, ratios: tuple[float, ...]) -> Warp:
+    peaks = features.layout(window)["broad_lines"]
+    n_peaks = peaks.columns.stop - peaks.columns.start
+    layout = {
+        "peaks": FeatureGroup(slice(0, n_peaks), peaks.frequencies_hz),
+        "impacts": FeatureGroup(slice(n_peaks, n_features)),
+    }
+    return Warp(*map(np.array, zip(*(vars(Warp.of(layout, 1 / each)).values() for each in ratios), strict=True)))
 
 
 def _roughness(lines: Array, n_channels: int) -> Array:

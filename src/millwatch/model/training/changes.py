@@ -22,7 +22,7 @@ _MOUNTING_KNOTS, _MOUNTING_RESONANCE = (4, 9), ([-1, 0.25, 0.03], [1, 0.5, 0.12]
 _RUMBLE_CORNERS, _RUMBLE_SLOPES, _RUMBLE_SHARES = (0.003, 0.3), (0.25, 0.75), (0.4, 1.0)
 _NEIGHBOUR_TONES, _NEIGHBOUR_HARMONICS = (0.002, 0.05), 8
 # The noise floor is this quantile of the spectrum. What is added to it stays this far under the whole signal.
-_FLOOR_QUANTILE, _LEAST_FLOOR_UNDER_DB = 0.2, 12.0
+_FLOOR_QUANTILE, _LEAST_FLOOR_UNDER_DB = 0.2, 10.0
 # In bins of a whole window. A tone fills three, and a resonance more than half of these.
 _TONE_BINS = 11
 
