@@ -46,6 +46,22 @@ def test_coordinates_keep_the_distances_and_have_a_variance_of_one(shape):
     np.testing.assert_allclose(pdist(coordinates), pdist(x) / spread, rtol=1e-4)
 
 
+def test_a_detrended_space_keeps_the_distances_between_spectra_less_their_running_means():
+    x = np.random.default_rng(0).normal(size=(30, 2, 40)).astype(np.float32)
+    mirrored = np.pad(x, ((0, 0), (0, 0), (3, 3)), "symmetric")
+    peaks = (x - np.stack([mirrored[..., i : i + 7].mean(axis=2) for i in range(40)], 2)).reshape(30, -1)
+    space = Space("x", slice(0, 80), detrend=(40, 7))
+    coordinates = Embedding.fit(x.reshape(30, -1), space, np.arange(30))[0](x.reshape(30, -1))
+    np.testing.assert_allclose(pdist(coordinates), pdist(peaks) / np.sqrt(peaks.var(axis=0).sum()), rtol=1e-3)
+
+
+def test_a_small_group_of_features_weighs_as_much_as_a_large_one():
+    x = np.random.default_rng(0).normal(size=(400, 50)).astype(np.float32)
+    embedding = Embedding.fit(x, Space("x", slice(0, 50), standardise=True, parts=(5, 45)), np.arange(400))[0]
+    small, large = np.split(np.square(embedding.weights * x.std(axis=0)[:, None]), [5])
+    assert small.sum() == pytest.approx(large.sum(), rel=0.02)
+
+
 @pytest.mark.parametrize("curved", [False, True])
 def test_an_embedding_gives_a_row_what_it_gave_in_fitting_whatever_its_batch(curved):
     x = np.random.default_rng(0).normal(5, 1, (600, 70)).astype(np.float32)

@@ -56,6 +56,20 @@ def test_gain_and_noise_have_their_stated_size(windows):
     assert np.std(added) == pytest.approx(windows.std() / 10, rel=0.1)
 
 
+def test_the_noise_floor_rises_by_its_stated_size_and_never_buries_the_machine(windows):
+    class Highest(np.random.Generator):
+        uniform = Extreme.uniform
+
+    def raised(noise_rms):
+        noisy = windows + np.random.default_rng(1).normal(0, noise_rms, windows.shape).astype(np.float32)
+        changer = Changer(noisy, Highest(np.random.PCG64(0)))
+        return np.std([changer(i, Change(floor_db=6)) - noisy[i] for i in range(len(noisy))]), noisy.std()
+
+    assert raised(0.02)[0] == pytest.approx(0.02 * np.sqrt(10**0.6 - 1), rel=0.15)
+    added, whole = raised(1)
+    assert added == pytest.approx(whole / np.sqrt(10), rel=0.05)
+
+
 def test_a_selection_of_windows_has_only_its_own_copies():
     window = WindowFormat(1, 1, 64)
     samples = np.arange(5, dtype=np.float32)[:, None, None] + np.zeros((1, 64), np.float32)

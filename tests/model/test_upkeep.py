@@ -73,7 +73,9 @@ def check():
 
 
 @pytest.mark.parametrize(
-    "changes", [{"wear_pct": 2, "gains_db": (2, -2, 1)}, {"gains_db": -6}, {"remounted": 1}], ids=str
+    "changes",
+    [{"wear_pct": 2, "gains_db": (2, -2, 1)}, {"gains_db": -6}, {"remounted": 1}, {"noise_db": 4}],
+    ids=str,
 )
 def test_a_harmless_change_stays_ok_and_right(model, changes):
     assert_right(read(model, **changes))
@@ -83,6 +85,8 @@ def test_a_harmless_change_stays_ok_and_right(model, changes):
     ("changes", "reason"),
     [
         ({"wear_pct": 8}, "resonances lie lower"),
+        ({"wear_pct": 5.5, "gains_db": (0, 10, 0)}, "resonances lie lower"),
+        ({"wear_pct": -6}, "resonances lie higher"),
         ({"speed": 0.9}, "speed is lower"),
         ({"speed": 1.1}, "speed is higher"),
     ],
@@ -92,6 +96,11 @@ def test_a_change_beyond_training_is_named_and_is_no_event(model, changes, reaso
     rows = read(model, **changes)
     assert rows["status"].eq("unfamiliar").mean() >= 0.85
     assert reason in rows["reason"].mode()[0]
+
+
+def test_far_more_noise_gives_no_wrong_level_that_is_ok(model):
+    rows = read(model, noise_db=10)
+    assert (rows["status"].eq("ok") & ~rows["inside"]).mean() <= 0.125
 
 
 @pytest.mark.parametrize("dead", [[0], [2], [0, 2]], ids=str)
@@ -188,6 +197,11 @@ def test_the_command_questions_a_wrong_figure_and_keeps_the_old_model(path, chec
     assert "at a true 33" in run("recalibrate", own, wav, "--level", 33, "-o", own).stdout
     text = run("inspect", own).stdout
     assert "Recalibrated" in text and "damping" in text and "answers from the others" in text
+
+
+def test_a_model_that_no_longer_knows_the_sound_does_not_vouch_for_a_wrong_figure(model, check):
+    [entry] = millwatch.recalibrate(model, check, level=40).recalibrations
+    assert entry.sounds_like[0] == pytest.approx(33, abs=1.5) and "40 sounds like 3" in entry.doubts[0]
 
 
 def test_a_check_falls_due_some_weeks_after_training_or_the_last_one(model, path, check, tmp_path):

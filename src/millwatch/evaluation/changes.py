@@ -25,6 +25,7 @@ CHANGES = {
     "gains up to 6 dB off": Change(gain_db=6),
     "sensors mounted anew": Change(mounting_db=6),
     "a neighbour 15 dB under": Change(noise_under_db=(15, 15)),
+    "noise floor up to 6 dB higher": Change(floor_db=6),
     "resonances up to 2 % off": Change(wear=0.02),
     "every frequency up to 2 % off": Change(drift=0.02),
     DEAD_SENSOR: Change(),

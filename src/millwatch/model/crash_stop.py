@@ -150,5 +150,6 @@ def refuse_silence(model: Model, checked: CheckedWindows, unworn: Windows, expec
     if is_silent.any():
         names = listed(model.channels.name(int(channel)) for channel in np.flatnonzero(is_silent))
         raise MillwatchError(
-            f"{name}: {names} carries only noise, so a sensor has failed. Repair it, and record again."
+            f"{name}: {names} carries only noise, or far more of it than in training. If the sensor has failed, "
+            "repair it and record again. If the plant has become that much louder, train a new model."
         )

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 
 def overview(model: "Model") -> dict[str, Any]:
-    """As plain data."""
+    """The facts of a model, as data that can be written as JSON."""
     rows, estimator = model.trained_on, model.estimator
     n_windows: Counter[str | None] = Counter()
     for row in rows:
@@ -54,7 +54,7 @@ def overview(model: "Model") -> dict[str, Any]:
 
 
 def overview_lines(model: "Model") -> Iterator[tuple[str, str]]:
-    """As titles and sentences."""
+    """The facts of a model, as pairs of a title and a text."""
     facts, rows = overview(model), model.trained_on
     settings = ", ".join(f"{name}={value}" for name, value in facts["settings"].items())
     yield "Method", model.method + (f" ({settings})" if settings else "")
@@ -91,8 +91,8 @@ def overview_lines(model: "Model") -> Iterator[tuple[str, str]]:
             "If a sensor fails",
             "it answers from the others" if model.spares_a_sensor else "it gives no answer",
         )
-    yield "Checks", ", ".join(facts["novelty_checks"])
-    yield "Features", ", ".join(sorted({name for names in facts["feature_sets"].values() for name in names}))
+    subjects = [check.subject for check in model.novelty.checks if check.is_active]
+    yield "Status", f"it checks {listed(subjects, len(subjects))} against training"
     n_windows, files = sum(row["n_windows"] for row in rows), dict.fromkeys(row["file"] for row in rows)
     groups = counted(len({row["group"] for row in rows}), "group")
     yield "Trained on", f"{duration(n_windows * model.window_s)} in {groups}, from {listed(files)}"
@@ -114,16 +114,18 @@ def describe_upkeep(model: "Model") -> Iterator[str]:
 
 
 def describe_recalibration(model: "Model", entry: Recalibration) -> str:
-    """What it found, in sentences."""
+    """What a recalibration found, in sentences."""
     errors = listed(
         f"{number(read)} at a true {amount(true, model.level_unit)}"
         for read, true in zip(entry.readings, entry.levels, strict=True)
     )
     gains = listed((f"{model.channels.name(i)} {gain:+.1f} dB" for i, gain in enumerate(entry.gains_db)), 4)
+    heard = listed(amount(level, model.level_unit) for level in entry.sounds_like)
     moved = f"{number(100 * abs(entry.wear))} % {'lower' if entry.wear > 0 else 'higher'}"
     return (
         f"The model read {errors}. Since training, the resonances lie {moved if entry.wear else 'where they were'}, "
-        f"and the loudness has changed by {gains}.{' The correction was questioned.' * bool(entry.doubts)}"
+        f"and the loudness has changed by {gains}. With that allowed for, the mill sounded like {heard}."
+        f"{' The correction was questioned.' * bool(entry.doubts)}"
     )
 
 

@@ -76,7 +76,7 @@ class Reader:
         if (is_split := (answers.disagreement > 1) & ~is_unfamiliar).any():
             readings.novelty[rows[is_split]] = np.minimum(answers.disagreement[is_split], _MOST_DISAGREEMENT)
             readings.reason[rows[is_split]] = (
-                "the feature groups disagree about the level, more than in training"
+                "the features of the sound give levels that differ more than in training, so the level needs a check"
             )
         overflows = ~answers.has_numbers | np.isnan(novelty.score)
         readings.withdraw(rows[overflows], "the signal is beyond what the model can compute with")

@@ -56,6 +56,8 @@ class Check(ABC):
 
     name: ClassVar[str]
     """In the model file."""
+    subject: ClassVar[str]
+    """What it compares with training, in the user's words."""
     is_transient: ClassVar[bool] = False
     """Whether it finds what lasts a moment, as an event does, and not what lasts all day."""
     names_cause: ClassVar[bool] = False
@@ -72,6 +74,11 @@ class Check(ABC):
     @classmethod
     def fit(cls, known: KnownWindows) -> Self:
         raise NotImplementedError(f"Only stored models have the check {cls.name}.")
+
+    @property
+    def is_active(self) -> bool:
+        """False if training gave it nothing to compare with, so that its scores are always 0."""
+        return True
 
     @abstractmethod
     def score(self, windows: Windows) -> NDArray[np.floating]:

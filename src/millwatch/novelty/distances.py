@@ -102,6 +102,7 @@ class Distances(Check):
     """The threshold lies well beyond the distances of groups that were held out, and of their changed copies."""
 
     name = "distances"
+    subject = "the spectrum"
     reads_correction = True
 
     whitening: list[Array]

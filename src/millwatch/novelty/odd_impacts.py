@@ -21,6 +21,7 @@ class OddImpacts(Check):
     """Every array has a row a class."""
 
     name = "odd_impacts"
+    subject = "impacts"
     is_transient = True
 
     means: Array

@@ -40,6 +40,7 @@ class Ranges(Check):
     """The score is the distance under or over the range, for each of four quantities of each channel."""
 
     name = "ranges"
+    subject = "loudness"
     reads_correction = True
 
     ends: NDArray[np.float64]

@@ -60,6 +60,7 @@ class RunningEvidence(Check):
     """
 
     name = "running_evidence"
+    subject = "signs that the machine runs"
 
     medians: Array
     """A feature counts up to its median in training."""
@@ -207,7 +208,9 @@ def _warps(features: FeatureSet, window: WindowFormat, n_features: int, ratios: 
         "peaks": FeatureGroup(slice(0, n_peaks), peaks.frequencies_hz),
         "impacts": FeatureGroup(slice(n_peaks, n_features)),
     }
-    return Warp(*map(np.array, zip(*(vars(Warp.of(layout, 1 / each)).values() for each in ratios), strict=True)))
+    return Warp(
+        *map(np.array, zip(*(vars(Warp.of(layout, 1 / each)).values() for each in ratios), strict=True))
+    )
 
 
 def _roughness(lines: Array, n_channels: int) -> Array:

@@ -43,6 +43,7 @@ class Speed(Check):
     """The two items are a speed under and over every speed in training. One between two of those passes."""
 
     name = "speed"
+    subject = "speed"
     names_cause = True
 
     classes: NDArray[np.intp]
@@ -87,9 +88,13 @@ class Speed(Check):
             np.array(n_bins),
         )
 
+    @property
+    def is_active(self) -> bool:
+        return len(self.classes) > 0
+
     def score(self, windows: Windows) -> Array:
         scores = np.zeros((len(windows), *self.threshold.shape), np.float32)
-        if len(self.classes):
+        if self.is_active:
             starts = np.flatnonzero(np.diff(self.classes, prepend=-1))
             moved = self._moved(_heights(_lines(self.features[0], windows, int(self.n_bins))))
             scores[:, self.classes[starts]] = np.minimum.reduceat(moved, starts, axis=1)

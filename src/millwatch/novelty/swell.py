@@ -29,6 +29,7 @@ class Swell(Check):
     """The score is the least by which any sensor's swell falls short, since a stop takes it from all."""
 
     name = "swell"
+    subject = "turning"
     names_cause = True
 
     weakest: NDArray[np.float64]
@@ -41,8 +42,12 @@ class Swell(Check):
         threshold = np.full((len(weakest), 1), _TOLERANCE)
         return cls((STANDARD,), threshold, _CEILING, np.where(weakest > _LEAST_SWELL, weakest, np.inf))
 
+    @property
+    def is_active(self) -> bool:
+        return bool(np.isfinite(self.weakest).any())
+
     def score(self, windows: Windows) -> NDArray[np.float64]:
-        if np.isinf(self.weakest).all():
+        if not self.is_active:
             return np.zeros((len(windows), len(self.weakest), 1))
         lacks = (self.weakest - _swell(self.features[0], windows)[:, None]).min(axis=2, keepdims=True)
         return np.where(np.isinf(lacks), 0, lacks)

@@ -37,6 +37,7 @@ class Wear(Check):
     """
 
     name = "wear"
+    subject = "wear"
     names_cause = reads_correction = True
 
     class_index: NDArray[np.intp]
@@ -56,7 +57,9 @@ class Wear(Check):
         every = known.windows.take(known.members[index])
         windows = every.take(evenly_spaced(len(every), 512))
         peaks = _peaks(STANDARD, windows)
-        templates = moved_peaks(peaks.mean(axis=0), STANDARD.layout(windows.format)["log_lines"], np.exp(_SHIFTS))
+        templates = moved_peaks(
+            peaks.mean(axis=0), STANDARD.layout(windows.format)["log_lines"], np.exp(_SHIFTS)
+        )
         least = np.array(_LEAST_MATCH * np.quantile(_matches(templates, peaks).max(axis=1), 0.1))
         check = cls((STANDARD,), threshold, _CEILING, np.array(index), _SHIFTS, templates, least, gain)
         seen = [each for each in (windows, every.copies()[0]) if len(each)]
@@ -64,9 +67,13 @@ class Wear(Check):
         threshold[index] = max(_LEAST_THRESHOLD, _MARGIN * usual)
         return check
 
+    @property
+    def is_active(self) -> bool:
+        return self.templates.size > 0
+
     def score(self, windows: Windows) -> Array:
         scores = np.zeros((len(windows), *self.threshold.shape), np.float32)
-        if self.templates.size:
+        if self.is_active:
             matches = _matches(self.templates, _peaks(self.features[0], windows))
             in_place = matches[:, len(self.shifts) // 2]
             has_moved = matches.max(axis=1) > np.maximum(self.least_match, (1 + self.least_gain) * in_place)

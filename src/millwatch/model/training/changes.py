@@ -115,7 +115,9 @@ class Changer:
         """By channel, the power of the broadband noise, as a share of the signal's."""
         return np.square(np.quantile(self._resonances, _FLOOR_QUANTILE, axis=1))
 
-    def _raise_floor(self, spectrum: NDArray[np.complex64], length: int, rises_db: NDArray[np.float64]) -> None:
+    def _raise_floor(
+        self, spectrum: NDArray[np.complex64], length: int, rises_db: NDArray[np.float64]
+    ) -> None:
         shares = np.minimum(self._floor * (10 ** (rises_db / 10) - 1), 10 ** (-_LEAST_FLOOR_UNDER_DB / 10))
         sizes = (self._rms * np.sqrt(shares * length / 2)).astype(np.float32)
         spectrum += sizes[:, None] * self._noise(spectrum.shape[1])
