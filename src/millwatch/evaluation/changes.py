@@ -115,6 +115,6 @@ def _changed(data: Dataset, rows: NDArray[np.intp], name: str, seed: int) -> Dat
         some.vitals[np.arange(len(rows)), np.arange(len(rows)) % window.n_channels, SPREAD] = 0
         return some
     parts = map_changed(
-        lambda samples: [samples], data, rows, lambda _: CHANGES[name], seed, "Changing windows"
+        lambda samples: [samples], data, rows, [CHANGES[name]] * len(rows), seed, "Changing windows"
     )
     return replace(some, windows=Windows.of(np.concatenate([x for [x] in parts]), window))

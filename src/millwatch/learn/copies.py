@@ -27,6 +27,9 @@ class Copies:
     def __len__(self) -> int:
         return len(self.origins)
 
+    def take(self, kept: NDArray[np.bool_]) -> Self:
+        return type(self)(self.features[kept], self.origins[kept])
+
     def extend(self, values: NDArray[Scalar]) -> NDArray[Scalar]:
         """A value for each row, followed by one for each copy."""
         return np.concatenate([values, values[self.origins]])

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from millwatch.errors import MillwatchError
 from millwatch.features.windows import WindowFormat, Windows
-from millwatch.methods.levels import COVERAGE
+from millwatch.methods.level_training import COVERAGE
 from millwatch.methods.method import Method, Settings, TrainingSet
 from millwatch.stored import Stored
 

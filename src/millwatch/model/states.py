@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from millwatch.errors import MillwatchError
-from millwatch.methods.levels import COVERAGE
+from millwatch.methods.level_training import COVERAGE
 from millwatch.model.labels import Role, Roles, stated_roles
 
 Bounds = str | Sequence[float]

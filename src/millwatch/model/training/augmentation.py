@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -14,6 +13,7 @@ from millwatch.cores import parallel_map, serial_blas
 from millwatch.features.turns_1 import RPM, of_turns
 from millwatch.features.windows import Windows
 from millwatch.learn.thinning import classes_in_turn, evenly_spaced
+from millwatch.methods.level_training import has_raised_floor
 from millwatch.model.training.changes import Change, Changer
 from millwatch.model.training.cutting import common_extractors
 from millwatch.model.training.dataset import Dataset
@@ -23,7 +23,7 @@ PREPARED = Change(gain_db=8, mounting_db=6, noise_under_db=(10, 25), wear=0.03, 
 """The most that a model is prepared for. The sizes are those that plants report, with a little to spare."""
 
 # The share of the copies that get each change. All get a new gain.
-_SHARES = _MOUNTED, _NOISY, _DRIFTED, _WORN, _HISSING = 0.6, 0.6, 0.5, 0.15, 0.5
+_MOUNTED, _NOISY, _DRIFTED, _WORN, _HISSING = 0.6, 0.6, 0.5, 0.15, 0.5
 _AT_ANOTHER_SPEED, _MOST_SPEED = 0.5, 0.08
 _COPIES_A_WINDOW = 4
 # Beyond these, the time that the copies take would grow, and what they teach would not.
@@ -45,15 +45,11 @@ def with_copies(data: Dataset, seed: int) -> Dataset:
     def features(samples: NDArray[np.float32]) -> list[NDArray]:
         return [extract(samples) for extract in extractors]
 
-    parts = map_changed(
-        features,
-        data,
-        origins,
-        partial(_draw, speed=_speed_to_bridge(data)),
-        seed,
-        "Preparing for wear and new sensors",
-    )
+    rng, speed = np.random.default_rng(seed), _speed_to_bridge(data)
+    changes = [_draw(rng, speed) for _ in origins]
+    parts = map_changed(features, data, origins, changes, seed, "Preparing for wear and new sensors")
     tables = dict(zip(extractors, map(np.concatenate, zip(*parts, strict=True)), strict=False))
+    tables[has_raised_floor] = np.array([change.floor_db > 0 for change in changes], bool)
     copies = Windows.of(Spooled(None, np.full(len(origins), -1)), window, tables)
     return replace(data, windows=data.windows.with_copies(copies, origins))
 
@@ -68,7 +64,8 @@ def _speed_to_bridge(data: Dataset) -> float:
 
 
 def _draw(rng: np.random.Generator, speed: float) -> Change:
-    is_mounted, is_noisy, is_drifted, is_worn, is_hissing = rng.random(len(_SHARES)) < _SHARES
+    shares = _MOUNTED, _NOISY, _DRIFTED, _WORN, _HISSING
+    is_mounted, is_noisy, is_drifted, is_worn, is_hissing = rng.random(len(shares)) < shares
     return Change(
         PREPARED.gain_db,
         PREPARED.mounting_db * is_mounted,
@@ -93,26 +90,26 @@ def map_changed(
     function: Callable[[NDArray[np.float32]], "list[NDArray]"],
     data: Dataset,
     rows: NDArray[np.intp],
-    draw: Callable[[np.random.Generator], Change],
+    changes: Sequence[Change],
     seed: int,
     description: str,
 ) -> "list[list[NDArray]]":
-    """`function` of the windows `rows`, a few at a time, each after a change. They are sorted and may repeat."""
+    """Apply `function` to the windows `rows`, a few at a time, each after its change. `rows` is sorted."""
     segments = pd.factorize(data.table["fingerprint"].iloc[rows])[0]
-    batches: Sequence[NDArray[np.intp]] = [
+    batches = [
         batch
-        for own in np.split(rows, np.flatnonzero(np.diff(segments)) + 1)
+        for own in np.split(np.arange(len(rows)), np.flatnonzero(np.diff(segments)) + 1)
         if len(own)
         for batch in np.array_split(own, -(-len(own) // (_COPIES_A_WINDOW * _WINDOWS_TOGETHER)))
     ]
 
     def change(batch: NDArray[np.intp]) -> "list[NDArray]":
-        rng, (distinct, places) = (
-            np.random.default_rng([seed, batch[0]]),
-            np.unique(batch, return_inverse=True),
+        distinct, places = np.unique(rows[batch], return_inverse=True)
+        samples = next(data.windows.take(distinct).batches(len(distinct)))
+        changer = Changer(samples, np.random.default_rng([seed, batch[0] + 1]))
+        outcome = function(
+            np.array([changer(place, changes[i]) for place, i in zip(places, batch, strict=True)])
         )
-        changer = Changer(next(data.windows.take(distinct).batches(len(distinct))), rng)
-        outcome = function(np.array([changer(place, draw(rng)) for place in places]))
         advance(len(batch))
         return outcome
 
