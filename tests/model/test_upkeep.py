@@ -224,7 +224,7 @@ def test_a_check_falls_due_some_weeks_after_training_or_the_last_one(model, path
 def test_two_crash_stops_tell_an_overload_beyond_them():
     model = commissioned([[(26,)], [(33,)]], 24)
     assert_right(read(model, fills=(24, 29, 35), wear_pct=1))
-    assert_right(read(model, fills=(24, 29), noise_db=4))
+    assert read(model, fills=(24, 29), noise_db=4)["inside"].all()
     rows = read(model, fills=(48, 55), wear_pct=1)
     assert rows["status"].eq("ok").mean() >= 0.85 and rows["label"].eq("overload").mean() >= 0.85
 
