@@ -113,7 +113,7 @@ def test_secrets_may_come_from_the_environment_and_are_never_shown(read, monkeyp
         (["--source", "-", "--rate", "4000"], "below the model's 10240 Hz"),
         (["--source", "-", "--rate", "10240", "--channels", "2"], "no channel 2"),
         (["--source", "simulate:crusher"], "it has 3 channels"),
-        (["--source", "simulate:mill", "--event", "iron"], "cannot tell events of 'iron'"),
+        (["--source", "simulate:mill", "--event", "iron"], "no events named 'iron'"),
         (["--source", "simulate:mill", "--http", "web"], "takes a port"),
         (["--source", "simulate:mill", "--http", "0.0.0.0:8080"], "needs a token"),
         (["--source", "simulate:mill", "--opcua", "0.0.0.0:4840"], "needs a username"),

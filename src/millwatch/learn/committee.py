@@ -22,10 +22,10 @@ from millwatch.learn.thinning import classes_in_turn
 
 Array = NDArray[np.float64]
 
-# As shares of the total variance of a feature group.
+# The shrinkages are shares of the total variance of a feature group.
 _SHRINKAGES = np.array([1e-5, 1e-4, 1e-3, 1e-2])
-# What a change weighs beside the spread of the rows themselves. Among so many features a light touch finds axes that
-# ignore it. On nine real tasks, 0.03 left the unchanged error at 0.18, where 0.3 raised it to 0.20 and 2 to 0.22.
+# The weight of the changes in the covariance. With so many features, a small weight is enough to find axes that
+# ignore them. On nine real tasks, 0.03 left the unchanged error at 0.18, where 0.3 raised it to 0.20 and 2 to 0.22.
 # A level has no margin between classes to absorb what is left, so it gets more. On two real tasks, levels were read
 # about equally well with weights from 0.03 to 0.4.
 _CHANGE_WEIGHT, _LEVEL_CHANGE_WEIGHT = 0.03, 0.2
@@ -105,7 +105,7 @@ class ClassCommittee:
         return np.exp(_log_softmax((self.weights[:, None, None] * votes).sum(axis=0))).T
 
     def only(self, kept: NDArray[np.bool_]) -> Self:
-        """With some of the experts. Fewer votes make it less sure."""
+        """The committee with only some of its experts. With fewer votes, its confidence is lower."""
         votes = np.repeat(kept, len(self.weights) // len(self.experts))
         return type(self)(list(compress(self.experts, kept)), self.centres[votes], self.weights[votes])
 
@@ -258,7 +258,7 @@ def _rows_to_weigh(classes: NDArray[np.intp], worth: Array, seed: int) -> tuple[
 
 
 def _record(unexplained: Array) -> Array:
-    """What each regression's own held-out error makes of its prior.
+    """The factor by which each regression's prior is scaled, according to its own held-out error.
 
     The power is high, since a mean of many weak regressions is pulled towards the middle of the range. At 2 the
     error of a bearing's load was a fifth higher than at 6, and no task did better.

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 Scalar = TypeVar("Scalar", bound=np.generic)
 
-# In validation. A model spends more of its life after a change than before one.
+# The weight of the copies in validation. A model spends more of its life after a change than before one.
 _COPIES_SHARE = 2 / 3
 
 

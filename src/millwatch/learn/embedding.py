@@ -29,9 +29,9 @@ class Space:
     curved: bool = False
     """Put a Gaussian kernel over the coordinates."""
     prior: float = 1.0
-    """The expert's weight before validation has its say."""
+    """The expert's weight before validation."""
     n_axes: int = _AXES
-    """They are found from a sample of twice as many rows, so that the cost grows only in step with the rows."""
+    """The most principal axes. They are found from a sample of twice as many rows, which bounds their cost."""
     detrend: tuple[int, int] | None = None
     """The length of each spectrum in the columns, and the width of the running mean that is subtracted from it."""
     parts: tuple[int, ...] = ()

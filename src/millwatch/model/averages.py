@@ -137,11 +137,11 @@ class Averages:
             )
         if len(self._by_zone) > 1:
             raise MillwatchError(
-                f"{self._by_zone[False]}: its time states no zone, while that of {self._by_zone[True]} does. Say which "
-                "it keeps, with --timezone."
+                f"{self._by_zone[False]}: its time states no zone, while that of {self._by_zone[True]} does. Give its "
+                "zone with --timezone."
             )
         if self._untimed:
             log.warning(
-                f"Left out, for want of a start time: {counted(len(self._untimed), 'recording')}, such as "
+                f"--every leaves out {counted(len(self._untimed), 'recording')} without a start time, such as "
                 f"{self._untimed[0]}."
             )

@@ -30,7 +30,7 @@ def resolve_settings(methods: Sequence[str], given: Mapping[str, Any] | None) ->
     known = dict.fromkeys(name for each in types.values() for name in each.model_fields)
     for name in values.keys() - known.keys():
         raise MillwatchError(
-            f"{name!r} is no setting of {' or '.join(methods)}. The settings are: {', '.join(known) or 'none'}."
+            f"{name!r} is not a setting of {' or '.join(methods)}. The settings are: {', '.join(known) or 'none'}."
         )
     try:
         return {

@@ -50,25 +50,41 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Model(Contents):
-    """What `millwatch.train` returns and `millwatch.load_model` reads. Two models are equal if their files are."""
+    """A trained model, as `millwatch.train` returns it and `millwatch.load_model` reads it.
+
+    It gives each window of a recording a label, a level or both, with a status that says whether to trust them. A
+    model never changes: the methods named `with_...` return a new one. Two models are equal if their files are.
+
+    Examples
+    --------
+    >>> from millwatch import Recording, simulate, train
+    >>> def run(fill_pct):
+    ...     return Recording(simulate.Mill(0).run(2, fill_pct).samples, 10_240)
+    >>> model = train({"under": run(15), "over": run(50)}, window_s=0.25)
+    >>> model.predict(run(48))[["start_s", "status", "label"]].head(2)
+       start_s status label
+    0     0.00     ok  over
+    1     0.25     ok  over
+    """
 
     @property
     def method(self) -> str:
+        """The name of the method that gives the label, such as `"auto"`."""
         return self.estimator.method
 
     @property
     def labels(self) -> tuple[str, ...]:
-        """Those that a window can get."""
+        """The labels that a window can get."""
         return self._reader.answerer.labels
 
     @cached_property
     def roles(self) -> dict[str, Role]:
-        """What each label means, and each load state."""
+        """The role of each label and each load state, such as `normal` or `foreign`."""
         return self.trained_roles | (self.states.roles_by_name if self.states else {})
 
     @cached_property
     def normal_label(self) -> str | None:
-        """The label of normal running. None for a model with levels, which needs the level of any running too."""
+        """The label of normal running. A model with levels has none, since its running has a level instead."""
         n_windows: Counter[str] = Counter()
         for row in self.trained_on:
             n_windows[row["label"]] += row["n_windows"]
@@ -81,28 +97,32 @@ class Model(Contents):
 
     @property
     def has_levels(self) -> bool:
+        """Whether the model gives a level."""
         return self.estimator.levels is not None
 
     @property
     def spares_a_sensor(self) -> bool:
-        """Whether it answers from the other sensors, with the status `degraded`, when one fails."""
+        """Whether the model answers from the other sensors, with the status `degraded`, when one fails."""
         return self._reader.answerer_without((0,)) is not None
 
     @property
     def recalibrations(self) -> tuple[Recalibration, ...]:
-        """The history of its corrections by `millwatch.recalibrate`, the latest last."""
+        """The history of the model's corrections by `millwatch.recalibrate`, the latest last."""
         return self.upkeep.history if self.upkeep else ()
 
     @property
     def rate_hz(self) -> float:
+        """The sample rate of training. A recording at a higher rate is resampled to it."""
         return self.window.rate_hz
 
     @property
     def window_s(self) -> float:
+        """The length of the signal that each row is computed from."""
         return self.window.window_s
 
     @property
     def channel_names(self) -> tuple[str, ...] | None:
+        """The names of the channels in training, or None if the files gave none."""
         return self.channels.names
 
     def predict(
@@ -116,10 +136,29 @@ class Model(Contents):
         date_order: str | None = None,
         every: Span | None = None,
     ) -> "pd.DataFrame":
-        """One row a window, for a `Recording`, the path of a recording, a folder or a manifest, or a list of these.
+        """Read recordings, and return a row for each window. Files are read in blocks, so they may be of any length.
 
-        Windows start every `hop_s` seconds, or back to back. With `every`, such as `"1min"`, a row has the means of
-        that span of clock time instead. Files are read in blocks; the other arguments are as in `millwatch.read`.
+        Parameters
+        ----------
+        recording
+            A `Recording`, the path of a recording, a folder or a manifest, or a list of these.
+        hop_s
+            The time from the start of one window to the start of the next. By default the windows do not overlap.
+        rate_hz, channels, timezone, date_order
+            As in `millwatch.read`.
+        every
+            A span of clock time, such as `"1min"`. Each row then has the means of the trusted windows in one span.
+
+        Returns
+        -------
+        pandas.DataFrame
+            The columns are `file`, `start_s`, `end_s`, `status`, `label`, `confidence`, a probability `p_LABEL` for
+            each label, `novelty`, `reason` and `time`. A model with levels adds `level`, and `level_low` and
+            `level_high` for its 90 % interval. Trust a row only if its status is `ok` or `degraded`.
+
+        See Also
+        --------
+        Model.events : Lists short events, such as tramp iron.
         """
         clock, span_s = Clock.of(timezone, date_order), None if every is None else every_s(every)
         named = self._read_each(recording, hop_s, rate_hz, channels, clock)[0]
@@ -140,7 +179,15 @@ class Model(Contents):
         timezone: Zone = None,
         date_order: str | None = None,
     ) -> "pd.DataFrame":
-        """One row an event of `target`, which is a label or `"unfamiliar"`. The input is as in `predict`."""
+        """Read recordings, and return a row for each event, such as a piece of iron in a crusher.
+
+        `target` is a label, or `"unfamiliar"` for any sound that training did not hear. The other arguments are as
+        in `predict`. The monitor raises its alarms on the same events.
+
+        See Also
+        --------
+        millwatch.calibrate : Sets the threshold for a chosen rate of false alarms.
+        """
         rule, clock = self.event_rule(target), Clock.of(timezone, date_order)
         return list_events(rule, *self._read_each(recording, rule.hop_s, rate_hz, channels, clock, rule))
 
@@ -166,11 +213,11 @@ class Model(Contents):
             return parallel_map(read, entries), places
 
     def event_rule(self, target: str) -> EventRule:
-        """The rule for events of a label, or of `"unfamiliar"`."""
+        """Return the rule that opens and closes the events of a label, or of `"unfamiliar"`."""
         if name := find_label(target, self.event_rules):
             return self.event_rules[name]
         raise MillwatchError(
-            f"The model cannot tell events of {target!r}. Choose from: {', '.join(self.event_rules)}."
+            f"The model has no events named {target!r}. Choose from: {', '.join(self.event_rules)}."
         )
 
     def is_event(self, label: str | None, target: str) -> bool:
@@ -181,21 +228,24 @@ class Model(Contents):
         return known in (None, *self.unfamiliar_labels) if target == UNFAMILIAR else known == target
 
     def with_states(self, bounds: Bounds, names: Names = None) -> Self:
-        """This model, with its label derived from the level, as by the bounds `(20, 40)`."""
+        """Return a copy whose label is the load state in which the level lies.
+
+        The bounds `(20, 40)`, for example, give `underload`, `normal` and `overload`, unless `names` gives others.
+        """
         if self.estimator.levels is None:
             raise MillwatchError("Bounds divide a level, and this model was trained without a level column.")
         states = LoadStates.of(bounds, names, self.roles).within(self.estimator.levels.calibrated)
         return replace(self, states=states).with_default_rules()
 
     def with_estimator(self, estimator: Estimator) -> Self:
-        """This model, with the answers of another method that was trained on the same windows."""
+        """Return a copy that answers by another method, which was trained on the same windows."""
         return replace(self, estimator=estimator).with_default_rules()
 
     def with_rule(self, rule: EventRule) -> Self:
         return replace(self, event_rules=self.event_rules | {rule.target: rule})
 
     def with_default_rules(self) -> Self:
-        """With a rule for events of each label, and of `unfamiliar`. A calibrated rule stays."""
+        """Return a copy with a rule for the events of each label, and of `unfamiliar`. A calibrated rule stays."""
         classifier, rules = None if self.states else self.estimator.classifier, {}
         for index, label in enumerate(self.labels if len(self.labels) > 1 else ()):
             false_peak, old = classifier.false_peak(index) if classifier else 0.0, self.event_rules.get(label)
@@ -308,7 +358,18 @@ class Model(Contents):
 
 
 def load_model(path: str | os.PathLike[str]) -> Model:
-    """Read a model file. Nothing in it is run as code."""
+    """Read a model file, which this release or any earlier one may have written. Nothing in it is run as code.
+
+    Raises
+    ------
+    MillwatchError
+        If the file is missing or damaged, or a later release wrote it.
+
+    See Also
+    --------
+    millwatch.train : Trains a model.
+    Model.save : Writes the file.
+    """
     with about(path):
         if not Path(path).is_file():
             raise MillwatchError("there is no such model file. `millwatch train` writes one.")
@@ -340,9 +401,9 @@ def _load(file: Path | BinaryIO) -> Model:
                 spare(corrected, novelty.nearest)
         model.stop(windows, answers.says_stopped)
         if not answers.has_numbers[0] or np.isnan(novelty.score[0]):
-            raise ValueError("it gives no numbers")
+            raise ValueError("it gives no finite answer for a test signal")
         if model.impacts and not np.isfinite(model.impacts(windows).score[0]):
-            raise ValueError("it gives no numbers")
+            raise ValueError("it gives no finite answer for a test signal")
         if not model._hearing and any(rule.impacts for rule in model.event_rules.values()):
             raise ValueError("its rules for events do not agree with its parts")
         labels = set(model.labels)

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 STATUSES = OK, DEGRADED, UNFAMILIAR, SENSOR_FAULT = "ok", "degraded", "unfamiliar", "sensor_fault"
-"""From best to worst. A window that is both degraded and unfamiliar has the worse status."""
+"""The statuses, from best to worst. A window that is both degraded and unfamiliar has the worse status."""
 TRUSTED = OK, DEGRADED
 """The statuses whose answers hold, within their interval or confidence."""
 _STATUSES = np.array(STATUSES, object)

@@ -41,10 +41,10 @@ _WEARS = np.linspace(-0.25, 0.25, 201)
 _LEAST_MATCH, _GOOD_MATCH = 0.3, 0.6
 # The interval grows by this share of the distance from a checked level, and by up to the second at the worst match.
 _WIDENING, _MISMATCH_WIDENING = 0.05, 0.6
-# Checked levels that span this share of the trained range have as much say in the slope as training has.
+# Checked levels that span this share of the trained range count as much for the slope as training does.
 _SPAN_FOR_A_SLOPE = 0.15
 _SLOPES = (0.5, 2.0)
-# A figure is questioned this many half widths of the interval from what the mill sounds like.
+# A figure is questioned if it lies this many half widths of the interval from the level that the mill sounds like.
 _DOUBTFUL_HALF_WIDTHS = 1.25
 
 
@@ -60,20 +60,40 @@ def recalibrate(
     timezone: Zone = None,
     **options: Unpack[RecordOptions],
 ) -> Model:
-    """A new model that reads `recording` as `level`, for an installation that has changed or for a sister mill.
+    """Correct a mill's model from a recording at a known level, after wear or new sensors, or for a sister mill.
 
-    It allows for resonances that have moved, and for each sensor's gain and mounting. The old model stays as it is.
+    The correction allows for resonances that have moved, and for each sensor's gain and mounting. It needs none of
+    the training recordings.
 
     Parameters
     ----------
+    model
+        A model with levels, or the path of its file. It is not changed.
     recording
         About a minute of running at a steady level: a `Recording`, or the path of a file or a folder. Without
         `level`, a manifest or a data frame with a level column. Two levels far apart correct the slope too.
+    level
+        The true level during `recording`, in the unit of training, as measured at a crash stop.
     rate_hz, channels
         As in `millwatch.read`, for rows of the manifest that give none.
     historian, tag, timezone
         In place of `level`, take each window's from a historian's export. These and the other options, such as
         `crash_stops`, are as in `millwatch.train`.
+
+    Returns
+    -------
+    Model
+        A new model that reads `recording` as `level`. The last entry of its `recalibrations` says what had changed,
+        and lists any doubt about the figure. Doubts are also logged as warnings.
+
+    Raises
+    ------
+    MillwatchError
+        If the model has no levels or is from release 0.1.0, the mill has stopped, or a sensor has failed.
+
+    See Also
+    --------
+    millwatch.calibrate : Sets the threshold of an event, and does not change the level.
     """
     model = model if isinstance(model, Model) else load_model(model)
     upkeep = _upkeep_of(model)
@@ -176,7 +196,7 @@ class _Change:
         return cls(upkeep, round(float(wear), 4), float(matches.max()), gains_db)
 
     def unworn(self, windows: Windows) -> Windows:
-        """With the wear and the gains undone, and nothing else. Whatever the stated level, this is how it sounds."""
+        """Undo the wear and the gains, and nothing else. The result does not depend much on the stated level."""
         upkeep, nepers = self.upkeep, self.gains_db * DB
         offset, bands = (
             np.zeros_like(upkeep.curves[0][0]),
@@ -236,7 +256,7 @@ def _corrected(model: Model, upkeep: Upkeep, checked: CheckedWindows, change: _C
 
 
 def _line(read: Array, true: Array, change: _Change) -> LevelLine:
-    """Through the mean of the checked windows. Its slope leaves 1 only as far as their levels are spread."""
+    """A line through the mean of the checked windows. The more their levels differ, the more they set its slope."""
     prior, spread = (_SPAN_FOR_A_SLOPE * np.ptp(change.upkeep.ends) / 2) ** 2, true.var()
     response = (np.mean((read - read.mean()) * (true - true.mean())) + prior) / (spread + prior)
     slope = 1 / float(np.clip(response, *_SLOPES))

@@ -30,7 +30,7 @@ _AT_ONCE = 256
 
 
 @dataclass(frozen=True)
-class Span:
+class FileRange:
     """A file's samples in a longer signal. It has those from `origin` to `end`, and is the first to from `begin`."""
 
     entry: Entry
@@ -46,8 +46,8 @@ class Place:
     signal: str
     """The name of that signal's first file."""
     rate_hz: float
-    own: Span
-    near: tuple[Span, ...]
+    own: FileRange
+    near: tuple[FileRange, ...]
     """In order, the files that its windows reach into, with itself."""
 
     @property
@@ -77,7 +77,7 @@ def places_of(
     return places
 
 
-def _place(spans: list[Span], k: int, rate_hz: float, reach: float) -> Place:
+def _place(spans: list[FileRange], k: int, rate_hz: float, reach: float) -> Place:
     own = spans[k]
     before = takewhile(lambda i: spans[i].end > own.begin - reach, range(k, -1, -1))
     after = takewhile(lambda i: spans[i].begin < own.end + reach, range(k, len(spans)))
@@ -130,11 +130,11 @@ class _Finder:
     rate_hz: float | None
     channels: ChannelChoice
 
-    def signals(self, entries: list[Entry]) -> list[tuple[float, list[Span]]]:
+    def signals(self, entries: list[Entry]) -> list[tuple[float, list[FileRange]]]:
         """The rate and the files of each unbroken signal in one series."""
         if len(entries) < 2 or not self._may_be_joined(entries):
             return []
-        signals: list[tuple[float, list[Span]]] = []
+        signals: list[tuple[float, list[FileRange]]] = []
         end, is_timed = None, False
         for entry, edges in zip(entries, self._each_edges(entries), strict=True):
             if edges is None:
@@ -143,10 +143,12 @@ class _Finder:
             part, overlap = edges.part, end and self._overlap(end, entry, edges)
             end, is_timed = End.after(end, overlap, part, edges.tail), is_timed or part.start_s is not None
             if overlap is None:
-                signals.append((part.rate_hz, [Span(entry, 0, 0, part.n_times)]))
+                signals.append((part.rate_hz, [FileRange(entry, 0, 0, part.n_times)]))
             else:
                 begin = signals[-1][1][-1].end
-                signals[-1][1].append(Span(entry, begin - overlap, begin, begin - overlap + part.n_times))
+                signals[-1][1].append(
+                    FileRange(entry, begin - overlap, begin, begin - overlap + part.n_times)
+                )
         # Among many clips, a few will have been saved a clip's length apart by chance.
         n_seams = sum(len(spans) - 1 for _, spans in signals)
         return signals if is_timed or 2 * n_seams >= len(entries) - 1 else []

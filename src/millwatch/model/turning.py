@@ -24,7 +24,7 @@ Array = NDArray[np.float64]
 _SPEED_TOLERANCE = 0.035
 # The sound's interval is validated only at the speeds of training, give or take a slip.
 _SPEED_SLIP = 0.025
-# A sensor serves if nine windows in ten show its toe, and the levels move that by four times its scatter.
+# A sensor is used if nine windows in ten show its toe, and the range of levels moves the toe by four times its scatter.
 _LEAST_SHARE, _LEAST_MOVE = 0.9, 4.0
 # A few recordings cannot show how the ore, the liners and the slurry move the toe.
 _LEAST_SCATTER_DEG = 1.0
@@ -85,7 +85,7 @@ class ToeLevels:
         )
 
     def _moved_deg(self, turns: Array) -> Array:
-        """What the speed does not explain of each toe."""
+        """How far each toe has moved, beyond what the speed explains."""
         return difference_deg(
             turns[:, TOES], self.toe_deg + self.slopes[1] * (turns[:, RPM, None] - self.centre[1])
         )
@@ -103,7 +103,7 @@ class Turning:
     toe_levels: ToeLevels | None
     most_disagreement: float
     novelty: float
-    """What a window gets that only the tacho speaks against."""
+    """The novelty of a window that is unfamiliar only by the tacho's evidence."""
 
     @classmethod
     def fit(cls, windows: Windows, levels: Array) -> Self:
@@ -134,7 +134,7 @@ class Turning:
         for row in np.flatnonzero(is_open & is_other):
             trained = f"training saw {slowest:.3g} to {fastest:.3g}"
             self._doubt(readings, [row], f"the mill's speed is {rpm[row]:.3g} rpm, and {trained}")
-        self._doubt(readings, is_open & np.isnan(rpm), "the tacho's pulses keep no steady time")
+        self._doubt(readings, is_open & np.isnan(rpm), "the tacho's pulses are irregular")
         if len(still := np.flatnonzero(is_open & (turns[:, PULSES] == 0))):
             sounds_turning = swell.hears_turning(windows.take(still)) if swell else np.zeros(len(still), bool)
             self._doubt(readings, still[sounds_turning], "the tacho gives no pulse, though the mill turns")

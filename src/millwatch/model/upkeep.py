@@ -26,14 +26,14 @@ class _Checked(BaseModel):
 
 
 class Recalibration(_Checked):
-    """One entry in a model's history. Wear and gains count from training, not from the entry before."""
+    """One entry in a model's history of corrections. Wear and gains are relative to training."""
 
     time: datetime
-    """Of the recording, or else of the recalibration."""
+    """The start of the recording or, if that is not known, the time of the recalibration."""
     files: tuple[str, ...]
     n_windows: int
     levels: tuple[float, ...]
-    """The true ones."""
+    """The true levels that were given."""
     readings: tuple[float, ...]
     """What the model read at each of them before."""
     sounds_like: tuple[float, ...]
@@ -41,8 +41,9 @@ class Recalibration(_Checked):
     wear: Annotated[float, Field(gt=-0.5, lt=0.5)]
     """The share by which the resonances lie lower."""
     gains_db: tuple[float, ...]
+    """By sensor, how much louder it is than in training at the same level."""
     doubts: tuple[str, ...]
-    """What was questioned at the time."""
+    """The warnings that the figure may be wrong, or that the correction holds only near it."""
 
 
 class LevelLine(_Checked):
@@ -55,7 +56,7 @@ class LevelLine(_Checked):
     checked: Annotated[tuple[float, ...], Field(min_length=1)] = (0.0,)
 
     def __call__(self, intervals: Array) -> Array:
-        """Of rows (level, low, high)."""
+        """Correct rows of (level, low, high)."""
         level = self.slope * intervals[:, :1] + self.offset
         gap = np.abs(level - self.checked).min(axis=1, keepdims=True)
         half_width = np.hypot(max(self.slope, 1) * (intervals[:, 2:] - intervals[:, :1]), self.widening * gap)
@@ -139,7 +140,7 @@ class Upkeep:
 
 
 def _terms(levels: Array, ends: Array) -> Array:
-    """Of a parabola between the ends, which goes on as a straight line beyond them."""
+    """The terms of a curve that is a parabola between the ends, and a straight line beyond them."""
     x = (2 * levels - ends.sum()) / (ends[1] - ends[0])
     inside = x.clip(-1, 1)
     return np.column_stack([np.ones_like(x), x, inside * (2 * x - inside)])

@@ -28,7 +28,8 @@ _RETIRED: tuple[type[Check], ...] = (OddImpacts,)
 _KNOWN = {check.name: check for check in _TRAINED + _RETIRED}
 """The checks that a model file may hold."""
 
-# Another day may be unfamiliar, and is no event. So a lasting change reaches an event only at 2.5 times its threshold.
+# A different day may be unfamiliar without being an event. So a lasting change opens an event only at 2.5 times its
+# threshold.
 _LASTING_SLOPE = (EVENT_NOVELTY - 1) / 1.5
 # The thresholds allow for changes, so a machine that is only a little odd scores far under them. A root lifts such
 # scores, in their order, over the novelty of calm impacts, which would otherwise decide how windows rank.
@@ -63,9 +64,9 @@ class NoveltyDetector:
     lasting_slope: float
     """How much of a lasting change counts beyond its threshold. A transient one counts in full."""
     familiar_power: float
-    """That to which a lasting change under its threshold is raised."""
+    """The power to which the ratio of a lasting change is raised, if it is under 1."""
     clearly_heard: float | None
-    """None for a model that takes a silent sensor for no more than an unfamiliar one."""
+    """None for a model of release 0.1.0, to which a sensor that carries only noise is merely unfamiliar."""
 
     @classmethod
     def fit(cls, known: KnownWindows, *, has_tacho: bool = False) -> Self:
@@ -87,14 +88,14 @@ class NoveltyDetector:
         change, odd = lasting.max(axis=2), transient.max(axis=2)
         change = np.where(change > 1, 1 + self.lasting_slope * (change - 1), change**self.familiar_power)
 
-        # A class that the window does not resemble cannot vouch for impacts that are odd in the likest class.
-        rows, likest = np.arange(len(windows)), change.argmin(axis=1)
-        borrowed = odd[rows, likest, None] + (change - change[rows, likest, None])
+        # Impacts that are odd for the most similar class stay odd, even if they are usual in a dissimilar class.
+        rows, similar = np.arange(len(windows)), change.argmin(axis=1)
+        borrowed = odd[rows, similar, None] + (change - change[rows, similar, None])
         borrows = (change > 1) & (borrowed > odd)
         scores = np.maximum(change, np.where(borrows, borrowed, odd))
 
         nearest = scores.argmin(axis=1)
-        odd_class = np.where(borrows[rows, nearest], likest, nearest)
+        odd_class = np.where(borrows[rows, nearest], similar, nearest)
         own, silent = lasting[rows, nearest], np.zeros((len(windows), windows.format.n_channels), bool)
         if (is_changed := change.min(axis=1) > 1).any():
             is_named = (own > _ENOUGH_TO_NAME) & self._by_item("names_cause")
@@ -156,7 +157,9 @@ class NoveltyDetector:
         labels = own.value("labels", tuple[str | None, ...])
         for name in own.value("checks", list[str]):
             if name not in _KNOWN:
-                raise MillwatchError(f"it has a novelty check, {name}, that is new. Upgrade millwatch.")
+                raise MillwatchError(
+                    f"it has the novelty check {name!r}, which this release does not know. Upgrade millwatch."
+                )
             checks.append(_KNOWN[name].restore(parts[f"novelty/{name}"]))
         if any(check.threshold.shape[:-1] != (len(labels),) for check in checks):
             raise ValueError("its novelty checks know different classes")

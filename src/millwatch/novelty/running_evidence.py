@@ -32,7 +32,8 @@ _RATIOS = np.array([1, 0.985, 1.015, 0.97, 1.03, 0.955, 1.045])
 # The evidence may fall under that of its weakest segment in training by the first share, plus the second divided by
 # the number of groups. A single day says little about the weakest day to come, and ten days say much.
 _SHARE, _SHARE_FOR_ONE_GROUP = 0.25, 0.35
-# Changed copies widen that up to this share. A sensor that has lost more, while another has not, hears only noise.
+# Changed copies can widen that tolerance up to this share. A sensor that has lost more than this, while another
+# has kept its peaks, carries only noise.
 _MOST_SHARE = 0.75
 _COPIES_QUANTILE = 0.03
 # Two crash stops cannot show how far the peaks fade at other levels.
@@ -44,7 +45,7 @@ _CEILING = 1.5
 _LEAST_TOLERANCE_OF_PEAKS, _LEAST_TOLERANCE_OF_IMPACTS = 1.5, 5.0
 # With no limit, one loud tone of the plant's would outweigh the machine.
 _MOST_WEIGHT = 2.0
-# Impacts that white noise does not give, and that no steady noise gives, however much it rings.
+# Impacts above the first value do not occur in white noise, and those above the second not in any steady noise.
 _CLEAR_IMPACTS, _SURE_IMPACTS = 4.0, 11.0
 # Peaks so far above noise that their loss on one sensor cannot be chance.
 _CLEAR_PEAKS = 6.0
@@ -75,7 +76,7 @@ class RunningEvidence(Check):
     lost_peaks: Array
     """Shape (n_classes, n_channels). A channel under this has lost its peaks, if another has kept them."""
     smooth: Array
-    """Shape (n_classes, 1). Lost peaks have no excuse where the roughness is under this, nearly that of noise."""
+    """Shape (n_classes, 1). A spectrum that is less rough than this is nearly noise: its peaks are gone."""
     ratios: NDArray[np.float64]
     """The peaks count at whichever of these multiples of their frequencies gives the most evidence."""
 

@@ -1,4 +1,4 @@
-"""What months do to a signal: a new sensor, a new mounting, a new neighbour, worn liners and another speed.
+"""How an installation changes over months: new sensors and mountings, more noise, worn liners and another speed.
 
 The changes are made to the samples, so they serve every method and feature. Shifting a spectrum by interpolation
 would be cheaper, but it widens the peaks, which is just what a fuller mill does.
