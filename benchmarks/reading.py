@@ -125,6 +125,7 @@ def compare_file(table: Table, case: Case, path: Path, clock: Callable[[], float
 
 
 def formats(only: str, clock: Callable[[], float], dewesoft: Path | None) -> None:
+    """HDF5, MDF, MATLAB's tables and Dewesoft use a second process, which only the time by the clock includes."""
     table = Table("Reading each format")
     noise = np.random.default_rng(0).uniform(-0.5, 0.5, max(case.n_values for case in CASES))
     for case in (case for case in CASES if only.lower() in case.name.lower() and case.is_installed):

@@ -78,14 +78,15 @@ def edit_array(content: bytes, source: atheris.FuzzedDataProvider) -> bytes:
     )
     with np.errstate(all="ignore"):
         spoilt = array.copy()
-        spoilt.flat[source.ConsumeIntInRange(0, array.size - 1)] = np.array(number).astype(array.dtype)
+        at = source.ConsumeIntInRange(0, max(array.size - 1, 0))
+        spoilt.flat[at : at + 1] = np.array(number).astype(array.dtype)
         choices = [
             array[:-1],
             array[:0],
             array[..., :1],
             array[None],
             array.T,
-            array.ravel()[0],
+            array.sum(),
             array * number,
             spoilt,
         ]
