@@ -12,6 +12,7 @@ from harness import fuzz, scratch
 import millwatch
 from millwatch import simulate
 from millwatch.monitor import read_plant
+from millwatch.monitor.analysis.batches import analyse_together
 from millwatch.monitor.analysis.machine import Machine
 from millwatch.monitor.config.watch_plan import WatchPlan
 from millwatch.monitor.inbox import Run
@@ -50,7 +51,7 @@ def check(content: bytes) -> None:
         machine = Machine(settings, plan, feed, Past(), Serial(), threading.Event())
         machine.expect_first_reading()
         machine.inbox.put(Run(Source("", MODEL.rate_hz, MODEL.channels), feed.speed), SIGNAL, wait=False)
-        machine.analyse()
+        analyse_together([machine.analysis()])
         machine.tick()
         assert machine.status.to_json()["windows"] == 2, machine.failure
         assert all(map(statements, machine.records()))

@@ -14,6 +14,7 @@ from harness import fuzz, scratch
 
 import millwatch
 from millwatch import simulate
+from millwatch.monitor.analysis.batches import analyse_together
 from millwatch.monitor.analysis.machine import Machine
 from millwatch.monitor.config.settings import MachineSettings, PcmFormat
 from millwatch.monitor.config.watch_plan import WatchPlan
@@ -42,7 +43,7 @@ def check(content: bytes) -> None:
     # Single bytes come only at the start, to keep the search quick.
     starts = [*range(0, 16, step), *range(max(step, 16), len(data), max(step, 999))]
     feed.read((data[a:b] for a, b in zip(starts, [*starts[1:], None], strict=True)), machine.inbox)
-    machine.analyse()
+    analyse_together([machine.analysis()])
     records = machine.records()
     readings = [record for record in records if isinstance(record, Reading)]
     assert len(readings) == (3 if body else 0), machine.failure

@@ -75,11 +75,20 @@ class _Part:
     is_seekable: bool
 
     @cached_property
+    def _head(self) -> NDArray:
+        return self.read(0, min(HEAD_ROWS, self.n_rows))
+
+    @cached_property
     def is_axis(self) -> bool:
-        if not self.is_vector:
-            return False
-        head = as_floats(self.read(0, min(HEAD_ROWS, self.n_rows))[0])
-        return kind_of(self.columns[0], head) in ("time", "frequency")
+        return self.is_vector and kind_of(self.columns[0], as_floats(self._head[0])) in ("time", "frequency")
+
+    def rows(self, start: int, stop: int) -> NDArray:
+        """Like `read`, but a vector's first rows, which `is_axis` has read already, are not read again."""
+        return (
+            self._head[:, start:stop].copy()
+            if self.is_vector and stop <= HEAD_ROWS
+            else self.read(start, stop)
+        )
 
 
 def as_node(value: Any) -> Any:
@@ -252,7 +261,7 @@ def _table(name: str, parts: Sequence[_Part]) -> Table:
     places = [(k, j) for k, part in enumerate(parts) for j in range(len(part.columns))]
 
     def cut(columns: Sequence[int], start: int, stop: int) -> NDArray:
-        read = {k: parts[k].read(start, stop) for k in {places[i][0] for i in columns}}
+        read = {k: parts[k].rows(start, stop) for k in {places[i][0] for i in columns}}
         if len(read) == 1:
             return picked(read.popitem()[1], [places[i][1] for i in columns])
         return np.stack([read[places[i][0]][places[i][1]] for i in columns])
