@@ -25,6 +25,7 @@ from millwatch.cli import (
     recalibrate,
     reproduce,
     rotation,
+    service,
     simulate,
     train,
     workbench,
@@ -44,6 +45,7 @@ app = typer.Typer(
 )
 app.add_typer(simulate.app, name="simulate")
 app.add_typer(reproduce.app, name="reproduce")
+app.add_typer(service.app, name="service")
 for command in (
     demo.demo,
     workbench.workbench,
