@@ -26,9 +26,11 @@ def fill_pct(minutes: np.ndarray) -> np.ndarray:
 
 
 def ringing(fill: float, seconds: int, rng: np.random.Generator) -> np.ndarray:
-    """Noise with two resonances. The fuller the mill, the duller it is."""
+    """Noise with sixteen resonances. The fuller the mill, the duller it is."""
     x = lfilter([1 - fill / 60], [1, -fill / 60], rng.normal(0, 0.05, seconds * RATE_HZ))
-    return x + 0.1 * sum(lfilter([1], [1, -1.98 * np.cos(angle), 0.98], x) for angle in (0.7, 1.9))
+    return x + 0.03 * sum(
+        lfilter([1], [1, -1.98 * np.cos(angle), 0.98], x) for angle in np.geomspace(0.15, 2.8, 16)
+    )
 
 
 def write_archive(folder: Path, n_files: int, first_day: int = 0) -> Path:
