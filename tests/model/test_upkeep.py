@@ -6,6 +6,7 @@ import time
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.signal import lfilter
 from tones import write
 from typer.testing import CliRunner
 
@@ -176,6 +177,16 @@ def test_the_stop_at_the_end_of_a_recording_is_left_out(model):
 def test_recalibration_refuses_what_would_spoil_the_model(model, spoil, level, cause):
     with pytest.raises(MillwatchError, match=cause):
         millwatch.recalibrate(model, Recording(spoil(sound(8, 33)), RATE_HZ), level)
+
+
+def test_a_machine_with_a_smooth_spectrum_is_not_taken_for_stopped():
+    def dull(fill, duration_s):
+        noise = np.random.default_rng([fill, duration_s]).normal(size=2000 * duration_s)
+        return Recording(lfilter([1 - fill / 60], [1, -fill / 60], noise), 2000)
+
+    rows = [(dull(fill, 4), fill, fill) for fill in (20, 25, 30, 35, 40)]
+    model = millwatch.train(pd.DataFrame(rows, columns=["file", "level", "group"]))
+    assert millwatch.recalibrate(model, dull(32, 300), 32).recalibrations[0].n_windows == 300
 
 
 def test_a_model_that_holds_too_little_is_refused(crusher_model, check, request):

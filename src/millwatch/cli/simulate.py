@@ -57,6 +57,12 @@ def plant(
     offset: Annotated[
         float, typer.Option(help="How far the historian's fill reads too high, in percentage points.")
     ] = 0,
+    wear: Annotated[
+        float, typer.Option(help="How far worn liners have lowered the resonances, in per cent.")
+    ] = 0,
+    gain_db: Annotated[
+        float, typer.Option(min=-40, max=12, help="How much louder the first sensor is, in decibels.")
+    ] = 0,
 ) -> None:
     """Simulate days at a 5 m mill, with its historian.
 
@@ -67,7 +73,15 @@ def plant(
     every_s, lag_s = span_s("--every", every), span_s("--lag", lag)
     print(
         simulate.write_plant(
-            folder, seed=seed, days=days, every_s=every_s, duration_s=duration, lag_s=lag_s, offset_pct=offset
+            folder,
+            seed=seed,
+            days=days,
+            every_s=every_s,
+            duration_s=duration,
+            lag_s=lag_s,
+            offset_pct=offset,
+            wear_pct=wear,
+            gain_db=gain_db,
         )
     )
 

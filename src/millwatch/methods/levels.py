@@ -142,16 +142,14 @@ class LevelEstimator:
             return None
         without, alone = self.spare[1]
         half_width = without[list(failed)].max() if len(failed) == 1 else np.delete(alone, list(failed)).max()
-        overload = (
-            self.overload and (experts := self.overload[0].without(failed)) and (experts, self.overload[1])
-        )
+        experts = self.overload[0].without(failed) if self.overload else None
         return replace(
             self,
             committee=left.committee,
             half_width=max(float(half_width), self.half_width),
             spare=None,
             agreement=None,
-            overload=overload,
+            overload=(experts, self.overload[1]) if experts and self.overload else None,
         )
 
     def store(self) -> Stored:

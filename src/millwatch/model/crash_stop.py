@@ -36,6 +36,8 @@ _RUN_DOWN_DB, _RUN_DOWN_S = 6.0, 4.0
 _MOST_GAIN_LOSS_DB = 14.0
 # A sensor that hears the machine has at least this share of the peaks that training has at that level.
 _LEAST_PEAKS = 0.45
+# Peaks are measured by this quantile over the bands, since an open cable picks up a few peaks of hum.
+_PEAKS_QUANTILE = 0.85
 
 
 @dataclass(frozen=True)
@@ -128,13 +130,16 @@ def refuse_silence(model: Model, checked: CheckedWindows, unworn: Windows, expec
     (standard, loudness), n_channels = model.upkeep.features, model.window.n_channels
     columns = standard.layout(model.window)["broad_lines"].columns
     peaks, usual_peaks = (
-        np.median(np.abs(standard.of(each)[:, columns].mean(axis=0)).reshape(n_channels, -1), axis=1)
+        np.quantile(
+            np.abs(standard.of(each)[:, columns].mean(axis=0)).reshape(n_channels, -1), _PEAKS_QUANTILE, 1
+        )
         for each in (checked.windows, expected)
     )
     loss_db = 2 * (loudness.of(expected) - loudness.of(checked.windows)).mean(axis=0) / DB
-    is_silent = (peaks < _LEAST_PEAKS * usual_peaks) | (loss_db > 2 * _MOST_GAIN_LOSS_DB)
     [evidence] = (check for check in model.novelty.checks if isinstance(check, RunningEvidence))
     index = model.novelty.labels.index(None)
+    had_peaks = np.isfinite(evidence.lost_peaks[index])
+    is_silent = had_peaks & (peaks < _LEAST_PEAKS * usual_peaks) | (loss_db > 2 * _MOST_GAIN_LOSS_DB)
     has_no_impacts = np.median(evidence.score(unworn)[:, index, -1]) > evidence.threshold[index, -1]
     name = listed(checked.files)
     if is_silent.all() or has_no_impacts or (loss_db > _MOST_GAIN_LOSS_DB).all():

@@ -7,7 +7,7 @@ which stands out more once the mill stops, cannot make up for it.
 
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -89,8 +89,9 @@ class RunningEvidence(Check):
             lambda rows: _fit_class(features[rows], changed[rows[origins]], known.groups[rows], window),
             known.members,
         )
-        threshold, *arrays = (np.array(each, np.float32) for each in zip(*fitted, strict=True))
-        return cls((STANDARD,), threshold, _CEILING, *arrays, _RATIOS)
+        arrays = (np.array(each, np.float32) for each in zip(*fitted, strict=True))
+        named: dict[str, Any] = dict(zip(cls._array_names(), [*arrays, _RATIOS], strict=True))
+        return cls((STANDARD,), ceiling=_CEILING, **named)
 
     def score(self, windows: Windows) -> Array:
         moved = _moved(_features(self.features[0], windows), self.features[0], windows.format, self.ratios)

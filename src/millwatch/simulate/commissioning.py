@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from pathlib import Path
 from typing import Self
 from zoneinfo import ZoneInfo
@@ -66,6 +67,8 @@ def write_plant(
     duration_s: float = 4,
     lag_s: float = 0,
     offset_pct: float = 0,
+    wear_pct: float = 0,
+    gain_db: float = 0,
 ) -> Path:
     """Write some days of a simulated plant: a recorder's files, a historian's export, and a table of crash stops.
 
@@ -81,15 +84,19 @@ def write_plant(
         How many seconds the historian's clock is ahead of the recorder's.
     offset_pct
         How many percentage points the historian's fill reads too high.
+    wear_pct, gain_db
+        How far worn liners have lowered the resonances, and how much louder the first sensor is. With the same seed,
+        these give the same mill some months later.
     """
     if not positive("duration_s", duration_s) <= positive("every_s", every_s) or every_s % 1:
         raise MillwatchError("Recordings must start a whole number of seconds apart, and must not overlap.")
     operation, span_s = Operation.of(seed), count("days", days) * _DAY_S
+    mill_on = partial(PlantMill, seed, wear_pct=wear_pct, gains_db=(gain_db, 0, 0))
+    rows, mill, today = [], mill_on(0), 0
     folder = claim(folder)
-    rows, mill, today = [], PlantMill(seed), 0
     for start_s in progress.track(range(0, span_s, int(every_s)), "Simulating"):
         if (day := start_s // _DAY_S) != today:
-            mill, today = PlantMill(seed, day), day
+            mill, today = mill_on(day), day
         time = START + timedelta(seconds=start_s)
         file = f"recordings/{time:%Y-%m-%d}/mill_{time:%Y%m%dT%H%M%SZ}.wav"
         write_wav(folder / file, 3, _blocks(mill, operation, start_s, duration_s))
