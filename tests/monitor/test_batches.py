@@ -81,7 +81,7 @@ def test_a_failure_in_one_machines_windows_stops_no_other(rig, crusher_path, mon
     real = batches.read_cut
 
     def read_cut(cut, *more):
-        if (cut.resampled.signal == 77).any():
+        if (cut.samples == 77).any():
             raise RuntimeError("a fault in the model")
         return real(cut, *more)
 

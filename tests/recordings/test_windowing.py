@@ -44,6 +44,20 @@ def test_pieces_of_a_source_give_the_windows_of_the_whole(source_rate, hop):
     np.testing.assert_allclose(*centred, atol=0.03 if source_rate == 2049.18 else 1e-5)
 
 
+@pytest.mark.parametrize(
+    ("source_rate", "hop", "least"), [(1000, 25, 7), (1000, 100, 7), (2000, 100, 3), (1000, 900, 1)]
+)
+def test_windows_that_can_wait_come_in_batches_and_are_the_same(source_rate, hop, least):
+    x = np.random.default_rng(0).normal(size=(2, 5 * source_rate))
+    windower = Windower(source_rate, 1000, 2, 100, hop, 7)
+    cuts = [each for block in np.array_split(x, 90, axis=1) for each in windower.push(block, can_wait=True)]
+    assert all(least <= len(each.start_s) <= 10 for each in cuts) and len(cuts) > 3
+    for got, wanted in zip(
+        joined([*cuts, *windower.finish()]), cut(x, 5000, source_rate, hop=hop), strict=True
+    ):
+        np.testing.assert_allclose(got, wanted, atol=1e-12)
+
+
 @pytest.mark.parametrize("block", [1, 137, 4096])
 @pytest.mark.parametrize("hop", [25, 100, 333])
 def test_windows_are_plain_slices_even_from_a_reused_buffer(block, hop):

@@ -24,10 +24,12 @@ class Intake:
     ) -> None:
         self._source, self._window, self._blocks = source, window, source.blocks
         self._has_tacho, inputs = channels.tacho is not None, channels.inputs
+        # Overlapping windows are mostly read for events, where the cost of setting up a batch counts for more.
+        batch_windows = window.batch_windows * (2 if hop < window.n_times else 1)
         with about(source.name):
             picks = inputs.find_in(source.channels, owner=owner, chosen=source.chosen)
             self._windower = Windower(
-                source.rate_hz, window.rate_hz, inputs.count, window.n_times, hop, window.batch_windows
+                source.rate_hz, window.rate_hz, inputs.count, window.n_times, hop, batch_windows
             )
             scales = inputs.scales_from(source.channels, picks, owner=owner)
         picks, scales = channels.tacho_last(picks), channels.tacho_last(scales)
@@ -62,11 +64,10 @@ class Intake:
         """Begin with this window, as if all before it had been pushed. Returns the sample to push from."""
         return self._windower.keep_to(window, None)[0]
 
-    def push(self, block: NDArray[np.floating]) -> Iterator[Cut]:
-        block = block[self._picks]
-        return self._with_tacho_apart(
-            self._windower.push(block if self._scales is None else block * self._scales)
-        )
+    def push(self, block: NDArray[np.floating], *, can_wait: bool = False) -> Iterator[Cut]:
+        """The windows that the block completes. `can_wait` is as in `Windower.push`."""
+        block = block[self._picks] if self._scales is None else block[self._picks] * self._scales
+        return self._with_tacho_apart(self._windower.push(block, can_wait=can_wait))
 
     def finish(self) -> Iterator[Cut]:
         return self._with_tacho_apart(self._windower.finish())
@@ -77,7 +78,7 @@ class Intake:
     def __iter__(self) -> Iterator[Cut]:
         """Every window of the source."""
         for block in self._blocks:
-            yield from self.push(block)
+            yield from self.push(block, can_wait=True)
         yield from self.finish()
         self.check_length()
 

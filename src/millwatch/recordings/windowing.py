@@ -32,7 +32,7 @@ class Strip:
     """Windows as places in a signal, so that they are not copied until they are used."""
 
     signal: NDArray[np.floating]
-    """Shape (n_channels, any length), C-contiguous."""
+    """Shape (n_channels, any length), C-contiguous. What lies outside the windows may hold anything."""
     starts: NDArray[np.intp]
     n_times: int
 
@@ -104,33 +104,42 @@ class Cut:
 
 
 class _Buffer:
-    """The samples of a stream from some point on."""
+    """The samples of a stream from some point on, in an array that has space for more.
+
+    A sample that has been added is never overwritten, so a strip stays valid.
+    """
 
     def __init__(self, first: int = 0) -> None:
-        self._blocks: list[NDArray[np.floating]] = []
-        self._is_joined = False
-        self._first = self.n_times = first
+        self._array: NDArray[np.floating] = np.empty((0, 0), np.float32)
+        self._origin = self._first = self.n_times = first
+        """The places in the stream of the array's start, of the first sample that is still needed, and of the end."""
 
-    def add(self, block: NDArray[np.floating]) -> None:
-        self._blocks.append(block)
-        self._is_joined = False
-        self.n_times += block.shape[1]
+    def add(self, block: NDArray[np.floating], n_expected: int = 0) -> None:
+        """Copy the block, which its source may reuse. `n_expected` samples are to come before any is forgotten."""
+        length, dtype = block.shape[1], np.promote_types(self._array.dtype, block.dtype)
+        if self.n_times + length - self._origin > self._array.shape[1] or dtype != self._array.dtype:
+            # The space grows with what is kept, or tiny blocks would have it copied again and again.
+            n_spare = max(length * math.ceil(n_expected / max(length, 1)), length, self.n_times - self._first)
+            self._move(len(block), n_spare, dtype)
+        if length:
+            self._array[:, self.n_times - self._origin :][:, :length] = block
+        self.n_times += length
 
     def strip(self, starts: NDArray[np.intp], n_times: int) -> Strip:
-        if not self._is_joined:
-            shape = len(self._blocks[0]), sum(block.shape[1] for block in self._blocks)
-            joined = np.empty(shape, np.result_type(np.float32, *{block.dtype for block in self._blocks}))
-            self._blocks, self._is_joined = [np.concatenate(self._blocks, axis=1, out=joined)], True
         # Only a stream's last window can reach past the end, by the rounding of a resampled length.
-        return Strip(self._blocks[0], np.minimum(starts, self.n_times - n_times) - self._first, n_times)
+        return Strip(self._array, np.minimum(starts, self.n_times - n_times) - self._origin, n_times)
 
     def keep_from(self, start: int) -> None:
-        """Forget what lies before `start`, and copy the rest: the source may reuse its block."""
-        if len(self._blocks) == 1:
-            start = max(self._first, min(start, self.n_times))
-            self._blocks, self._first = [self._blocks[0][:, start - self._first :]], start
-        if self._blocks:
-            self._blocks[-1] = self._blocks[-1].copy()
+        """Forget what lies before `start`, and give back the memory if that is most of it."""
+        self._first = max(self._first, min(start, self.n_times))
+        if self._first - self._origin > 2 * (self.n_times - self._first):
+            self._move(len(self._array), 0, self._array.dtype)
+
+    def _move(self, n_channels: int, n_spare: int, dtype: np.dtype) -> None:
+        kept = self._array[:, self._first - self._origin : self.n_times - self._origin]
+        self._array, self._origin = np.empty((n_channels, kept.shape[1] + n_spare), dtype), self._first
+        if kept.size:
+            self._array[:, : kept.shape[1]] = kept
 
 
 class Windower:
@@ -195,16 +204,21 @@ class Windower:
         """How much signal has come in."""
         return self._source.n_times / self._ratio / self._rate_hz
 
-    def push(self, block: NDArray[np.floating]) -> Iterator[Cut]:
-        self._source.add(block)
+    def push(self, block: NDArray[np.floating], *, can_wait: bool = False) -> Iterator[Cut]:
+        """With `can_wait`, windows are held back until they fill a batch, since small batches are slow to read."""
+        # No more of the source is held than a batch would take at the wanted rate and with no gaps between windows.
+        n_fitting = int(self._batch_windows * min(self._n_times / self._hop / self._ratio, 1))
+        n_windows = max(n_fitting, 1) if can_wait else 1
+        n_expected = (n_windows - 1) * self._hop
+        self._source.add(block, round(n_expected * self._ratio))
         if self._resampler and block.size:
             block = self._about_zero(block)
             self._last = block[:, -1].copy()
-            self._resampled.add(self._resampler.resample_chunk(block.T).T)
-        return self._cut()
+            self._resampled.add(self._resampler.resample_chunk(block.T).T, n_expected)
+        return self._cut(n_windows)
 
     def finish(self) -> Iterator[Cut]:
-        """The windows that the resampler still held. What is left over, short of a window, is dropped."""
+        """The windows that were still held back. What is left over, short of a window, is dropped."""
         if self._resampler:
             # The signal is held at its last sample, since the resampler would ring at a step to zero.
             held = np.tile(self._last, (math.ceil(_RESAMPLER_REACH * self._ratio), 1))
@@ -222,14 +236,15 @@ class Windower:
             self._offsets[channel] = block[channel, finite[channel].argmax()]
         return np.where(finite, block - self._offsets, 0.0)
 
-    def _cut(self) -> Iterator[Cut]:
+    def _cut(self, least_windows: int = 1) -> Iterator[Cut]:
         source_times = round(self._n_times * self._ratio)
         complete = int(min(self._stop, (self._resampled.n_times - self._n_times) // self._hop + 1))
-        while self.n_windows < complete and self._source.n_times >= source_times:
-            starts = (
-                np.arange(self.n_windows, min(complete, self.n_windows + self._batch_windows)) * self._hop
-            )
-            self.n_windows += len(starts)
+        is_due = complete - self.n_windows >= least_windows and self._source.n_times >= source_times
+        while is_due and (n_left := complete - self.n_windows):
+            # Batches of about equal size, so that no tiny one is left over.
+            size = math.ceil(n_left / max(1, round(n_left / self._batch_windows)))
+            starts = np.arange(self.n_windows, self.n_windows + size) * self._hop
+            self.n_windows += size
             samples = original = self._resampled.strip(starts, self._n_times)
             if self._resampler:
                 original = self._source.strip((starts * self._ratio).astype(np.intp), source_times)
