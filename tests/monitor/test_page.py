@@ -100,7 +100,11 @@ def test_relabelled_clips_train_a_model(serve, tmp_path):
     assert client.post(f"{new}/label", json={"label": "铁"}).json()["new_label"] == "铁"
     client.post(f"{old}/label", json={"label": "coal", "start_s": 0.5, "end_s": 4}).raise_for_status()
     zipfile.ZipFile(io.BytesIO(client.get("/api/export/training.zip").content)).extractall(tmp_path / "new")
-    assert set(millwatch.train(tmp_path / "new" / "m" / "manifest.csv").labels) == {"coal", "铁"}
+    assert set(millwatch.train(tmp_path / "new" / "m" / "manifest.csv").labels) == {
+        "coal",
+        "false alarm",
+        "铁",
+    }
     sound, rate = soundfile.read(io.BytesIO(client.get(f"{new}/sound.wav?channel=3").content))
     assert len(sound) / rate == pytest.approx(client.get(new).json()["clip_s"], abs=0.01)
     assert client.get("/api/export/readings.csv?machine=m&span_s=600").text.count("\n") == 1 + len(

@@ -69,24 +69,30 @@ def train(folder: Folder) -> None:
         in_use = {row.label for row in rows}
         keywords["roles"] = {label: role for label, role in labels.roles.items() if label in in_use}
 
-    data += export_labelled(folder, place)
-
-    model = millwatch.train(data, **keywords)
+    events = export_labelled(folder, place) if settings.uses_events else []
+    model = millwatch.train(data + events, **keywords)
     source = f"the tag {settings.tag}" if settings.historian and settings.tag else "labels"
-    facts: dict[str, Any] = _scored(folder, place, model, data, keywords) | {"title": f"Trained on {source}"}
-    facts["commands"].insert(0, command("train", *data, "-o", f"{OWN}/{place}/model.mw", **keywords))
+    facts: dict[str, Any] = _scored(folder, place, model, data, events, keywords) | {
+        "title": f"Trained on {source}"
+    }
+    facts["commands"].insert(0, command("train", *data, *events, "-o", f"{OWN}/{place}/model.mw", **keywords))
     _keep(folder, place, model, said, facts)
 
 
 def _scored(
-    folder: Folder, place: str, model: Model, data: list[str], keywords: dict[str, Any]
+    folder: Folder, place: str, model: Model, data: list[str], events: list[str], keywords: dict[str, Any]
 ) -> dict[str, Any]:
     """Score the model, and write its report. If it knows one foreign body, the events of that one are scored too."""
     if len(foreign := labels_with(model, Role.FOREIGN)) == 1:
         keywords = keywords | {"event": foreign[0]}
     try:
-        page = millwatch.report.evaluation_report(millwatch.evaluate(data, **keywords), data)
+        page = millwatch.report.evaluation_report(
+            millwatch.evaluate(data + events, **keywords), data + events
+        )
     except MillwatchError as error:
+        if events:
+            log.warning(f"The score is that of a model without the events from the operator's page. {error}")
+            return _scored(folder, place, model, data, [], keywords)
         return {
             "verdict": f"The model could not be scored. {_plain(str(error), place)}",
             "tone": "warn",
@@ -94,7 +100,7 @@ def _scored(
         }
     with replacing(folder.own(report := f"{place}/report.html")) as file:
         file.write(page.html().replace(_UP, "").encode(errors="replace"))
-    line = command("evaluate", *data, "--report", f"{OWN}/{report}", **keywords)
+    line = command("evaluate", *data, *events, "--report", f"{OWN}/{report}", **keywords)
     points = [
         (heading, [_plain(each, place) for each in ([text] if isinstance(text, str) else text)])
         for heading, text in page.points

@@ -21,7 +21,7 @@ _FIELDS = {
 _VALUE = r'"[^"]*"|[-+]?\d(?:[\w,.]*\w)?(?: \d+[a-z]+)*|UTC|\w+/[\w/+-]+|dmy|mdy|ymd'
 _OPTION = re.compile(rf"(?<![\w-])--(?P<name>[a-z][a-z-]*)(?: (?P<value>{_VALUE})| [A-Z]{{2,}}\b)?")
 _COMMAND = re.compile(
-    r"(?<![\w-])--[a-z]|\bmillwatch [a-z]+[`.]|`(millwatch|train|evaluate|predict|calibrate)\b"
+    r"(?<![\w-])--[a-z]|(`|millwatch )(train|evaluate|predict|(re)?calibrate|explain|inspect|rotation)\b"
 )
 
 

@@ -37,6 +37,8 @@ class Settings(BaseModel):
     bounds: Words = None
     window_s: float | None = Field(None, gt=0, le=600)
     tacho: Words = None
+    uses_events: bool = True
+    """Whether training also uses the events that were labelled on the operator's page. It is not a keyword."""
 
     @classmethod
     def of(cls, folder: Folder) -> Self:

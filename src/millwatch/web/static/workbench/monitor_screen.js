@@ -71,7 +71,7 @@ export function monitorScreen() {
             ? field("Folder, inside this one", { key: "folder", name: "source", required: true, list: "folders", value: monitor.is_trial === false ? monitor.source : "incoming" })
             : select("Recording", files, { key: "trial", name: "source", value: monitor.is_trial ? monitor.source : files[0]?.[1] }),
           chosen === "folder" && field("Seconds between files", {
-            name: "period_s", type: "number", min: 0, step: "any", value: monitor.period_s || "", placeholder: "up to 60",
+            name: "period_s", type: "number", min: 0, step: "any", value: monitor.period_s || "", placeholder: "≤ 60",
           }),
           h("button", { class: "main", "aria-disabled": starting.isBusy }, monitor.is_running ? "Restart" : "Start")),
         h("datalist", { id: "folders" }, [".", ...(survey?.folders ?? [])].map((value) => h("option", { value }))),

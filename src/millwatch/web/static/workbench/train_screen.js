@@ -16,9 +16,11 @@ const ADVICE = "What to record next";
 
 const point = ([heading, text]) => h("div", {}, h("strong", {}, heading), [text].flat().map((line) => h("p", {}, line)));
 
-function operatorLabels() {
+function operatorLabels({ settings }, settle) {
   const count = fetched("labelled", { everyS: 3 }).value?.n_events;
-  return count > 0 && h("p", {}, `Training also uses the ${counted(count, "event")} that you labelled on the operator's page.`);
+  return count > 0 && h("label", { class: "row" },
+    h("input", { type: "checkbox", checked: settings.uses_events, onchange: ({ target }) => settle({ uses_events: target.checked }) }),
+    `Also use the ${counted(count, "event")} that you labelled on the operator's page`);
 }
 
 function recalibrate(bench, attempt) {
@@ -123,7 +125,7 @@ export function trainScreen() {
         found.labels.length ? facts(found.labels.map((each) => [each.label, [duration(each.duration_s), ROLES[each.role]].filter(Boolean).join(" · ")]))
           : settings.historian ? h("p", { class: "quiet" }, "There are none, and with the export you need none.")
           : h("p", { class: "quiet" }, "None yet. ", h("a", { href: "#/label" }, "Label the states and events.")),
-        operatorLabels(), historian(bench),
+        operatorLabels(bench, settle), historian(bench),
         h("form", { onsubmit },
           (settings.historian || found.labels.some((each) => each.has_level)) && levels(bench),
           windowAndTacho(bench),
