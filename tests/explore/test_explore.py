@@ -14,7 +14,7 @@ from browser import open_page
 import millwatch
 from millwatch import MillwatchError, Recording, cli, simulate
 from millwatch.explore.grouping import separation
-from millwatch.explore.states import cheapest_path
+from millwatch.explore.states import States, cheapest_path
 from millwatch.recordings import read_data
 
 RATE_HZ, FILE_S, PERIOD = 10_240, 8, timedelta(minutes=10)
@@ -181,3 +181,11 @@ def test_a_few_short_recordings_of_two_states_give_two_states():
         return Recording(np.hstack(runs[1:]), RATE_HZ)
 
     assert millwatch.explore(list(map(clip, range(24)))).states["share"].tolist() == [0.75, 0.25]
+
+
+def test_rare_idling_stands_out_from_the_state_of_its_day():
+    rng = np.random.default_rng(0)
+    slices = [day + rng.normal(size=(15, 40)) for day in rng.normal(0, 20, (8, 40)) for _ in range(9)]
+    slices[0] = idle = slices[0] - 10
+    states = States.fit([each.astype(np.float32) for each in slices])
+    assert states.deviations(idle, states.of(idle)).mean() < -8
