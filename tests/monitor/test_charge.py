@@ -2,6 +2,7 @@
 
 import sqlite3
 from contextlib import closing
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -52,6 +53,15 @@ def test_every_output_shows_the_speed_and_the_angles_and_none_once_the_mill_stan
     with closing(sqlite3.connect(live.state / "journal.sqlite")) as journal:
         kept = journal.execute(f"SELECT {', '.join(KEPT)} FROM readings ORDER BY rowid").fetchall()
     assert kept[2][:2] == pytest.approx((charge.rpm, charge.toe_deg)) and kept[-1] == (None,) * 5
+
+
+def test_opc_ua_keeps_no_good_speed_once_the_rotation_is_no_longer_measured(rig, tacho_path):
+    needs("asyncua")
+    live = rig({"model": tacho_path}, opcua={"port": 0})
+    live.feed(running(27, 35, 1.02))
+    until(lambda: opcua_values(live, "Machines.m.Speed")[0][1] == "Good")
+    live.do(lambda machine: machine.adopt(replace(machine.status.plan, rotation=None)))
+    until(lambda: opcua_values(live, "Machines.m.Speed") == [(None, "BadWaitingForInitialData")])
 
 
 def test_liner_impacts_alarm_only_once_a_limit_is_set(rig, tacho_path):
