@@ -43,20 +43,22 @@ def joined(
     """
     members, rows = dict(enumerate(pieces)), {k: x[piece] for k, piece in enumerate(pieces)}
 
-    def compare(pair: tuple[int, int]) -> tuple[float, float]:
+    def compare(pair: tuple[int, int]) -> tuple[float, float, float]:
         a, b = rows[pair[0]], rows[pair[1]]
-        distance = float(np.linalg.norm(a.mean(axis=0) - b.mean(axis=0)))
-        needed = least_apart * np.sqrt(1 + wander * (1 / len(a) + 1 / len(b)))
-        apart = min(separation(a, b), _APART * distance / needed)
-        return apart, distance**2 * len(a) * len(b) / (len(a) + len(b))
+        distance, rarity = float(np.linalg.norm(a.mean(axis=0) - b.mean(axis=0))), 1 / len(a) + 1 / len(b)
+        apart = _APART * distance / least_apart
+        return min(separation(a, b), apart), apart / np.sqrt(1 + wander * rarity), distance**2 / rarity
+
+    def closest(measure: int) -> tuple[int, int]:
+        return min(pairs, key=lambda pair: pairs[pair][measure])
 
     pairs = {pair: compare(pair) for pair in combinations(members, 2)}
     while pairs:
-        kept, gone = min(pairs, key=lambda pair: pairs[pair][0])
-        if pairs[kept, gone][0] >= _APART:
-            if len(members) <= most:
-                break
-            kept, gone = min(pairs, key=lambda pair: pairs[pair][1])
+        # The wider limit comes second. Otherwise small groups would merge with each other, and then stand apart.
+        measure = next((k for k in (0, 1) if pairs[closest(k)][k] < _APART), 2)
+        if measure == 2 and len(members) <= most:
+            break
+        kept, gone = closest(measure)
         members[kept] = np.concatenate([members[kept], members.pop(gone)])
         rows[kept] = np.concatenate([rows[kept], rows.pop(gone)])
         pairs = {p: compare(p) if kept in p else known for p, known in pairs.items() if gone not in p}
