@@ -54,7 +54,7 @@ def test_the_simulated_plant_can_be_written_again_after_wear(tmp_path):
         for name, changes in {"new": {}, "worn": {"wear_pct": 6, "gain_db": 6}}.items()
     )
     np.testing.assert_allclose(worn.samples.std(axis=1) / new.samples.std(axis=1), [2, 1, 1], rtol=0.15)
-    hz, power = welch([new.samples[2], worn.samples[2]], new.rate_hz, nperseg=2048)
+    hz, power = welch(np.array([new.samples[2], worn.samples[2]]), new.rate_hz, nperseg=2048)
     near = (hz > 850) & (hz < 1100)
     was, now = (hz[near] * power[:, near] ** 2).sum(axis=1) / (power[:, near] ** 2).sum(axis=1)
     assert now / was == pytest.approx(0.94, abs=0.025)
