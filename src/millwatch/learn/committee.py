@@ -31,8 +31,8 @@ _SHRINKAGES = np.array([1e-5, 1e-4, 1e-3, 1e-2])
 _CHANGE_WEIGHT, _LEVEL_CHANGE_WEIGHT = 0.03, 0.2
 _PRIOR_SD = 1.25
 _SHARPNESS, _SHARPNESS_SD = 0.7, 0.7
-# Differences in held-out error below this count for little.
-_EVEN_ERROR = 0.05
+# Differences in the share of a level's variance that is left unexplained count for little below this.
+_EVEN_ERROR = 0.1
 # A vote stops growing within this squared distance of a class: a share of the squared spread of the class means,
 # plus a multiple of the variance within a class. Where classes overlap, it is then nearly a plain discriminant's.
 _NEAR_SPREAD, _NEAR_VARIANCE = 0.1, 4.0
@@ -94,9 +94,7 @@ class ClassCommittee:
                     votes, worth * (np.exp(log_p) - truth)
                 )
 
-            # With few groups the joint fit hardly moves the priors, so each vote's own record scales them first.
-            errors = np.array([worth[vote.argmax(axis=0) != wanted].sum() for vote in votes]) / worth.sum()
-            weights = _weigh(log_loss, _priors(spaces) / (errors + _EVEN_ERROR))
+            weights = _weigh(log_loss, _priors(spaces))
             held_out = np.exp(_log_softmax(np.tensordot(weights, all_votes, 1))).T
         return cls(list(experts), np.concatenate(centres), weights), held_out
 
@@ -263,7 +261,7 @@ def _record(unexplained: Array) -> Array:
     The power is high, since a mean of many weak regressions is pulled towards the middle of the range. At 2 the
     error of a bearing's load was a fifth higher than at 6, and no task did better.
     """
-    return ((unexplained.min() + 2 * _EVEN_ERROR) / (unexplained + 2 * _EVEN_ERROR)) ** 6
+    return ((unexplained.min() + _EVEN_ERROR) / (unexplained + _EVEN_ERROR)) ** 6
 
 
 def _priors(spaces: Sequence[Space]) -> Array:
