@@ -78,7 +78,7 @@ def test_dead_and_short_stretches_are_left_out_with_a_message(tmp_path, caplog):
         ({"window_s": float("nan")}, "above 0"),
         ({"method": "svm"}, "no method 'svm'.*auto"),
         ({"method": "ewt-mfe-pnn", "labels": ["low"]}, "only one class, low"),
-        ({"method": "ewt-mfe-pnn", "settings": {"modes": 3}}, "'modes' is no setting.*n_modes"),
+        ({"method": "ewt-mfe-pnn", "settings": {"modes": 3}}, "'modes' is not a setting.*n_modes"),
         ({"method": "ewt-mfe-pnn", "settings": {"n_modes": "many"}}, "n_modes should be .* not 'many'"),
         ({"bounds": (20, 40)}, "needs a level column"),
         ({"seed": -1}, "seed must be"),

@@ -104,6 +104,19 @@ def test_far_more_noise_gives_no_wrong_level_that_is_ok(model):
     assert (rows["status"].eq("ok") & ~rows["inside"]).mean() <= 0.125
 
 
+def test_more_noise_does_not_make_labelled_load_states_sure_of_an_overload():
+    fills = {"underload": (20, 22, 25), "normal": (28, 32, 36), "overload": (38, 41, 45)}
+    rows = [
+        (Recording(sound(8, fill, day=day), RATE_HZ), label, day)
+        for label, own in fills.items()
+        for day, fill in enumerate(own)
+    ]
+    model = millwatch.train(pd.DataFrame(rows, columns=["file", "label", "group"]))
+    noisy, full = (model.predict(Recording(x, RATE_HZ)) for x in (sound(8, 31, noise_db=5), sound(4, 52)))
+    assert noisy["label"].eq("normal").mean() >= 0.75 and noisy["p_overload"].max() < 0.9
+    assert full["label"].eq("overload").all()
+
+
 @pytest.mark.parametrize("dead", [[0], [2], [0, 2]], ids=str)
 def test_the_other_sensors_answer_for_a_dead_one_with_no_narrower_an_interval(model, dead):
     def spoil(x):

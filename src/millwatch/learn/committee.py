@@ -26,9 +26,10 @@ Array = NDArray[np.float64]
 _SHRINKAGES = np.array([1e-5, 1e-4, 1e-3, 1e-2])
 # The weight of the changes in the covariance. With so many features, a small weight is enough to find axes that
 # ignore them. On nine real tasks, 0.03 left the unchanged error at 0.18, where 0.3 raised it to 0.20 and 2 to 0.22.
-# A level has no margin between classes to absorb what is left, so it gets more. On two real tasks, levels were read
-# about equally well with weights from 0.03 to 0.4.
-_CHANGE_WEIGHT, _LEVEL_CHANGE_WEIGHT = 0.03, 0.2
+_CHANGE_WEIGHT = 0.03
+# Levels, and classes that are ranges of a level, have no gap between them to absorb what is left of a change. On two
+# real tasks, levels were read about equally well with weights from 0.03 to 0.4.
+_LEVEL_CHANGE_WEIGHT, _RANGES_CHANGE_WEIGHT = 0.2, 1.0
 _PRIOR_SD = 1.25
 _SHARPNESS, _SHARPNESS_SD = 0.7, 0.7
 # Differences in the share of a level's variance that is left unexplained count for little below this.
@@ -62,21 +63,23 @@ class ClassCommittee:
         groups: NDArray[np.intp],
         seed: int,
         copies: Copies | None = None,
+        are_ranges: bool = False,
     ) -> tuple[Self, Array]:
         """The committee, and its probabilities for each row and then each copy, with its own group left out.
 
-        Every class weighs the same, however many windows it has.
+        Every class weighs the same, however many windows it has. `are_ranges` says that the classes are neighbouring
+        ranges of one quantity.
         """
         n_classes, folds, changed = targets.max() + 1, deal(targets, groups), copies or Copies.none(features)
         sample = classes_in_turn(targets, np.random.default_rng(seed).permutation(len(targets)))
-        wanted = changed.extend(targets)
+        wanted, weight = changed.extend(targets), _RANGES_CHANGE_WEIGHT if are_ranges else _CHANGE_WEIGHT
         # Classes before windows, since NumPy is slow to reduce a short last axis.
         by_expert = np.zeros((len(spaces), len(_SHRINKAGES), n_classes, len(wanted)))
 
         def fit_expert(index: int) -> tuple[Embedding, Array]:
             embedding, x = Embedding.fit(features, spaces[index], sample, changed.features)
             votes = by_expert[index]
-            for moments in prepared_moments(x, targets, folds, changed.origins, _CHANGE_WEIGHT):
+            for moments in prepared_moments(x, targets, folds, changed.origins, weight):
                 axes, offset, centres = _discriminants(moments)
                 votes[..., moments.held_out] = _votes(x[moments.held_out] @ axes + offset, centres)
             return embedding.then(axes, offset), centres

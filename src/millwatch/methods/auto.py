@@ -11,6 +11,7 @@ from millwatch.features.sets import STANDARD, FeatureSet
 from millwatch.features.windows import WindowFormat, Windows
 from millwatch.learn.committee import ClassCommittee
 from millwatch.learn.copies import Copies
+from millwatch.learn.embedding import Space
 from millwatch.methods.experts import group_shares, spaces, spare_spaces, working
 from millwatch.methods.method import Method, Settings, TrainingSet, log_odds
 from millwatch.stored import Stored, nested, within
@@ -36,13 +37,15 @@ class Auto(Method):
 
     @classmethod
     def fit(cls, data: TrainingSet, settings: Settings, seed: int) -> Self:
-        window, features, copies = (
-            data.windows.format,
-            STANDARD.of(data.windows),
-            Copies(*STANDARD.of_copies(data.windows)),
-        )
-        experts, spare = spaces(window, _TONES_PRIOR), None
-        committee, held_out = ClassCommittee.fit(features, experts, data.targets, data.groups, seed, copies)
+        window, features = data.windows.format, STANDARD.of(data.windows)
+        copies, experts, spare = Copies(*STANDARD.of_copies(data.windows)), spaces(window, _TONES_PRIOR), None
+
+        def fit(spaces: list[Space]) -> tuple[ClassCommittee, NDArray[np.float64]]:
+            return ClassCommittee.fit(
+                features, spaces, data.targets, data.groups, seed, copies, data.are_load_states
+            )
+
+        committee, held_out = fit(experts)
         peaks = []
         for target in range(len(data.classes)):
             evidence, own = log_odds(held_out[: len(features)], target), data.targets == target
@@ -50,7 +53,7 @@ class Auto(Method):
             peaks.append(float(min(evidence[~own].max(), np.median(evidence[own]) / 2)))
         if window.n_channels > 1:
             spares, sensors = spare_spaces(experts, window.n_channels)
-            spare = ClassCommittee.fit(features, spares, data.targets, data.groups, seed, copies)[0], sensors
+            spare = fit(spares)[0], sensors
         return cls(STANDARD, committee, group_shares(experts, committee.weights), peaks, spare)
 
     def false_peak(self, target: int) -> float:

@@ -35,6 +35,8 @@ class TrainingSet:
     """
     idle: Windows | None = None
     """Windows of the machine running empty, if the user recorded any."""
+    are_load_states: bool = False
+    """Whether the classes are ranges of a machine's fill, so that one passes into the next with no gap."""
 
 
 def log_odds(probabilities: NDArray[np.float64], target: int) -> NDArray[np.float64]:

@@ -132,7 +132,7 @@ def _training_set(data: "Dataset") -> TrainingSet:
     targets = data.table["label"][rows].factorize(sort=True)[0]
     groups = validation_groups(targets, data.table["group"][rows].factorize()[0])
     idle = data.windows.take(data.table["idle"]) if np.any(data.table["idle"]) else None
-    return TrainingSet(data.windows.take(rows), data.labels, targets, groups, idle)
+    return TrainingSet(data.windows.take(rows), data.labels, targets, groups, idle, data.shows_fill)
 
 
 def _fit_levels(

@@ -46,7 +46,7 @@ def with_copies(data: Dataset, seed: int) -> Dataset:
         return [extract(samples) for extract in extractors]
 
     rng, speed = np.random.default_rng(seed), _speed_to_bridge(data)
-    changes = [_draw(rng, speed) for _ in origins]
+    changes = [_draw(rng, speed, data.shows_fill) for _ in origins]
     parts = map_changed(features, data, origins, changes, seed, "Preparing for wear and new sensors")
     tables = dict(zip(extractors, map(np.concatenate, zip(*parts, strict=True)), strict=False))
     tables[has_raised_floor] = np.array([change.floor_db > 0 for change in changes], bool)
@@ -63,7 +63,8 @@ def _speed_to_bridge(data: Dataset) -> float:
     return min(1.2 * half_gap, _MOST_SPEED) if half_gap > PREPARED.drift else 0.0
 
 
-def _draw(rng: np.random.Generator, speed: float) -> Change:
+def _draw(rng: np.random.Generator, speed: float, shows_fill: bool) -> Change:
+    """A higher noise floor fills the valleys of the spectrum as more ore does. It misleads no other kind of model."""
     shares = _MOUNTED, _NOISY, _DRIFTED, _WORN, _HISSING
     is_mounted, is_noisy, is_drifted, is_worn, is_hissing = rng.random(len(shares)) < shares
     return Change(
@@ -73,7 +74,7 @@ def _draw(rng: np.random.Generator, speed: float) -> Change:
         PREPARED.wear * is_worn,
         PREPARED.drift * is_drifted,
         speed * (speed > 0 and rng.random() < _AT_ANOTHER_SPEED),
-        PREPARED.floor_db * is_hissing,
+        PREPARED.floor_db * (is_hissing and shows_fill),
     )
 
 

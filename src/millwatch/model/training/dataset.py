@@ -87,6 +87,11 @@ class Dataset:
         return settle_roles(self.n_windows, self.stated_roles, has_levels=self.has_levels)
 
     @property
+    def shows_fill(self) -> bool:
+        """Whether the model is to say how full a machine is, by a level or by load states."""
+        return self.has_levels or not {Role.UNDERLOAD, Role.OVERLOAD}.isdisjoint(self.roles.values())
+
+    @property
     def normal_label(self) -> str | None:
         return None if self.has_levels else main_normal(self.roles, self.n_windows)
 
