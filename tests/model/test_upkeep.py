@@ -128,6 +128,19 @@ def test_the_other_sensors_answer_for_a_dead_one_with_no_narrower_an_interval(mo
     assert (rows["level_high"] - rows["level"]).min() >= (whole["level_high"] - whole["level"]).min() - 0.1
 
 
+@pytest.mark.parametrize(
+    ("dead", "changes", "reason"),
+    [
+        (0, {"wear_pct": 7}, "resonances lie"),
+        (2, {"wear_pct": 7}, "resonances lie"),
+        (0, {"speed": 0.9}, "speed is"),
+    ],
+)
+def test_a_dead_sensor_hides_neither_wear_nor_another_speed(model, dead, changes, reason):
+    rows = read(model, lambda x: x * (np.arange(3) != dead)[:, None], **changes)
+    assert rows["reason"].str.contains(reason).mean() >= 0.75
+
+
 @pytest.mark.parametrize("under_db", [0, 20])
 def test_a_sensor_that_carries_only_noise_has_failed(model, under_db):
     rows = read(model, lambda x: with_hiss(x, under_db))

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from millwatch.features.sets import STANDARD, FeatureSet
 from millwatch.features.windows import WindowFormat, Windows
 from millwatch.learn.thinning import evenly_spaced
-from millwatch.novelty.check import ALL_SENSORS, Check, CrashStop, KnownWindows
+from millwatch.novelty.check import Check, CrashStop, KnownWindows
 from millwatch.recordings.channels import Channels
 
 Array = NDArray[np.float32]
@@ -125,9 +125,6 @@ class Speed(Check):
         far = _bins_at(bins[..., None], self.far.ravel(), top)
         can_move = (np.abs(far - bins[..., None]) >= 2) & np.isfinite(self.heights)[..., None]
         return first + near, first[..., None] + far, can_move.astype(np.float32)
-
-    def sensors(self, window: WindowFormat) -> NDArray[np.intp]:
-        return np.full(2, ALL_SENSORS)
 
     def reasons(self, window: WindowFormat, channels: Channels) -> list[str]:
         return [f"the speed is {side} than any that training covered" for side in ("lower", "higher")]

@@ -11,7 +11,7 @@ from millwatch.features.sets import STANDARD, FeatureSet
 from millwatch.features.warping import Warp
 from millwatch.features.windows import WindowFormat, Windows
 from millwatch.learn.thinning import evenly_spaced
-from millwatch.novelty.check import ALL_SENSORS, Check, KnownWindows
+from millwatch.novelty.check import Check, KnownWindows
 from millwatch.recordings.channels import Channels
 
 Array = NDArray[np.float32]
@@ -79,9 +79,6 @@ class Wear(Check):
             has_moved = matches.max(axis=1) > np.maximum(self.least_match, (1 + self.least_gain) * in_place)
             scores[:, self.class_index] = np.outer(self.shifts[matches.argmax(axis=1)] * has_moved, [-1, 1])
         return scores
-
-    def sensors(self, window: WindowFormat) -> NDArray[np.intp]:
-        return np.full(2, ALL_SENSORS)
 
     def reasons(self, window: WindowFormat, channels: Channels) -> list[str]:
         return [
