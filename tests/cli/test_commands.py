@@ -69,6 +69,12 @@ def test_users_text_stays_text_in_a_spreadsheet(run, trained):
     ]
 
 
+def test_label_tracks_go_into_a_folder_that_exists(run, trained):
+    Path("tracks").mkdir()
+    code, _, err = run("predict", "m.mw", "data/0_0.wav", "--event", "unfamiliar", "--audacity", "tracks")
+    assert (code, "Wrote 0 label tracks." in err) == (0, True)
+
+
 def test_a_cut_off_file_between_good_ones(run, trained):
     Path("cut.wav").write_bytes(Path("data/0_1.wav").read_bytes()[:30])
     code, out, err = run("predict", "m.mw", "data/0_0.wav", "cut.wav", "absent.wav", "data/1_0.wav")

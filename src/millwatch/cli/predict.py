@@ -79,7 +79,7 @@ def predict(
         raise MillwatchError(
             "--states names the load states between the bounds. Add those, as in --bounds 20,40."
         )
-    check_outputs([output, audacity, report], [model])
+    check_outputs([output, report], [model])
     trained = millwatch.load_model(model)
     failures = millwatch.predict_files(
         trained.with_states(bounds, states) if bounds else trained,
