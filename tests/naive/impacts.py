@@ -15,7 +15,7 @@ def impacts(x, length, most):
     rises = np.zeros(len(bands))
     for f in range(3, len(bands) - 1):
         ratios = (bands[f : f + 2].sum(axis=0) + 6) / (bands[f - 3 : f - 1].sum(axis=0) + 6)
-        rises[f] = np.mean(np.maximum(ratios, 1) ** 0.25) - 1
-    onsets = [f for f in range(3, len(bands) - 13) if 0.06 < rises[f] == rises[f - 2 : f + 3].max()]
+        rises[f] = np.mean(np.maximum(ratios, 1) ** 0.5) - 1
+    onsets = [f for f in range(3, len(bands) - 13) if 0.12 < rises[f] == rises[f - 2 : f + 3].max()]
     onsets = sorted(onsets, key=lambda f: -rises[f])[:most]
     return onsets, np.log1p([[bands[f + a : f + b].mean(axis=0) for a, b in SPANS] for f in onsets])

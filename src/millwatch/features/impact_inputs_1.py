@@ -5,20 +5,19 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
+from millwatch.features.attacks_1 import N_ATTACK_FEATURES
+
 Array = NDArray[np.float32]
 
 _SMOOTHING_BANDS = 2.0
 _N_SUMMARIES = 35
 
 
-def network_inputs(levels: Array, channels: NDArray[np.intp], n_channels: int) -> Array:
-    """The networks' inputs, with one column for each impact in `levels`. `input_rows` says what each row holds."""
+def network_inputs(levels: Array, attacks: Array, channels: NDArray[np.intp], n_channels: int) -> Array:
+    """A column for each impact: its `Impacts.levels`, their summaries, its `attacks` and its channel."""
     n_spans, n_bands, n_impacts = levels.shape
-    size = n_spans * n_bands
-    inputs = np.empty((2 * size + _N_SUMMARIES + n_channels, n_impacts), np.float32)
-    inputs[:size] = levels.reshape(size, n_impacts)
-    inputs[size + _N_SUMMARIES : -size] = channels == np.arange(n_channels)[:, None]
-    peaks = np.matmul(_sharpening(n_bands), levels, out=inputs[-size:].reshape(levels.shape))
+    inputs = np.empty((n_spans * n_bands + n_shape_inputs(n_channels), n_impacts), np.float32)
+    peaks = _sharpening(n_bands) @ levels
 
     # Peaks that were not there before: in the attack, and for as long as they hold. Then the rise of each span.
     held = np.empty((10, n_bands, n_impacts), np.float32)
@@ -32,17 +31,14 @@ def network_inputs(levels: Array, channels: NDArray[np.intp], n_channels: int) -
     held.clip(0, np.inf, out=held)  # Three times as fast as `np.maximum` with a number.
     means = np.full(n_bands, 1 / n_bands, np.float32)
     summaries = [held.max(axis=1), 3 * (means @ held), 2 * np.sqrt(means @ np.square(held, out=held))]
-    np.concatenate([*summaries, means @ levels], out=inputs[size : size + _N_SUMMARIES])
-    return inputs
+    is_channel = channels == np.arange(n_channels)[:, None]
+    parts = [levels.reshape(n_spans * n_bands, n_impacts), *summaries, means @ levels, attacks, is_channel]
+    return np.concatenate(parts, out=inputs)
 
 
-def input_rows(n_inputs: int, n_channels: int) -> dict[str, slice]:
-    """Three overlapping parts of the inputs, each with the summaries, which do not say at what frequency.
-
-    `spectrum` adds the levels, and `peaks` what is left of them without their smooth shape.
-    """
-    size = (n_inputs - _N_SUMMARIES - n_channels) // 2
-    return {"spectrum": slice(-size), "peaks": slice(size, None), "ring": slice(size, -size)}
+def n_shape_inputs(n_channels: int) -> int:
+    """How many of the last inputs describe how an impact starts and rings, and not the level of each band."""
+    return _N_SUMMARIES + N_ATTACK_FEATURES + n_channels
 
 
 @lru_cache

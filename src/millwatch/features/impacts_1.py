@@ -41,7 +41,7 @@ _N_BANDS = 48
 # Bands are one bin wide up to about this bin, and widen in proportion from there.
 _KNEE = 12
 _MOST_A_SECOND = 12
-_LEAST_RISE = 0.06
+_LEAST_RISE = 0.12
 _END_FRAMES = 8
 _FLOOR = np.float32(1e-12)
 # The vectors that hold one frame's bands.
@@ -172,7 +172,7 @@ def _find(
             for at in range(f, _N_VECTORS * stride, stride):
                 after = load(powers, at) + load(powers, at + 1) + 6
                 before = load(powers, at - 3) + load(powers, at - 2) + 6
-                rise = rise + (square_root(square_root(maximum(after / before, 1))) - 1)
+                rise = rise + (square_root(maximum(after / before, 1)) - 1)
             rises[f] = sum_of_parts(rise) / np.float32(n_bands)
 
         # The row's sharpest onsets are kept in order as they come.

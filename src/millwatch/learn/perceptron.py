@@ -37,10 +37,14 @@ class Perceptron:
         shapes = pairwise([*sizes, 1])
         return cls(tuple(np.vstack([rng.normal(0, n**-0.5, (n, m)), [0] * m], dtype="f4") for n, m in shapes))
 
+    @property
+    def n_inputs(self) -> int:
+        return len(self.layers[0]) - 1
+
     def __call__(self, columns: Array) -> Array:
         """The log odds of each column."""
         for index, layer in enumerate(self.layers):
-            columns = layer[:-1].T @ (np.maximum(columns, 0, out=columns) if index else columns)
+            columns = layer[:-1].T @ (columns.clip(0, np.inf, out=columns) if index else columns)
             columns += layer[-1, :, None]
         return columns[0]
 

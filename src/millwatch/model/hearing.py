@@ -39,10 +39,11 @@ class Hearing:
             readings.impact_reason[row] = self.detector.reason(heard, index, self.channels)
             if readings.choice[row] >= 0 and readings.labels[readings.choice[row]] in self.familiar_labels:
                 continue
+            # Below 1 the impacts' score is mostly chance, which would hide a small lasting change such as wear.
             if novelty[index] > max(readings.novelty[row], 1):
                 faults = [readings.reason[row]] * bool(readings.failed[row].any())
                 readings.reason[row] = ", and ".join([*faults, readings.impact_reason[row]])
-            readings.novelty[row] = max(readings.novelty[row], novelty[index])
+                readings.novelty[row] = novelty[index]
 
     def pass_calm(self, readings: Readings, windows: Windows, rows: NDArray[np.intp]) -> None:
         """Of the healthy, running windows `rows`, read those without a suspect impact as normal running."""

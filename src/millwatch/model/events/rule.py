@@ -41,10 +41,18 @@ class ImpactRule:
     support: float = 2.0
     """The evidence that the method adds at `method_on`. It adds up to twice that, and never takes any away."""
     background_windows: int = 60 * OVERLAP
+    settling_windows: int = 10 * OVERLAP
+    settling_range: float = 0.25
+    """In the first `settling_windows`, iron may fill most of them, so the median counts as no more than this above
+    the lowest score."""
+    tail_weights: tuple[float, float] = (0.25, 1.0)
+    most_for_tail: float = 0.3
+    """New feed also lengthens each score's tail. So the median, up to this limit, is added to the background once
+    more, times `tail_weights`."""
+    least_background: float = -0.1
+    """On a noisy day every score is lower, and so is the background."""
     most_background: float = 2.0
     """With a limit, strong impacts raise an event even if they never cease."""
-    background_weights: tuple[float, float] = (1.1, 2.0)
-    """How often each score's background is taken from it. New feed also lengthens their tails."""
 
 
 @dataclass(frozen=True)
@@ -104,12 +112,10 @@ class EventRule:
         """By window. It is NaN where no event can be heard: at a sensor fault, and while the machine stands."""
         if self.target == UNFAMILIAR:
             evidence = np.log(np.maximum(readings.novelty, 1e-3))
-            if (
-                self.impacts
-            ):  # A lasting change lifts only the novelty, and a familiar foreign body only the impacts.
+            if self.impacts:
+                # A lasting change raises only the novelty, and a familiar foreign body only the impacts' score.
                 of_impacts = math.log(EVENT_NOVELTY) + self.impacts.slope * (readings.impact - 1)
-                is_calm = (readings.impact <= self.impacts.suspect_score) & ~np.isnan(evidence)
-                evidence = np.where(is_calm, of_impacts, np.minimum(evidence, of_impacts))
+                evidence = np.where(of_impacts <= 0, of_impacts + 0 * evidence, np.minimum(evidence, of_impacts))
         elif self.impacts:
             evidence = self._of_impacts(readings, self.impacts)
         else:

@@ -13,11 +13,13 @@ from millwatch.model.readings import Readings
 
 @dataclass(frozen=True)
 class Event:
+    """One event of a label, or of `"unfamiliar"`. Times are in seconds from the start of the signal."""
+
     label: str
     start_s: float
     """The start of the window that raised it."""
     raised_s: float
-    """The end of that window: when a live monitor can know."""
+    """When a live monitor can know of it, which is usually at the end of that window."""
     end_s: float
     peak_s: float
     peak: float
@@ -59,6 +61,8 @@ class EventTracker:
         self._peak, self._n_under = -math.inf, 0
         # The feed is the same after a gap or a stop, so the background outlasts them.
         self._background = Background(rule.impacts) if rule.impacts else None
+        self._early: list[Evidence] = []
+        """The windows since the last event that were judged before the background had settled."""
 
     def push(self, readings: Readings) -> list[Event]:
         """The events that these readings end. A sensor fault or a stop ends one, and starts the smoothing afresh."""
@@ -66,23 +70,26 @@ class EventTracker:
 
     def push_evidence(self, windows: Iterable[Evidence]) -> list[Event]:
         """As `push`, from what `evidence_by_window` gives for the readings."""
-        rule, ended = self.rule, []
-        for start_s, end_s, evidence, reason, scores in windows:
+        rule, background, ended = self.rule, self._background, []
+        for window in windows:
+            start_s, end_s, evidence, reason, scores = window
             if math.isnan(evidence):
                 ended += self.finish()
                 continue
-            if self._background and scores:
-                evidence -= self._background.push(scores)
+            if background and scores:
+                evidence -= background.push(scores)
+                if self.open is None and not background.is_settled:
+                    self._look_back(background, end_s)
+                    self._early.append(window)
             self._recent.append(evidence)
             self._reasons.append(reason)
             # Until there are enough windows, the missing ones count as just too weak to hold an event open.
             mean = (sum(self._recent) + rule.off * (rule.n_smoothed - len(self._recent))) / rule.n_smoothed
             if self.open is None and mean >= rule.on:
-                strongest = self._reasons[self._recent.index(max(self._recent))]
-                self.open = Event(rule.target, start_s, end_s, end_s, start_s, 0.0, strongest)
-                self._peak = -math.inf
+                self._open(window, mean, self._reasons[self._recent.index(max(self._recent))], end_s)
             if self.open is None:
                 continue
+            self._early.clear()
             self._n_under = self._n_under + 1 if mean < rule.off else 0
             if self._n_under == rule.n_closing:
                 ended.append(self.open)
@@ -96,11 +103,27 @@ class EventTracker:
                 self.open = replace(self.open, end_s=end_s)
         return ended
 
+    def _open(self, window: Evidence, mean: float, reason: str | None, raised_s: float) -> None:
+        rule, (start_s, end_s) = self.rule, window[:2]
+        self.open = Event(rule.target, start_s, raised_s, end_s, (start_s + end_s) / 2, rule.shown(mean), reason)
+        self._peak, self._n_under = mean, 0
+
+    def _look_back(self, background: Background, now_s: float) -> None:
+        """Judge the first windows again. Iron at the very start of a signal passes for the feed until it ceases."""
+        early, n = self._early, self.rule.n_smoothed
+        values = [each.value - background.taken_from(each.scores) for each in early if each.scores]
+        for stop in range(n, len(values) + 1):
+            if (mean := sum(values[stop - n : stop]) / n) >= self.rule.on:
+                self._open(early[stop - 1], mean, early[stop - 1].reason, now_s)
+                self.open = self.open and replace(self.open, end_s=early[-1].end_s)
+                return
+
     def finish(self) -> list[Event]:
         """End the event in progress, at the end of the signal or at a gap in it."""
         ended, self.open = self.open, None
         self._recent.clear()
         self._reasons.clear()
+        self._early.clear()
         return [ended] if ended else []
 
 

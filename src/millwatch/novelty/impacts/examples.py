@@ -1,11 +1,12 @@
 """What the networks learn from: the plant's own impacts, generated ones laid among them, and labelled examples."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from millwatch.features.attacks_1 import attacks
 from millwatch.features.impact_inputs_1 import network_inputs
 from millwatch.features.impacts_1 import SPANS, Impacts
 from millwatch.features.windows import Windows
@@ -26,7 +27,9 @@ _CLEAR_DB, _FAINT_DB = (-4, 8), (-18, -2)
 _HOPS_BETWEEN = 40
 # The share of the feed's rows in which the sound rises or falls, as at a start or a stop.
 _STEPPED = 0.2
-_VARIED_DB, _N_VARIED = 3.0, 3000
+_VARIED_DB = 3.0
+# A few examples must not outweigh the synthetic impacts, of which each network gets about 4,000. Many may.
+_N_VARIED = (3000, 9000)
 
 
 @dataclass(frozen=True)
@@ -35,14 +38,10 @@ class Examples:
 
     levels: Array
     """As in `Impacts`."""
+    attacks: Array
     channels: Indices
     windows: Indices
     """Where each was found, as an index into the training windows."""
-
-    @classmethod
-    def among(cls, impacts: Impacts, channels: Indices, windows: Indices) -> Self:
-        """The last two are by row."""
-        return cls(impacts.levels, channels[impacts.rows], windows[impacts.rows])
 
     @classmethod
     def join(cls, parts: list[Self]) -> Self:
@@ -53,24 +52,25 @@ class Examples:
         return len(self.channels)
 
     def __getitem__(self, which: NDArray[np.bool_] | Indices) -> Self:
-        return type(self)(self.levels[..., which], self.channels[which], self.windows[which])
+        return type(self)(*(array[..., which] for array in vars(self).values()))
 
     def inputs(self, n_channels: int) -> Array:
         """A column an impact."""
-        return network_inputs(np.ascontiguousarray(self.levels), self.channels, n_channels)
+        return network_inputs(np.ascontiguousarray(self.levels), self.attacks, self.channels, n_channels)
 
     def varied(self, feed: "Examples", rng: np.random.Generator) -> Self:
         """Many copies, louder or softer, of which half coincide with an impact of the feed on the same sensor."""
-        copies = self[rng.integers(len(self), size=_N_VARIED)]
+        n = int(np.clip(2 * len(self), *_N_VARIED))
+        copies = self[rng.integers(len(self), size=n)]
         order = np.argsort(feed.channels, kind="stable")
         first, stop = (feed.channels[order].searchsorted(copies.channels, side) for side in ("left", "right"))
         others = feed.levels[..., order[np.minimum(rng.uniform(first, stop).astype(np.intp), len(order) - 1)]]
-        gains = np.exp(rng.normal(0, _VARIED_DB * DB, _N_VARIED)).astype(np.float32)
-        shares = np.maximum(rng.uniform(-1, 1, _N_VARIED), 0).astype(np.float32)
+        gains = np.exp(rng.normal(0, _VARIED_DB * DB, n)).astype(np.float32)
+        shares = np.maximum(rng.uniform(-1, 1, n), 0).astype(np.float32)
         powers = np.expm1(copies.levels)
         steady = np.minimum(powers, powers[:1])
         powers = steady + gains * (powers - steady) + shares * np.maximum(np.expm1(others) - 2, 0)
-        return type(self)(np.log1p(powers), copies.channels, copies.windows)
+        return replace(copies, levels=np.log1p(powers))
 
 
 class Material:
@@ -87,8 +87,7 @@ class Material:
         self._n_channels = shape.n_channels
 
     def as_recorded(self) -> tuple[Examples, Impacts]:
-        impacts = self._find(self._rows)
-        return Examples.among(impacts, self._channels, self._windows), impacts
+        return self._found_in(self._rows, np.arange(len(self._rows)))
 
     def feed(self, rng: np.random.Generator) -> Examples:
         """Each row is rotated, so that every draw of it meets the frames differently."""
@@ -100,10 +99,10 @@ class Material:
                 start, length = rng.uniform(-0.3, 0.8) * len(row), max(rng.uniform(-0.3, 1.2) * len(row), 1)
                 fall_db = rng.uniform(3, 24) * np.clip((np.arange(len(row)) - start) / length, 0, 1)
                 row[:: rng.choice([-1, 1])] *= np.exp(-fall_db * DB / 2)
-            impacts = find(rows)
+            examples, impacts = self._found_in(rows, picks)
             to_seam = shifts[impacts.rows] / find.hop - impacts.frames
             is_whole = (to_seam < SPANS.min()) | (to_seam > SPANS.max() + 1)
-            parts.append(Examples.among(impacts, self._channels[picks], self._windows[picks])[is_whole])
+            parts.append(examples[is_whole])
         return Examples.join(parts)
 
     def with_generated(self, rng: np.random.Generator, *, faint: bool = False) -> Examples:
@@ -123,11 +122,17 @@ class Material:
             laid = sounds[rng.integers(len(sounds), size=shape)] * sizes[..., None].astype(np.float32)
             for (row, k), start in np.ndenumerate((hops * find.hop).astype(np.intp)):
                 rows[row, start : start + laid.shape[2]] += laid[row, k, : find.n_times - start]
-            impacts = find(rows)
+            examples, impacts = self._found_in(rows, picks)
             # A frame's centre lies one hop after its start, and an onset is found up to a hop from the centre.
             is_laid = (np.abs(impacts.frames[:, None] + 0.75 - hops[impacts.rows]) < 1.35).any(axis=1)
-            parts.append(Examples.among(impacts, self._channels[picks], self._windows[picks])[is_laid])
+            parts.append(examples[is_laid])
         return Examples.join(parts)
+
+    def _found_in(self, rows: Array, origins: Indices) -> tuple[Examples, Impacts]:
+        """`origins` says which of the recorded rows each of `rows` was made from."""
+        impacts = self._find(rows)
+        own, sharpness = origins[impacts.rows], attacks(rows, impacts, self._find.hop)
+        return Examples(impacts.levels, sharpness, self._channels[own], self._windows[own]), impacts
 
     def _usual_amplitudes(self) -> Array:
         """By channel, the RMS over 24 ms that a usual window exceeds for a tenth of its time."""

@@ -1,7 +1,7 @@
-"""Made-up impacts of every kind, which stand in for the foreign bodies that nobody has recorded.
+"""Synthetic impacts of every kind, which stand in for the foreign bodies that nobody has recorded.
 
-Each is a ring of decaying partials, and a burst of noise that loses its treble as it fades. The ranges are far wider
-than those of any one material, so that a network can learn no more than what the feed does not sound like.
+Most are a ring of decaying partials with a burst of noise that loses its treble as it fades, and the rest are scrapes.
+The ranges are far wider than those of any one material, so a network can learn only what the feed does not sound like.
 """
 
 from functools import lru_cache
@@ -36,6 +36,7 @@ def generated_impacts(hop: int) -> Array:
     rng, n = np.random.default_rng(0), min(_N_SOUNDS, _MOST_SAMPLES // (N_HOPS * hop))
     sounds = _scaled(_rings(n, hop, rng), hop)
     sounds += _scaled(_bursts(n, hop, rng), hop) * 10 ** (rng.uniform(-25, 30, (n, 1)).astype("f4") / 20)
+    sounds[n // 3 : n // 3 + n // 4] = _scrapes(n // 4, hop, rng)
     for sound in sounds[: round(0.3 * n)]:  # These rebound, or rattle.
         first = sound.copy()
         for delay in rng.integers(hop // 2, 18 * hop, rng.integers(1, 8)):
@@ -70,7 +71,7 @@ def _rings(n: int, hop: int, rng: np.random.Generator) -> Array:
         fading = np.exp(np.maximum(-at / decays.astype("f4")[..., None], -20))
         return fading * np.cos(angles), fading * np.sin(angles)
 
-    # The sine of a sum: each partial within a stretch, times its value at the start of each stretch.
+    # The sine of a sum: each partial within a segment, times its value at the start of each segment.
     length = hop // 2
     within = np.concatenate(parts(np.arange(length) / hop, 0.0)[::-1], axis=1)
     starts = parts(np.arange(2 * N_HOPS) / 2, rng.uniform(0, 2 * np.pi, (*shape, 1)))
@@ -86,12 +87,24 @@ def _bursts(n: int, hop: int, rng: np.random.Generator) -> Array:
     return _noise(first_db, decays, hop, rng) + _noise(later_db, 3 * decays, hop, rng)
 
 
+def _scrapes(n: int, hop: int, rng: np.random.Generator) -> Array:
+    """Noise with a random smooth spectrum that fades in 30 to 500 ms, and whose level flutters every 4 ms."""
+    gains_db = rng.normal(rng.normal(-1, 3, (n, 1)), 6, (n, _N_KNOTS)).cumsum(axis=1)
+    flutter = rng.lognormal(0, rng.random((n, 1)), (n, 2 * N_HOPS + 1)).astype(np.float32)
+    envelopes = flutter @ _interpolation(np.arange(N_HOPS * hop) * 2 / hop, 2 * N_HOPS + 1)
+    return _noise(gains_db, _between(rng, 4, 60, (n, 1)), hop, rng) * envelopes
+
+
+def _interpolation(places: NDArray[np.float64], n_knots: int) -> Array:
+    """The matrix that takes values at the knots 0, 1, 2 and so on to values at `places`, along straight lines."""
+    return np.maximum(1 - np.abs(places - np.arange(n_knots)[:, None]), 0).astype(np.float32)
+
+
 def _noise(gains_db: NDArray[np.float64], decays: Array, hop: int, rng: np.random.Generator) -> Array:
     """A row for each row of gains, which lie evenly over the octaves. `decays` are in hops."""
     n_times = N_HOPS * hop
     octaves = np.log(np.maximum(fft.rfftfreq(n_times, 1 / hop), _LOWEST) / _LOWEST)
-    places = octaves / octaves[-1] * (_N_KNOTS - 1)
-    spreading = np.maximum(1 - np.abs(places - np.arange(_N_KNOTS)[:, None]), 0).astype(np.float32)
-    white = rng.standard_normal((len(decays), 2 * len(places)), np.float32).view(np.complex64)
+    spreading = _interpolation(octaves / octaves[-1] * (_N_KNOTS - 1), _N_KNOTS)
+    white = rng.standard_normal((len(decays), 2 * len(octaves)), np.float32).view(np.complex64)
     noise = fft.irfft(white * np.exp((gains_db * np.log(10) / 20).astype("f4") @ spreading), n_times)
     return noise * np.exp(np.maximum(-np.arange(n_times, dtype=np.float32) / hop / decays, -20))

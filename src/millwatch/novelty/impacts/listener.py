@@ -6,19 +6,24 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from millwatch.features.impact_inputs_1 import input_rows, network_inputs
+from millwatch.features.attacks_1 import attacks
+from millwatch.features.impact_inputs_1 import network_inputs
 from millwatch.features.impacts_1 import Impacts, Impacts1
 from millwatch.features.windows import WindowFormat
 from millwatch.learn.perceptron import Perceptron
 
 Array = NDArray[np.float32]
 
-PARTS = ("spectrum", "peaks", "ring")
+EXPERTS = ("clear", "faint", "shape")
+"""`clear` learns from synthetic impacts that are as loud as the feed's, and `faint` from those that the feed nearly
+masks. `shape` reads only how an impact starts and rings, and so depends least on the feed that it was trained on."""
+
 SLOT = np.dtype(
-    [("frame", "i4"), ("odds", "f4", len(PARTS)), ("nuisance", "f4"), ("band", "u1"), ("ends", "f4", 2)]
+    [("is_used", "?"), ("band", "u1"), ("odds", "f4", len(EXPERTS)), ("nuisance", "f4"), ("ends", "f4", 2)],
+    align=True,
 )
-"""An impact, or with the frame -1 none. It has each expert's log odds, the band in which it stands out most, and the
-`ends` of its row."""
+"""The place for one impact. It has the band in which the impact stands out most, each expert's log odds, those of a
+known nuisance, and the `Impacts.ends` of its window and channel."""
 
 # So many impacts keep the arrays in the processor's cache.
 _IMPACTS_AT_ONCE = 768
@@ -35,8 +40,7 @@ class Listener:
 
     window: WindowFormat
     experts: dict[str, Perceptron]
-    """By the part of the inputs that each reads. `spectrum` hears the faintest impacts, but it learns the very
-    stones that it was shown. `ring` knows no frequencies, and so still holds when the feed changes."""
+    """By the names in `EXPERTS`. Each reads as many of the last inputs as it has weights for."""
     nuisance: Perceptron | None
     """The log odds that an impact is like those that were marked as harmless, and not a foreign body's."""
     usual_rises: Array
@@ -46,30 +50,27 @@ class Listener:
         find, n_channels = finder(self.window), self.window.n_channels
         rows = windows.reshape(-1, self.window.n_times)
         slots = np.zeros((len(rows), find.most), SLOT)
-        slots["frame"], slots["nuisance"] = -1, -np.inf
         step = max(1, _IMPACTS_AT_ONCE // find.most)
         for first in range(0, len(rows), step):
-            impacts, some = find(rows[first : first + step]), slots[first : first + step]
+            own, some = rows[first : first + step], slots[first : first + step]
+            impacts = find(own)
             channels = (first + impacts.rows) % n_channels
-            inputs = network_inputs(impacts.levels, channels, n_channels)
+            inputs = network_inputs(impacts.levels, attacks(own, impacts, find.hop), channels, n_channels)
             places = impacts.rows, np.arange(len(channels)) - impacts.rows.searchsorted(impacts.rows)
             some["ends"] = impacts.ends[:, None]
-            some["frame"][places], some["odds"][places] = impacts.frames, self.odds(inputs)
+            some["is_used"][places], some["odds"][places] = True, self.odds(inputs)
             some["band"][places] = (rises(impacts) - self.usual_rises[:, channels]).argmax(axis=0)
             if self.nuisance:
-                some["nuisance"][places] = self.nuisance(inputs[self._rows(inputs)["spectrum"]])
+                some["nuisance"][places] = self.nuisance(inputs)
         return slots.reshape(len(windows), n_channels, -1)
 
     def odds(self, inputs: Array) -> Array:
         """Shape (n_impacts, n_experts)."""
-        rows = self._rows(inputs)
-        return np.column_stack([self.experts[part](inputs[rows[part]]) for part in PARTS])
-
-    def _rows(self, inputs: Array) -> dict[str, slice]:
-        return input_rows(len(inputs), self.window.n_channels)
+        experts = (self.experts[name] for name in EXPERTS)
+        return np.column_stack([expert(inputs[-expert.n_inputs :]) for expert in experts])
 
 
 def rises(impacts: Impacts) -> Array:
-    """Shape (n_bands, n_impacts): over what sounded just before, in the first 32 ms."""
+    """Shape (n_bands, n_impacts): how far the first 32 ms lie above what sounded just before."""
     before, attack, decay = impacts.levels[:3]
     return np.maximum(attack, decay) - before

@@ -1,9 +1,9 @@
 """Training the detector of impacts.
 
-It takes three rounds. The first two are against generated impacts alone, and the second leaves out the windows that
-the first doubted most, since iron that hides in normal running would otherwise be learnt as feed. They show which
-windows do hide some, and which impacts of the labelled examples are not the feed's. The last round goes on without
-the former and with the latter.
+It takes three rounds. The first two use synthetic impacts alone. The second leaves out the windows that scored highest
+in the first, since iron that hides in normal running would otherwise be learnt as feed. After it, the detector shows
+which normal windows do hide iron, and which impacts in the labelled examples are not the feed's. The last round
+leaves out those windows, and adds those impacts.
 """
 
 import math
@@ -15,13 +15,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from millwatch.cores import parallel_map, serial_blas
-from millwatch.features.impact_inputs_1 import input_rows
+from millwatch.features.impact_inputs_1 import n_shape_inputs
 from millwatch.features.impacts_1 import Impacts
 from millwatch.features.windows import WindowFormat, Windows
 from millwatch.learn.perceptron import Perceptron
 from millwatch.novelty.impacts.detector import ImpactDetector, Tuning
 from millwatch.novelty.impacts.examples import Examples, Material
-from millwatch.novelty.impacts.listener import PARTS, Listener, finder, rises
+from millwatch.novelty.impacts.listener import EXPERTS, Listener, finder, rises
 from millwatch.novelty.scale import DB, SHIFT_H, SUSPECT_SCORE
 
 Array = NDArray[np.float32]
@@ -35,39 +35,43 @@ class _Recipe:
     """Of the last round. Twice as many learn the feed's very recordings, and catch less on new feed."""
     rate: float
     noise: float
+    """The standard deviation of what is added to each input."""
 
 
-# The recipes and the margin were chosen on ten scenes of real sounds: see docs/measurements.md.
+# The recipes, weights and margins were chosen on 17 scenes of real sounds: see docs/measurements.md.
 _RECIPES = {
-    "spectrum": _Recipe((64, 32), 400, 3e-3, 0.4),
-    "peaks": _Recipe((32, 16), 300, 4e-3, 0.5),
-    "ring": _Recipe((32, 32), 500, 1e-2, 0.0),
+    "clear": _Recipe((32, 16), 400, 3e-3, 0.8),
+    "faint": _Recipe((32, 16), 400, 3e-3, 0.3),
+    "shape": _Recipe((32, 16), 400, 1e-2, 0.2),
+    "nuisance": _Recipe((32,), 400, 4e-3, 0.5),
 }
+# Each round's length, as a share of `n_steps`.
 _ROUNDS = (0.4, 0.7, 1.0)
 # A false alarm, or iron that is taken for a nuisance, costs this many times the opposite mistake.
 _NEGATIVE_WEIGHT = 10.0
-_WEIGHTS = np.array([[0.3, 1.0], [0.3, 0.0], [0.4, 0.0]])
-# An event lies this far above the usual window, in log odds, times a power of the spread of normal running.
-_MARGINS, _SPREAD_POWERS = np.array([6.6, 10.0]), np.array([0.0, 0.6])
+# A row for each of `EXPERTS`, and a column for each of the two scores.
+_WEIGHTS = np.array([[0.4, 0.0], [0.3, 0.6], [0.3, 0.4]])
+# An event lies this far above the usual window, in log odds, if the scores of normal running have `_USUAL_SPREAD`.
+_MARGINS, _USUAL_SPREAD, _SPREAD_POWERS = np.array([6.0, 6.0]), 0.7, np.array([0.4, 0.7])
 # With no second sensor to confirm an impact, the tail is long even where the spread is small.
-_SPREADS, _SPREADS_ALONE = (0.3, 2.0), (0.55, 2.0)
+_LEAST_SPREADS, _LEAST_SPREADS_ALONE, _MOST_SPREAD = (0.4, 0.4), (0.6, 0.8), 2.0
 _TUNING = Tuning(
-    3,
-    -0.2,
-    SUSPECT_SCORE,
+    n_counted=3,
+    least_score=-0.35,
+    suspect_score=SUSPECT_SCORE,
     dismissed_score=0.5,
-    most_lent=0.25,
+    most_above_partner=0.3,
     nuisance_odds=(-1.0, -5.0),
-    frames_apart=1,
     edge_nepers=2 * DB,
 )
 _LEAST_PLACES, _LEAST_S = 10, 10.0
+# A window of normal running may hide iron if it scores above the first, unless the second share of its class do.
 _ODD_SCORE, _MOST_ODD = 0.68, 0.1
-# A label's events rest on the detector if it finds this share of the label's windows before it has learnt from them.
+# A label's events are based on the detector if, before it has learnt from the label's windows, this share of them
+# score above `FOUND_SCORE`.
 _LEAST_FOUND, FOUND_SCORE = 0.4, 0.6
 # An impact of a labelled window is an example if it scores above this share of the feed's.
-_EXAMPLE_QUANTILE = 0.98
-_NUISANCE = _Recipe((32,), 400, 4e-3, 0.5)
+_EXAMPLE_QUANTILE = 0.94
 
 
 @dataclass(frozen=True)
@@ -105,23 +109,19 @@ def train_detector(
         if not (len(feed) and len(clear)):
             return None
         blank, n_channels = _blank(material, window), window.n_channels
-        negatives, positives = feed.inputs(n_channels).T, Examples.join([clear, faint]).inputs(n_channels).T
-        by_part = {part: positives if part == "spectrum" else positives[: len(clear)] for part in PARTS}
+        negatives, synthetic = feed.inputs(n_channels).T, Examples.join([clear, faint]).inputs(n_channels).T
+        positives = {"clear": synthetic[: len(clear)], "faint": synthetic[len(clear) :], "shape": synthetic}
 
         def trained(start: ImpactDetector, length: float, left_out: Mask) -> ImpactDetector:
-            return _trained(start, by_part, negatives[~left_out[feed.windows]], length, rng)
+            return _trained(start, positives, negatives[~left_out[feed.windows]], length, rng)
 
         def not_the_feed(detector: ImpactDetector, chosen: Mask, least: float) -> Array:
             """A label covers whole windows, most of whose impacts are still the feed's."""
             found = Material(windows, chosen).as_recorded()[0]
-            usual, own = (
-                detector.weighted(detector.listener.odds(x)) for x in (negatives.T, found.inputs(n_channels))
-            )
-            found = found[
-                np.flatnonzero(
-                    (own > np.maximum(np.quantile(usual, _EXAMPLE_QUANTILE, axis=0), least)).any(axis=1)
-                )
-            ]
+            usual = detector.weighted(detector.listener.odds(negatives.T))
+            limits = np.maximum(np.quantile(usual, _EXAMPLE_QUANTILE, axis=1, keepdims=True), least)
+            scores = detector.weighted(detector.listener.odds(found.inputs(n_channels)))
+            found = found[np.flatnonzero((scores > limits).any(axis=0))]
             return found.varied(feed, rng).inputs(n_channels).T if len(found) else negatives[:0]
 
         first = _scaled(trained(blank, _ROUNDS[0], ~is_harmless), windows, is_harmless)
@@ -135,24 +135,24 @@ def train_detector(
         labels = tuple(label for label, rows in foreign.items() if is_found[rows].mean() >= _LEAST_FOUND)
         if labels:
             real = not_the_feed(second, np.any([foreign[label] for label in labels], axis=0), 0.0)
-            by_part = {part: np.concatenate([generated, real]) for part, generated in by_part.items()}
+            positives = {name: np.concatenate([own, real]) for name, own in positives.items()}
         detector = trained(replace(second, labels=labels), _ROUNDS[2], odd)
         detector = _scaled(detector, windows, is_harmless & ~odd, allow_for_tail=True)
 
         if nuisance.any() and len(marked := not_the_feed(detector, nuisance, FOUND_SCORE)):
-            network = _train_one(None, "spectrum", _NUISANCE, marked, by_part["spectrum"], window, rng)
+            network = _train_one(None, _RECIPES["nuisance"], marked, positives["shape"], rng)
             detector = replace(detector, listener=replace(detector.listener, nuisance=network))
     return Trained(detector, plain_scores, odd)
 
 
 def _lasting_scores(detector: ImpactDetector, windows: Windows) -> NDArray[np.float64]:
-    """With more impacts counted, so that one hard stone does not make a window odd."""
+    """The scores with two more impacts counted, so that one hard stone does not make a window odd."""
     tuning = replace(detector.tuning, n_counted=detector.tuning.n_counted + 2)
     return replace(detector, tuning=tuning)(windows).score
 
 
 def _blank(material: Material, window: WindowFormat) -> ImpactDetector:
-    """With all that needs no network."""
+    """A detector with no networks yet, and with all that can be measured without them."""
     recorded, impacts = material.as_recorded()
     n_counted = int(np.clip(round(_TUNING.n_counted * window.window_s), 1, _TUNING.n_counted))
     usual_contrast = float(np.quantile(np.ptp(impacts.ends, axis=1), 0.99))
@@ -172,29 +172,22 @@ def _trained(
     length: float,
     rng: np.random.Generator,
 ) -> ImpactDetector:
-    """After one more round."""
-    listener, rngs = detector.listener, dict(zip(PARTS, rng.spawn(len(PARTS)), strict=True))
+    """The detector after one more round of training."""
+    listener, rngs = detector.listener, dict(zip(EXPERTS, rng.spawn(len(EXPERTS)), strict=True))
 
-    def train(part: str) -> Perceptron:
-        start, recipe = listener.experts.get(part), _RECIPES[part]
-        recipe = replace(recipe, n_steps=round(length * recipe.n_steps))
-        return _train_one(start, part, recipe, positives[part], negatives, listener.window, rngs[part])
+    def train(name: str) -> Perceptron:
+        recipe = replace(_RECIPES[name], n_steps=round(length * _RECIPES[name].n_steps))
+        first = -n_shape_inputs(listener.window.n_channels) if name == "shape" else 0
+        own, feed = (np.ascontiguousarray(x[:, first:]) for x in (positives[name], negatives))
+        return _train_one(listener.experts.get(name), recipe, own, feed, rngs[name])
 
-    experts = dict(zip(PARTS, parallel_map(train, PARTS), strict=True))
+    experts = dict(zip(EXPERTS, parallel_map(train, EXPERTS), strict=True))
     return replace(detector, listener=replace(listener, experts=experts))
 
 
 def _train_one(
-    start: Perceptron | None,
-    part: str,
-    recipe: _Recipe,
-    positives: Array,
-    negatives: Array,
-    window: WindowFormat,
-    rng: np.random.Generator,
+    start: Perceptron | None, recipe: _Recipe, positives: Array, negatives: Array, rng: np.random.Generator
 ) -> Perceptron:
-    columns = input_rows(positives.shape[1], window.n_channels)[part]
-    positives, negatives = (np.ascontiguousarray(x[:, columns]) for x in (positives, negatives))
     start = start or Perceptron.untrained([positives.shape[1], *recipe.hidden], rng)
     return start.trained(
         positives,
@@ -210,28 +203,31 @@ def _train_one(
 def _scaled(
     detector: ImpactDetector, windows: Windows, usual: Mask, *, allow_for_tail: bool = False
 ) -> ImpactDetector:
-    """With the weights under which the `usual` windows have a median score of 0, and an event lies at 1."""
+    """With the weights under which the `usual` windows have a median score of 0, and an event lies at 1.
+
+    `allow_for_tail` is for a feed that has unusual impacts of its own. It extends the tail of the scores as an
+    exponential, and puts the event no lower than where that is reached once a shift.
+    """
 
     def at(zero: NDArray[np.float64], unit: NDArray[np.float64]) -> ImpactDetector:
         return replace(detector, weights=(np.vstack([_WEIGHTS, -zero]) / unit).astype(np.float32))
 
-    # The tuning is on the scale that is being sought, so that is approached in steps, from far below.
+    # The tuning is on the scale that is being sought, so that scale is approached in steps, from far below.
     zero, unit = -_MARGINS, _MARGINS
-    spreads = _SPREADS if detector.partners.any() else _SPREADS_ALONE
+    least_spreads = _LEAST_SPREADS if detector.partners.any() else _LEAST_SPREADS_ALONE
+    # How often the share of windows must fall to a fifth, as it does from `high` to `rare`, to leave one a shift.
+    n_falls = math.log(0.04 * SHIFT_H * 3600 / windows.format.window_s, 5)
     for _ in range(3):
         odds = zero + unit * at(zero, unit)(windows.take(usual)).scores
         low, zero, high, rare = np.quantile(odds, [0.15, 0.5, 0.8, 0.96], axis=0)
-        unit = _MARGINS * np.clip(zero - low, *spreads) ** _SPREAD_POWERS
-        if (
-            allow_for_tail
-        ):  # For a feed that has odd impacts of its own: an exponential tail, carried to a shift.
-            fifths = math.log(SHIFT_H * 3600 / windows.format.window_s / 25, 5)
-            unit = np.maximum(unit, rare + fifths * (rare - high) - zero)
+        unit = _MARGINS * (np.clip(zero - low, least_spreads, _MOST_SPREAD) / _USUAL_SPREAD) ** _SPREAD_POWERS
+        if allow_for_tail:
+            unit = np.maximum(unit, rare + n_falls * (rare - high) - zero)
     return at(zero, unit)
 
 
 def _odd(scores: NDArray[np.float64], classes: NDArray[np.intp]) -> Mask:
-    """With their neighbours, since an event starts and fades with weaker impacts. What is common is not odd."""
+    """The windows that may hide iron, and two on each side, since an event starts and fades with weaker impacts."""
     odd = np.zeros(len(scores), bool)
     for each in np.unique(classes[classes >= 0]):
         is_far = scores[classes == each] > _ODD_SCORE

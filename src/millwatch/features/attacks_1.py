@@ -1,0 +1,88 @@
+"""Version 1 of the attacks: how sharp the start of each impact is. This module is frozen with `impacts_1.py`.
+
+Steel touches steel for a fraction of a millisecond, and the click dies away within two. In the frames of 16 ms that
+find the impacts, most of such a click is lost in the noise around it. So each onset is looked at again through
+frames of 24 samples, in eight wide bands.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from millwatch.compiled import FAST_MATH, kernel
+from millwatch.dsp.simd.lanes import (
+    LANES,
+    PARTS,
+    aligned_empty,
+    load,
+    maximum,
+    power,
+    square_root,
+    store,
+    sum_of_parts,
+)
+from millwatch.features.impacts_1 import Impacts
+
+Array = NDArray[np.float32]
+
+N_ATTACK_FEATURES = 3 * LANES
+
+_LENGTH, _STEP = 24, 8
+# Short frames are summed in blocks, so that about this many blocks fill a hop of 8 ms at any sample rate.
+_BLOCKS_A_HOP = 10
+_CYCLES_A_SAMPLE = np.linspace(0.06, 0.42, LANES)
+_WAVES = np.hanning(_LENGTH + 2)[1:-1, None] * np.exp(
+    2j * np.pi * np.outer(np.arange(_LENGTH), _CYCLES_A_SAMPLE)
+)
+_BASIS = _WAVES.astype(np.complex64).view(np.float32).ravel()
+_IS_TREBLE = np.repeat(_CYCLES_A_SAMPLE > 0.25, 2).astype(np.float32)
+# Any sample that a recorder can give is far above this, and the square of it is still a float32.
+_FLOOR = np.float32(1e-30)
+
+
+def attacks(rows: Array, impacts: Impacts, hop: int) -> Array:
+    """Shape (`N_ATTACK_FEATURES`, n_impacts), for the `impacts` that were found in `rows` with frames `hop` apart.
+
+    Each feature is the logarithm of 1 plus a band's power over its floor, in the three hops around the onset. The
+    first eight take each band's highest power, the next its mean, and the last its power when the treble is highest.
+    """
+    x = np.ascontiguousarray(rows, np.float32).view()
+    x.flags.writeable = False  # Numba would compile once for each kind of array.
+    frames_a_block = max(1, round(hop / (_BLOCKS_A_HOP * _STEP)))
+    blocks = aligned_empty((3 * hop // (_STEP * frames_a_block) * PARTS,), np.float32)
+    found = np.empty((len(impacts.rows), 3, PARTS), np.float32)
+    starts = impacts.rows * x.shape[1] + impacts.frames * hop - hop // 2
+    _measure(x.reshape(-1), starts, frames_a_block, blocks, found)
+    features = np.ascontiguousarray(found[..., ::2].reshape(-1, N_ATTACK_FEATURES).T)
+    return np.log(features, out=features)
+
+
+@kernel(allocates=False, fastmath=FAST_MATH)
+def _measure(x: Array, starts: NDArray[np.intp], frames_a_block: int, blocks: Array, found: Array) -> None:
+    """Fills `found`. `blocks` is working space. A vector holds each band's power twice."""
+    is_treble, n_blocks = load(_IS_TREBLE, 0), len(blocks) // PARTS
+    zero = is_treble * 0
+    for index in range(len(starts)):
+        at = starts[index]
+        highest = total = roots = zero
+        for block in range(n_blocks):
+            own = zero + _FLOOR
+            for _ in range(frames_a_block):
+                # Two sums let the processor work on two products at once.
+                even = odd = zero
+                for t in range(0, _LENGTH, 2):
+                    even = even + load(_BASIS, t) * x[np.uintp(at + t)]
+                    odd = odd + load(_BASIS, t + 1) * x[np.uintp(at + t + 1)]
+                own, at = own + power(even + odd), at + _STEP
+            store(blocks, block, own)
+            highest, total, roots = maximum(highest, own), total + own, roots + square_root(square_root(own))
+        # The floor is the mean of the fourth roots, which a click hardly raises.
+        gain = (zero + n_blocks) / roots
+        gain = (gain * gain) * (gain * gain)
+        sharpest, most_treble = 0, np.float32(0)
+        for block in range(n_blocks):
+            treble = sum_of_parts(load(blocks, block) * gain * is_treble)
+            if treble > most_treble:
+                sharpest, most_treble = block, treble
+        store(found, 3 * index, highest * gain + 1)
+        store(found, 3 * index + 1, total * gain * np.float32(1 / n_blocks) + 1)
+        store(found, 3 * index + 2, load(blocks, sharpest) * gain + 1)
