@@ -1,6 +1,6 @@
 """The guard on real sounds, from normal running alone; and on the simulated crusher's nuisances.
 
-A scene is a stream of real blows over a real machine's noise. Its foreign body strikes two to five times, at the
+A scene is a stream of real impacts over a real machine's noise. Its foreign body strikes two to five times, at the
 strength of the feed. The test runs use recordings of the feed that training did not, through another sensor.
 """
 
@@ -25,6 +25,9 @@ SCENES = {
     "Screws among stones": ("stones/*", "bulk-material/screws_*"),
     "Wood among screws": ("bulk-material/screws_*", "impacts/wood_*"),
     "Stones among nuts": ("bulk-material/*nut*", "stones/*"),
+    "Rock among plastic": ("bulk-material/plastic_*", "impacts/stone_*"),
+    "Saw strokes among stones": ("stones/*", "machines/hand_saw_1*"),
+    "Engine knocks among screws": ("bulk-material/screws_*", "machines/engine_1*"),
 }
 
 
@@ -47,12 +50,12 @@ def stream(seconds: int, noises: list, feed: list, pieces: dict, rng: np.random.
     """`pieces` gives the strike of the foreign body that enters at each time."""
     noise = noises[rng.integers(len(noises))]
     x = 0.25 * np.resize(np.append(noise, noise[::-1]), (seconds + 3) * RATE) / noise.std()
-    blows = [(rng.uniform(0, seconds), feed[rng.integers(len(feed))], 0.0) for _ in range(8 * seconds)]
+    impacts = [(rng.uniform(0, seconds), feed[rng.integers(len(feed))], 0.0) for _ in range(8 * seconds)]
     for time_s, strike in pieces.items():
-        blows += [
+        impacts += [
             (time_s + t, strike, 3.0) for t in np.cumsum(rng.uniform(0.2, 0.4, rng.integers(2, 6))) - 0.2
         ]
-    for time_s, strike, gain_db in blows:
+    for time_s, strike, gain_db in impacts:
         x[int(time_s * RATE) :][: len(strike)] += strike * 10 ** (rng.normal(gain_db, 4 - gain_db / 2) / 20)
     sensor = np.array([1, rng.uniform(-0.2, 0.2)]) * 10 ** rng.uniform(-2.2, -1.8)
     return Recording(signal.lfilter(sensor, 1, x[: seconds * RATE]).astype(np.float32), RATE)
@@ -126,14 +129,20 @@ def nuisances(table: Table, seed: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
-        "data", type=Path, nargs="?", help="the folder with stones/, impacts/, bulk-material/, fan/"
+        "data",
+        type=Path,
+        nargs="?",
+        help="the folder with stones/, impacts/, bulk-material/, machines/ and fan/",
     )
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--only", choices=["nuisances", "fan", "scenes"])
     options, table = parser.parse_args(), Table("Foreign bodies and nuisances, at the default threshold")
     logging.disable(logging.WARNING)
-    nuisances(table, options.seed)
-    if options.data:
+    if options.only in (None, "nuisances"):
+        nuisances(table, options.seed)
+    if options.data and options.only in (None, "fan"):
         fan(table, options.data)
+    if options.data and options.only in (None, "scenes"):
         scenes(table, options.data, options.seed)
 
 

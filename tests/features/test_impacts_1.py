@@ -3,6 +3,7 @@ import pytest
 from naive import impacts as naive
 
 from millwatch import simulate
+from millwatch.features.attacks_1 import attacks
 from millwatch.features.impacts_1 import Impacts1
 from millwatch.recordings.spikes import count_spikes, remove_spikes
 
@@ -30,6 +31,15 @@ def test_impacts_are_those_of_the_naive_twin(rate_hz):
     np.testing.assert_allclose((found.frames[:3] + 1) * find.hop / rate_hz, [0.5, 0.2, 0.75], atol=0.012)
     # The background is found by bisection, to within 3.5 %.
     np.testing.assert_allclose(found.levels.transpose(2, 0, 1)[:3], levels[:3], atol=0.04)
+
+
+@pytest.mark.parametrize(("rate_hz", "gain"), [(10_240, 1), (1_000, 1e-9), (48_000, 2e9)])
+def test_attacks_are_those_of_the_naive_twin_at_any_gain(rate_hz, gain):
+    find, x = Impacts1(rate_hz, rate_hz), struck(rate_hz, [0.5, 0.05, 0.75])
+    rows = np.array([x[::-1], x]) * np.float32(gain)
+    found = find(rows)
+    wanted = [naive.attack(x, onset, find.hop) for onset in found.frames[found.rows == 1]]
+    np.testing.assert_allclose(attacks(rows, found, find.hop).T[found.rows == 1], wanted, atol=1e-3)
 
 
 def test_a_row_does_not_depend_on_its_gain_or_on_other_rows():

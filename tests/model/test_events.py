@@ -81,7 +81,7 @@ def test_buried_iron_is_found_also_from_normal_running_alone(crusher_data, label
         crusher_data.parent / truth["file"].iloc[0], target
     )
     caught = [events["raised_s"].between(row.start_s, row.end_s + 1).sum() for row in truth.itertuples()]
-    assert sum(caught) == len(events) and np.count_nonzero(caught) >= 2
+    assert caught == [1] * len(truth) and len(events) == len(truth)
 
 
 def test_a_label_that_validation_confused_needs_more_evidence(crusher_model):

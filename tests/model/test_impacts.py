@@ -12,13 +12,14 @@ import millwatch
 from millwatch import Recording, simulate
 from millwatch.model.events.normal_nearby import running_around
 from millwatch.model.events.tracker import find_events
+from millwatch.model.training import spool
 from millwatch.recordings.source import Source
 
 COAL = 3, {}
 
 
 def run(seed, *plan):
-    """Flowing coal, in stretches of (seconds, what else there is)."""
+    """Flowing coal, in segments of (seconds, what else there is)."""
     crusher = simulate.Crusher(seed)
     return np.hstack([crusher.run(seconds, coal=True, **others).samples for seconds, others in plan])
 
@@ -104,6 +105,38 @@ def test_new_feed_is_unfamiliar_and_no_event_and_iron_is_heard_over_it(guard):
     readings = guard.read(Source.of(Recording(x, RATE)))
     assert np.median(readings.impact) > 0.8 and events(guard, x).empty
     assert events(guard, with_bolt(x, 10, hz=1500, size=0.1))["raised_s"].between(10, 11.5).tolist() == [True]
+
+
+@pytest.mark.parametrize("start_s", [0, 0.8])
+def test_iron_at_the_very_start_is_not_taken_for_the_feed(guard, start_s):
+    [event] = events(guard, with_bolt(run(25, (8, {})), start_s, size=0.003)).itertuples()
+    assert event.start_s < 2 and event.raised_s <= 3.25 and "impacts unlike the feed" in event.reason
+
+
+def test_short_clicks_that_the_coal_nearly_masks_are_heard(guard):
+    """The treble of each click lasts 2 ms, and its peak is under that of the coal."""
+    x, t = run(26, (44, {})), np.arange(RATE // 100) / RATE
+    click = 0.008 * np.exp(-t / 0.001) * np.sin(2 * np.pi * 3500 * t)
+    for start in (RATE * np.add.outer([10, 20, 30, 40], np.arange(5) * 0.3)).astype(int).ravel():
+        x[:, start : start + len(t)] += click
+    assert (events(guard, x)["raised_s"] // 2).tolist() == [5, 10, 15, 20]
+
+
+def test_impacts_that_leave_a_window_familiar_do_not_raise_its_novelty(guard):
+    source = Source.of(Recording(run(27, (60, {})), RATE))
+    with_detector = guard.read(source)
+    without = replace(guard, impacts=None).read(Source.of(Recording(run(27, (60, {})), RATE)))
+    assert 0.35 < with_detector.impact.max() < 0.8
+    np.testing.assert_array_equal(with_detector.novelty, without.novelty)
+
+
+def test_labels_from_a_historian_give_a_detector_too(bolt, monkeypatch):
+    monkeypatch.setattr(spool, "_KEPT_WINDOWS", 80)
+    times = pd.date_range("2026-03-02", periods=120, freq="h", tz="UTC")
+    files = [Recording(run(day, (30, {})), RATE, start_time=times[1 + 24 * day]) for day in range(4)]
+    export = pd.DataFrame({"Time": times, "State": "normal"})
+    model = millwatch.train(pd.DataFrame({"file": files}), historian=export, tag="state")
+    assert model.impacts and events(model, bolt)["raised_s"].between(4, 5.5).tolist() == [True]
 
 
 def test_three_false_alarms_silence_their_kind_and_not_iron(guard, bolt):

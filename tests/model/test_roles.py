@@ -86,7 +86,11 @@ def test_training_says_the_roles_and_alarms_and_asks_about_a_rare_label(tmp_path
 
 @pytest.mark.parametrize(
     ("roles", "cause"),
-    [({"Zahn": "foreign"}, "labels are: high, low"), ({"low": "iron"}, "no role.*foreign"), ("low", "form")],
+    [
+        ({"Zahn": "foreign"}, "labels are: high, low"),
+        ({"low": "iron"}, "not a role.*foreign"),
+        ("low", "form"),
+    ],
 )
 def test_a_wrong_role_is_refused(tmp_path, roles, cause):
     with pytest.raises(MillwatchError, match=cause):

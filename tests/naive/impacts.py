@@ -19,3 +19,16 @@ def impacts(x, length, most):
     onsets = [f for f in range(3, len(bands) - 13) if 0.12 < rises[f] == rises[f - 2 : f + 3].max()]
     onsets = sorted(onsets, key=lambda f: -rises[f])[:most]
     return onsets, np.log1p([[bands[f + a : f + b].mean(axis=0) for a, b in SPANS] for f in onsets])
+
+
+def attack(x, onset, hop):
+    """The 24 features of how sharply the impact in the frame `onset` starts."""
+    n_summed, first = max(1, round(hop / 80)), onset * hop - hop // 2
+    n_frames = 3 * hop // (8 * n_summed) * n_summed
+    frames = np.array([x[first + 8 * i :][:24] for i in range(n_frames)], float) * np.hanning(26)[1:-1]
+    cycles = np.linspace(0.06, 0.42, 8)
+    power = np.abs(frames @ np.exp(2j * np.pi * np.outer(np.arange(24), cycles))) ** 2
+    power = power.reshape(-1, n_summed, 8).sum(axis=1)
+    power /= np.mean(power**0.25, axis=0) ** 4
+    sharpest = power[:, cycles > 0.25].sum(axis=1).argmax()
+    return np.log1p([*power.max(axis=0), *power.mean(axis=0), *power[sharpest]])

@@ -15,26 +15,27 @@ from millwatch.model.model import Model
 from millwatch.model.readings import Readings
 
 PROMPT_S = 1.5
-"""A delay that still lets a plant stop the feed."""
+"""The longest delay that still lets a plant stop the feed."""
 
 
 @dataclass(frozen=True)
 class EventScores:
-    """An alarm catches an event if it is raised after the event's start, and while a window still holds part of it.
+    """How a model's alarms compare with the true events.
 
-    Any other alarm is false, even one that happens to be open when an event comes.
+    An alarm catches an event if it is raised after the event's start, and while a window still holds part of it. Any
+    other alarm is false, even one that happens to be open when an event comes.
     """
 
     target: str
     truth: pd.DataFrame
-    """A row a true event: `file`, `start_s`, `end_s` and `delay_s`, which is NaN where it was missed."""
+    """A row for each true event: `file`, `start_s`, `end_s` and `delay_s`, which is NaN where it was missed."""
     alarms: pd.DataFrame
-    """A row an alarm, as from `Model.events`, with the column `false`."""
+    """A row for each alarm, as from `Model.events`, with the column `false`."""
     normal_hours: float
 
     @classmethod
     def of(cls, model: Model, target: str, file: str, readings: Readings, spans: Iterable[Span]) -> Self:
-        """Of one unbroken recording, with the true events at `spans`."""
+        """Score the readings of one unbroken recording, whose true events lie at `spans`, in seconds."""
         rule = model.event_rule(target)
         alarms = list_events(rule, [(file, readings)])
         starts, ends = np.array(list(_merged(spans))).reshape(-1, 2).T
@@ -57,7 +58,7 @@ class EventScores:
 
     @property
     def counts(self) -> tuple[int, int, int]:
-        """The events that were caught, those that happened, and the false alarms."""
+        """How many events were caught, how many happened, and how many alarms were false."""
         return int(self.truth["delay_s"].count()), len(self.truth), int(self.alarms["false"].sum())
 
     @property

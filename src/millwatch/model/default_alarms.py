@@ -1,4 +1,4 @@
-"""The alarms that a model arms unasked, which follow from its labels' roles."""
+"""The alarms that a model arms by default, which follow from its labels' roles."""
 
 from typing import TYPE_CHECKING
 
@@ -12,13 +12,13 @@ ALARM_ROLES = {"iron": Role.FOREIGN, "overload": Role.OVERLOAD, "underload": Rol
 
 
 def is_guard(model: "Model") -> bool:
-    """Whether it knows only harmless sounds, or those and a few examples of a foreign body."""
+    """Whether the model knows only harmless sounds, or those and a few examples of a foreign body."""
     knows_no_harm = set(model.roles.values()) <= set(HARMLESS)
     return not model.has_levels and (knows_no_harm or bool(model.unfamiliar_labels))
 
 
 def labels_with(model: "Model", role: Role) -> tuple[str, ...]:
-    """Those that the model can tell from its other labels. Its only label tells nothing."""
+    """The labels with this role that can raise events. A model's only label cannot, as every window gets it."""
     return tuple(label for label in with_role(model.roles, role) if label in model.event_rules)
 
 
@@ -29,7 +29,7 @@ def default_alarms(model: "Model") -> dict[str, tuple[str, ...]]:
 
 
 def describe_alarms(model: "Model") -> str:
-    """As in "iron (on Eisen), unfamiliar"."""
+    """The default alarms in words, such as "iron (on Eisen), unfamiliar"."""
     named = [
         name if labels == (name,) else f"{name} (on {' or '.join(labels)})"
         for name, labels in default_alarms(model).items()

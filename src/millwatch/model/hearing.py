@@ -17,11 +17,13 @@ _DISMISSED = 1e-3
 
 @dataclass(frozen=True)
 class Hearing:
+    """A model's detector, with what it must know of the model's labels."""
+
     detector: ImpactDetector
     channels: Channels
     normal_label: str
     heard_labels: tuple[str, ...]
-    """The labels whose events rest on the impacts."""
+    """The labels whose events are based on the impacts."""
     familiar_labels: tuple[str, ...]
     """The foreign bodies that the model knows well. Their impacts are no novelty in a window with their label."""
 
@@ -57,7 +59,7 @@ class Hearing:
             readings.choice[rows], readings.probabilities[rows] = normal, np.eye(len(readings.labels))[normal]
 
     def _dismiss(self, readings: Readings, rows: NDArray[np.intp]) -> None:
-        """A method that hears whole windows takes a hammer beside the microphone for iron."""
+        """Rule out the foreign labels, since a method that judges whole windows takes a nearby hammer for iron."""
         probabilities = readings.probabilities[rows] + 1e-12
         is_foreign = np.isin(readings.labels, self.heard_labels)
         others = probabilities[:, ~is_foreign].sum(axis=1, keepdims=True)

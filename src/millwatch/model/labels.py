@@ -8,6 +8,8 @@ from millwatch.errors import MillwatchError
 
 
 class Role(StrEnum):
+    """What a label means to the plant. It decides which alarms the label raises, and how training treats it."""
+
     NORMAL = "normal"
     UNDERLOAD = "underload"
     OVERLOAD = "overload"
@@ -74,7 +76,7 @@ def parse_roles(given: GivenRoles, labels: Collection[str]) -> dict[str, Role]:
                 f"A role is given for {name!r}, but the labels are: {', '.join(sorted(labels)) or 'none'}."
             )
         if (known := find_label(role, Role)) is None:
-            raise MillwatchError(f"{role!r} is no role. Give {label} one of: {', '.join(Role)}.")
+            raise MillwatchError(f"{role!r} is not a role. Give {label} one of these: {', '.join(Role)}.")
         roles[label] = Role(known)
     return roles
 

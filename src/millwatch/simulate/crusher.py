@@ -30,12 +30,12 @@ _FRAME_WEIGHTS = np.array(
 )
 _DRIVE_ORDERS = np.array([71.0, 142.0, 295.0, 1207.0, 2414.0])  # The motor, twice it, its hum, the gear mesh.
 _DRIVE_AMPLITUDES = np.array([0.002, 0.001, 0.0015, 0.003, 0.0015])
-_BLOW = 0.02
+_IMPACT = 0.02
 _HEADROOM = 0.4
 _NOISE = 0.003
-_LONGEST_BLOW = RATE_HZ // 2
+_LONGEST_IMPACT = RATE_HZ // 2
 
-# The paths by which a blow enters the frame, by how long its contact lasts.
+# The paths by which an impact enters the frame, by how long its contact lasts.
 _BRITTLE, _STONE, _STEEL = range(3)
 # Then come the paths that pass the frame by, one to each sensor.
 _DIRECT = slice(3, 6)
@@ -91,13 +91,13 @@ class Crusher:
         self._brittle_hz = 900 * rng.normal(1, 0.1)
         self._coal_rate_hz = 25 * rng.lognormal(0, 0.25)
         self._flow = 0.0
-        self._spill = np.zeros((6, _LONGEST_BLOW))
+        self._spill = np.zeros((6, _LONGEST_IMPACT))
         # Bodies have a generator of their own, so that a run's coal does not depend on how they are drawn.
         self._bodies_rng = np.random.default_rng(rng.bit_generator.jumped())  # type: ignore[attr-defined]
         self._iron: Body | None = None
         self._flap = Body.of(3000, _FLAP_MODES_HZ * self._bodies_rng.normal(1, 0.01), 0.01)
         self._hammer = Body.of(4000, _HAMMER_MODES_HZ * self._bodies_rng.lognormal(0, 0.15), 0.005)
-        # The time to the next blow of each feed that is in the crusher, and the size of the present piece.
+        # The time to the next impact of each feed that is in the crusher, and the size of the present piece.
         self._pieces: dict[str, tuple[float, float]] = {}
 
     def run(
@@ -117,8 +117,8 @@ class Crusher:
         hears, and electrical `spikes` of one sample on every channel.
         """
         n_times = n_samples(duration_s)
-        force = np.zeros((6, n_times + _LONGEST_BLOW))
-        force[:, :_LONGEST_BLOW] = self._spill
+        force = np.zeros((6, n_times + _LONGEST_IMPACT))
+        force[:, :_LONGEST_IMPACT] = self._spill
         if coal:
             self._add_coal(force, n_times)
         for start, size in self._beats("wood", wood, n_times, period_s=0.6, jitter=0.3):
@@ -133,9 +133,9 @@ class Crusher:
             _strike(force[:, start:], self._hammer, 0, 3 * size * _BY_AIR)
         self._spill = force[:, n_times:].copy()
 
-        brittle, stone, steel = _BLOW * force[:3, :n_times]
-        blows = self._brittle(brittle, self._brittle_hz) + self._stone(stone, 1600) + steel
-        clean = self._gain * (self._frame(blows, damping=0.04) + _BLOW * force[_DIRECT, :n_times])
+        brittle, stone, steel = _IMPACT * force[:3, :n_times]
+        forces = self._brittle(brittle, self._brittle_hz) + self._stone(stone, 1600) + steel
+        clean = self._gain * (self._frame(forces, damping=0.04) + _IMPACT * force[_DIRECT, :n_times])
         idle = self._gain * (self._drive(n_times) + self._noise * self._background(n_times))
         for start, size in self._beats("spikes", spikes, n_times, period_s=0.3, jitter=0.5):
             idle[:, start] += _SPIKE * size * self._rng.choice([-1, 1])
@@ -164,7 +164,7 @@ class Crusher:
     def _beats(
         self, feed: str, present: bool, n_times: int, period_s: float, jitter: float
     ) -> Iterator[tuple[int, float]]:
-        """The first sample and the size of each roughly periodic blow. The first falls as the piece enters."""
+        """The first sample and the size of each roughly periodic impact. The first falls as the piece enters."""
         if not present:
             self._pieces.pop(feed, None)
             return
@@ -177,16 +177,16 @@ class Crusher:
     def _add_split(self, force: NDArray[np.float64], size: float) -> None:
         """Fibres tear one after another, for some tens of milliseconds."""
         fading = self._rng.uniform(0.008, 0.04) * RATE_HZ
-        times = np.minimum(self._rng.exponential(fading, 30).astype(int), _LONGEST_BLOW - 1)
+        times = np.minimum(self._rng.exponential(fading, 30).astype(int), _LONGEST_IMPACT - 1)
         np.add.at(force, times, 1.7 * size * np.exp(-times / fading) * self._rng.normal(size=len(times)))
 
     def _add_bounce(self, force: NDArray[np.float64], size: float) -> None:
-        """A blow and two rebounds, each sooner and weaker by the coefficient of restitution."""
+        """An impact and two rebounds, each sooner and weaker by the coefficient of restitution."""
         shrinking = self._rng.uniform(0.35, 0.6) ** np.arange(3)
         times = (self._rng.uniform(0.03, 0.07) * RATE_HZ * (np.cumsum(shrinking) - 1)).astype(int)
         assert self._iron is not None
-        for start, blow in zip(times, size * shrinking * self._rng.choice([-1, 1]), strict=True):
-            _strike(force[:, start:], self._iron, blow, blow * _BY_CONTACT)
+        for start, own in zip(times, size * shrinking * self._rng.choice([-1, 1]), strict=True):
+            _strike(force[:, start:], self._iron, own, own * _BY_CONTACT)
 
 
 def _strike(force: NDArray[np.float64], body: Body, on_frame: float, heard: NDArray[np.float64]) -> None:

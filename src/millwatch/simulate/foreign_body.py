@@ -23,7 +23,7 @@ _RING_TIMES = RATE_HZ // 4
 
 @dataclass(frozen=True)
 class Body:
-    """What one blow sounds like."""
+    """What one impact of a body sounds like."""
 
     pulse: NDArray[np.float64]
     """The force on whatever it strikes."""
@@ -40,7 +40,7 @@ class Body:
 
 
 def tramp_iron(rng: np.random.Generator, mass_kg: float | None = None) -> Body:
-    """Anything from a bolt, which is bright, to a shovel's tooth, which is as dull as a hard stone."""
+    """A random piece: anything from a bolt, which is bright, to a shovel's tooth, which is as dull as a hard stone."""
 
     def between(ends: tuple[float, float]) -> float:
         return float(np.exp(rng.uniform(*np.log(ends))))
@@ -48,5 +48,5 @@ def tramp_iron(rng: np.random.Generator, mass_kg: float | None = None) -> Body:
     length = (mass_kg or between(_MASSES_KG)) ** (1 / 3)
     modes_hz = between(_LOWEST_MODES_HZ) / length * _BAR_MODES * rng.lognormal(0, 0.1, len(_BAR_MODES))
     body = Body.of(_CONTACT_HZ_AT_1_KG / length, modes_hz, between(_DAMPINGS))
-    # A heavy piece strikes harder, and a light one rings more for the same blow.
+    # A heavy piece strikes harder, and a light one rings more for the same impact.
     return Body(body.pulse * length**0.5, body.ring * 0.3 / length**0.5)

@@ -42,7 +42,7 @@ class Background:
                 del ordered[bisect_left(ordered, oldest[index])]
             median = ordered[(len(ordered) - 1) // 2]
             if not is_settled:
-                median = min(median, ordered[0] + rule.settling_range)
+                median = min(median, max(ordered[0], 0.0) + rule.settling_range)
             if median != self._medians[index]:
                 tail = rule.tail_weights[index] * min(max(median, 0.0), rule.most_for_tail)
                 self._medians[index] = median

@@ -34,25 +34,29 @@ def watched_hours(readings: Readings, rule: EventRule) -> float:
 
 @dataclass(frozen=True)
 class Calibration:
+    """The result of `millwatch.calibrate`. Printing it gives the new threshold and the rate that it can promise."""
+
     model: Model
     """The model with the new threshold."""
     rule: EventRule
     old_rule: EventRule
     hours: float
+    """The normal running that was listened to, with healthy sensors."""
     false_alarms: int
-    """On the recordings given, at the new threshold."""
+    """How many the new threshold raises in those hours."""
     wanted_per_shift: float
     shift_h: float
     silenced: tuple[tuple[str, Event], ...]
-    """With their files, the alarms that the old threshold raises and this one does not, the strongest first."""
+    """Each alarm that the old threshold raises and the new one does not, with its file. The strongest comes first."""
 
     @property
     def most_per_shift(self) -> float:
-        """The 95 % upper bound."""
+        """The 95 % upper bound on the false alarms in a shift."""
         return most_events(self.false_alarms) / self.hours * self.shift_h
 
     @property
     def promised(self) -> bool:
+        """Whether the recordings were long enough to promise the wanted rate."""
         return self.most_per_shift <= self.wanted_per_shift
 
     def __str__(self) -> str:
@@ -67,7 +71,7 @@ class Calibration:
             places = ", ".join(f"{file} at {event.peak_s:.1f} s" for file, event in self.silenced[:3])
             text += (
                 f"\nIt silences {len(self.silenced)} of the alarms in these recordings, and all like them from now "
-                f"on. Listen to {places}. If that is no normal running, label it and calibrate again."
+                f"on. Listen to {places}. If that is not normal running, label it and calibrate again."
             )
         if self.promised:
             return text
@@ -90,12 +94,43 @@ def calibrate(
 ) -> Calibration:
     """Find the lowest threshold, from the default up, that keeps to `false_alarms_per_shift`, with 95 % confidence.
 
-    `normal` is one or more recordings, folders or manifests of running that the model was not trained on. What is
-    labelled as the event is passed over. Where the recordings are too short to promise the rate, the threshold is
-    one that they never reach.
+    Where the recordings are too short to promise the rate, the threshold is one that they never reach. A promise of
+    one false alarm a shift takes at least three shifts of recordings.
+
+    Parameters
+    ----------
+    model
+        The model whose threshold is to be set. It is not changed.
+    normal
+        One or more recordings, folders or manifests of normal running. Recordings that the model was trained on, and
+        segments that are labelled as the event, are skipped.
+    target
+        The label whose events raise the alarm, or `"unfamiliar"`.
+    false_alarms_per_shift
+        How many false alarms the plant can accept in a shift.
+    shift_h
+        The length of a shift, in hours.
+    rate_hz, channels
+        These say how to read the files, as in `millwatch.read`.
+
+    Returns
+    -------
+    Calibration
+        Its `model` has the new threshold. Look at its `silenced` alarms before you save that model, since iron that
+        nobody has labelled raises the threshold just as false alarms do.
+
+    See Also
+    --------
+    millwatch.evaluate : With `event`, it measures how many events the new threshold still catches.
+
+    Examples
+    --------
+    >>> import millwatch
+    >>> model = millwatch.load_model("crusher.mw")  # doctest: +SKIP
+    >>> calibrate(model, "normal-shifts/", "iron").model.save("crusher.mw")  # doctest: +SKIP
     """
     if not (0 < false_alarms_per_shift < math.inf and 0 < shift_h < math.inf):
-        raise MillwatchError("The false alarms a shift, and the hours of a shift, must be numbers above 0.")
+        raise MillwatchError("The number of false alarms in a shift, and its hours, must both be above 0.")
     rule = model.event_rule(target)
     default = rule.with_threshold(rule.default_on)
     runs = []
@@ -118,11 +153,13 @@ def choose_threshold(
     false_alarms_per_shift: float,
     shift_h: float,
 ) -> Calibration:
+    """The calibration for readings of normal running, which come with the names of their files."""
     runs = [readings for _, readings in named_runs]
     hours = sum(watched_hours(readings, default) for readings in runs)
     if not hours:
         raise MillwatchError(
-            "There is no normal running among these recordings that is new to the model, with healthy sensors."
+            "These recordings hold no normal running that is new to the model and has healthy sensors. "
+            "Give recordings that it was not trained on."
         )
     budget = false_alarms_per_shift * hours / shift_h
 

@@ -30,7 +30,7 @@ def list_events(
 def event_columns(
     rule: EventRule, named: Iterable[tuple[str, Readings]], places: Mapping[str, Place] | None = None
 ) -> Columns:
-    """One row an event. It is listed under the file in which it starts, and its times count from that file's start."""
+    """One row for each event. It is listed under the file in which it starts, and its times count from that file's start."""
     rows: list[dict[str, Any]] = []
     signals: dict[str | None, _Signal] = {}
     unwatched: dict[str, dict[str, float]] = {}
@@ -54,7 +54,7 @@ def event_columns(
 
 
 def _unwatched(rule: EventRule, readings: Readings) -> list[tuple[str, float]]:
-    """Each cause that left some of a file unheard, with its share of the windows."""
+    """Each cause for which no event could be heard in part of a file, with its share of the windows."""
     is_faulty = np.isnan(readings.novelty)
     is_stopped = np.isnan(rule.evidence(readings)) & ~is_faulty
     causes = ("a sensor was at fault", is_faulty), ("the machine stood still", is_stopped)
@@ -62,7 +62,7 @@ def _unwatched(rule: EventRule, readings: Readings) -> list[tuple[str, float]]:
 
 
 def _tell_of_unwatched(cause: str, shares: dict[str, float]) -> None:
-    """No rows could pass for no iron. A month of files gets one message."""
+    """Without this warning, an empty table would pass for no iron. A month of files gets only one warning."""
     percent = 100 * sum(shares.values()) / len(shares)
     _log.warning(f"{listed(shares)}: {cause} for {percent:.3g} % of the time, when no event could be heard.")
 

@@ -1,4 +1,4 @@
-"""The normal running around events. Trained without it, a model learns the events' day and not the events."""
+"""The normal running around events. A model that is trained without it learns the day, and not the events."""
 
 from collections.abc import Sequence
 
@@ -11,7 +11,7 @@ from millwatch.model.readings import Readings
 from millwatch.model.stops import Stop
 
 MARGIN_WINDOWS = 1
-"""Left unlabelled on each side of an event, which starts and fades with weaker impacts."""
+"""This many are left unlabelled on each side of an event, which starts and fades with weaker impacts."""
 _REACH_WINDOWS = 30
 # Normal running passes these in about one window of a hundred. Iron that falls short of an event mostly does.
 _DOUBTFUL_IMPACTS, _DOUBTFUL_PROBABILITY = 0.45, 0.05
@@ -20,7 +20,7 @@ LabelledSpan = tuple[float, float, str]
 
 
 def is_surely_normal(model: Model, readings: Readings) -> NDArray[np.bool_]:
-    """By window. To raise no event is not enough: iron that was missed would be learnt as normal running."""
+    """Which windows are safe to label as normal running. Raising no event is not enough, as iron may be missed."""
     foreign = [readings.labels.index(label) for label in with_role(model.roles, Role.FOREIGN)]
     is_doubtful = readings.probabilities[:, foreign].sum(axis=1) > _DOUBTFUL_PROBABILITY
     is_doubtful |= readings.impact > _DOUBTFUL_IMPACTS

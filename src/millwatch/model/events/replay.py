@@ -52,7 +52,7 @@ def replay(
     *,
     new_only: bool = False,
 ) -> Iterator[Replayed]:
-    """Each listed file, once and whole. With `new_only`, none that the model was trained on."""
+    """Read each listed file once and whole. With `new_only`, skip those that the model was trained on."""
     by_file: dict[tuple[object, ...], list[Entry]] = {}
     for entry in entries:
         by_file.setdefault((entry.path.resolve(), str(entry.channels)), []).append(entry)
@@ -70,7 +70,7 @@ def replay(
         yield Replayed(source.name, readings, [(row.start_s or 0.0, row.end_s or math.inf) for row in events])
     if trained_on:
         log.warning(
-            "Passed over, since the model was trained on them: %d of the recordings, such as %s.",
+            "The model was trained on %d of the recordings, such as %s, so those are skipped.",
             len(trained_on),
             trained_on[0],
         )
@@ -79,7 +79,7 @@ def replay(
 def read_if_new(
     model: Model, source: Source, rule: EventRule, starts_s: Iterable[float] = ()
 ) -> Readings | None:
-    """None if the model was trained on a segment of this source, which one pass finds out.
+    """The readings of a source, or None if the model was trained on a segment of it. The source is read only once.
 
     Segments are looked for at the start, at `starts_s`, and wherever one began in a training file of this name.
     """

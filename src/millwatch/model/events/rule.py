@@ -17,34 +17,38 @@ OVERLAP = 4
 """Windows start four times a window's length, so a short impact lies well inside one of them."""
 
 _SMOOTHED_WINDOWS = 2
-# Above 1, or on a day that is somewhat unfamiliar throughout, the first event would hide all the later ones.
+# This must be above 1. Otherwise, on a day that is slightly unfamiliar throughout, the first event would never close.
 _CLOSING_NOVELTY = 1.11
-# In log odds.
+# These are in log odds.
 _CLEARANCE, _LOWEST_THRESHOLD, _HYSTERESIS = 4.0, -1.0, math.log(4)
 _ODDS_OF_IMPACTS = 6.0
 
 
 @dataclass(frozen=True)
 class ImpactRule:
-    """How the evidence follows from `Readings.impacts`, for events that rest on them."""
+    """How the evidence follows from `Readings.impacts`, for events that are based on them."""
 
     slope: float
     """The evidence that a score of 1 adds."""
     method_on: float = 0.0
     """For a label, the log odds at which the method alone would open an event."""
     rivals: tuple[str, ...] = ()
-    """The other foreign bodies. The method says which of them it is."""
+    """The labels of the other foreign bodies. The method says which of them it is."""
     nuisances: tuple[str, ...] = ()
     """The method's odds leave these labels out, since the detector tells them from iron by fewer examples."""
     suspect_score: float = SUSPECT_SCORE
     """Up to this score, the method's answer does not count, so it need not be computed."""
-    support: float = 2.0
-    """The evidence that the method adds at `method_on`. It adds up to twice that, and never takes any away."""
+    support_slope: float = 0.6
+    most_support: float = 4.0
+    """The method adds `support_slope` to the evidence for each unit of its log odds above `method_on`, up to this
+    limit. It never takes any away."""
+    agreeing_odds: float = 4.0
+    """From this far above `method_on`, the impacts are taken to be the foreign body's, and not those of a new feed."""
     background_windows: int = 60 * OVERLAP
     settling_windows: int = 10 * OVERLAP
     settling_range: float = 0.25
     """In the first `settling_windows`, iron may fill most of them, so the median counts as no more than this above
-    the lowest score."""
+    the lowest score, or above 0."""
     tail_weights: tuple[float, float] = (0.25, 1.0)
     most_for_tail: float = 0.3
     """New feed also lengthens each score's tail. So the median, up to this limit, is added to the background once
@@ -74,30 +78,31 @@ class EventRule:
     n_closing: int
     """The event closes once this many consecutive means are under `off`."""
     ends_at_stop: bool
-    """A model can only guess at a stopped machine, and its guess may be iron. Only a stop itself is an event there."""
+    """Whether a stop ends the event. A model can only guess at a stopped machine, and its guess may be iron."""
     impacts: ImpactRule | None = None
 
     @classmethod
     def of_label(cls, label: str, role: Role, window_s: float, false_peak: float = 0.0) -> Self:
-        """It opens once the label is likelier than not, or above the `false_peak` of other classes in validation.
+        """A rule that opens an event once the label is likelier than not.
 
-        Where they stayed far below, it opens somewhat sooner, since a miss costs more than a false alarm.
+        `false_peak` is the highest log odds that other classes reached in validation. If it is above 0, it becomes the
+        threshold. If it is far below, the threshold is lowered a little, since a miss costs more than a false alarm.
         """
         on = max(false_peak, min(false_peak + _CLEARANCE, 0.0), _LOWEST_THRESHOLD)
         return cls(label, window_s / OVERLAP, _SMOOTHED_WINDOWS, on, on, _off(on), 1, role != Role.STOPPED)
 
     @classmethod
     def of_novelty(cls, window_s: float, *, by_impacts: bool = False) -> Self:
-        """It stays open for two windows' time, since the novelty dips between the impacts of one piece."""
+        """A rule whose events stay open for two windows' time, since the novelty dips between one piece's impacts."""
         on, off = math.log(EVENT_NOVELTY), math.log(_CLOSING_NOVELTY)
         impacts = ImpactRule(1.0) if by_impacts else None
         return cls(UNFAMILIAR, window_s / OVERLAP, _SMOOTHED_WINDOWS, on, on, off, 2 * OVERLAP, True, impacts)
 
     def by_impacts(self, roles: Roles) -> Self:
-        """For a foreign body's label. It opens where the impacts score 1, and outlasts a few weak ones."""
+        """This rule of a foreign body's label, changed to open where the impacts score 1 and to outlast weak ones."""
         rivals = tuple(label for label in with_role(roles, Role.FOREIGN) if label != self.target)
         nuisances = with_role(roles, Role.NUISANCE)
-        # Nuisances that the method took for iron in validation have lifted its threshold, for no gain.
+        # Nuisances that the method took for iron in validation have raised its threshold, but the detector removes them.
         impacts = ImpactRule(_ODDS_OF_IMPACTS, min(self.on, 0.0) if nuisances else self.on, rivals, nuisances)
         return replace(self, on=0.0, default_on=0.0, off=_off(0.0), n_closing=OVERLAP, impacts=impacts)
 
@@ -109,13 +114,16 @@ class EventRule:
         return self.on != self.default_on
 
     def evidence(self, readings: Readings) -> NDArray[np.float64]:
-        """By window. It is NaN where no event can be heard: at a sensor fault, and while the machine stands."""
+        """The evidence of each window. It is NaN where no event can be heard: at a sensor fault, and during a stop."""
         if self.target == UNFAMILIAR:
             evidence = np.log(np.maximum(readings.novelty, 1e-3))
             if self.impacts:
                 # A lasting change raises only the novelty, and a familiar foreign body only the impacts' score.
                 of_impacts = math.log(EVENT_NOVELTY) + self.impacts.slope * (readings.impact - 1)
-                evidence = np.where(of_impacts <= 0, of_impacts + 0 * evidence, np.minimum(evidence, of_impacts))
+                # Impacts reach the novelty only once they make the window unfamiliar, where `of_impacts` passes 0.
+                evidence = np.minimum(
+                    np.where(of_impacts <= 0, np.maximum(evidence, 0), evidence), of_impacts
+                )
         elif self.impacts:
             evidence = self._of_impacts(readings, self.impacts)
         else:
@@ -125,8 +133,10 @@ class EventRule:
     def _of_impacts(self, readings: Readings, impacts: ImpactRule) -> NDArray[np.float64]:
         columns = [readings.labels.index(label) for label in (self.target, *impacts.rivals)]
         foreign = readings.probabilities[:, columns] + 1e-12
-        support = np.clip(self._beyond_method(readings, impacts), -impacts.support, impacts.support)
-        named = np.log(foreign[:, 0] / foreign.sum(axis=1)) + impacts.support + support
+        support = np.clip(
+            impacts.support_slope * self._beyond_method(readings, impacts), 0, impacts.most_support
+        )
+        named = np.log(foreign[:, 0] / foreign.sum(axis=1)) + support
         named[readings.impact <= impacts.suspect_score] = 0
         return np.where(np.isnan(readings.novelty), np.nan, impacts.slope * (readings.impact - 1) + named)
 
@@ -134,9 +144,8 @@ class EventRule:
         """By window, whether the method and the impacts both speak for the label. Then it is no new feed."""
         if self.impacts is None or self.target == UNFAMILIAR:
             return np.zeros(len(readings), bool)
-        return (self._beyond_method(readings, self.impacts) > 0) & (
-            readings.impact > self.impacts.suspect_score
-        )
+        is_named = self._beyond_method(readings, self.impacts) > self.impacts.agreeing_odds
+        return is_named & (readings.impact > self.impacts.suspect_score)
 
     def _beyond_method(self, readings: Readings, impacts: ImpactRule) -> NDArray[np.float64]:
         labels = [label for label in readings.labels if label not in impacts.nuisances]
@@ -145,11 +154,11 @@ class EventRule:
 
     @property
     def measure(self) -> str:
-        """What `shown` gives."""
+        """The name of what `shown` gives."""
         return "novelty" if self.target == UNFAMILIAR else "probability"
 
     def shown(self, evidence: float) -> float:
-        """Evidence as users see it."""
+        """The evidence as users see it: a novelty, or a probability."""
         return math.exp(evidence) if self.target == UNFAMILIAR else 1 / (1 + math.exp(min(-evidence, 700)))
 
 

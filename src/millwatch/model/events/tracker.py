@@ -105,7 +105,9 @@ class EventTracker:
 
     def _open(self, window: Evidence, mean: float, reason: str | None, raised_s: float) -> None:
         rule, (start_s, end_s) = self.rule, window[:2]
-        self.open = Event(rule.target, start_s, raised_s, end_s, (start_s + end_s) / 2, rule.shown(mean), reason)
+        self.open = Event(
+            rule.target, start_s, raised_s, end_s, (start_s + end_s) / 2, rule.shown(mean), reason
+        )
         self._peak, self._n_under = mean, 0
 
     def _look_back(self, background: Background, now_s: float) -> None:

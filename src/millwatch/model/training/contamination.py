@@ -21,25 +21,26 @@ log = logging.getLogger("millwatch")
 
 Mask = NDArray[np.bool_]
 
-# A piece strikes only now and then, and its segment starts and ends in normal running.
+# A rare class is one of unusual impacts if this share of its windows has them. A piece strikes only now and then, and
+# its segment starts and ends in normal running.
 _LEAST_ODD = 0.25
 _ENOUGH_FOR_A_MEDIAN = 500
 
 
 @dataclass(frozen=True)
 class Contamination:
-    """What a model of the normal running alone would raise events on. The masks are over a dataset's windows."""
+    """The windows and labels on which a model of normal running alone would raise events. Masks are by window."""
 
     normal: str | None
     outliers: Mask
-    """Labelled as normal running, with impacts unlike the rest of it."""
+    """The windows that are labelled as normal running, but have impacts unlike the rest of it."""
     mislabelled: Mask
     """The outliers that sound like another class. They are not learnt at all."""
     repeats: NDArray[np.intp]
     """How often a classifier sees each window. The running around a rare class counts as much as all the other
     normal running, or else the sound of that day would still be evidence for the class."""
     unfamiliar_labels: tuple[str, ...] = ()
-    """Rare classes of odd impacts. They stay unfamiliar, so that learning them takes nothing from the guard."""
+    """Rare classes of unusual impacts. They stay unfamiliar, so that the `unfamiliar` alarm still catches them."""
 
     @classmethod
     def find(cls, data: Dataset, guard: Trained | None, seed: int) -> Self:
@@ -55,18 +56,18 @@ class Contamination:
         usual, repeats = rows & ~odd, np.ones(len(table), np.intp)
         if (around := usual & np.isin(groups, groups[labels.isin(rare)])).any():
             repeats[around] = max(1, round((usual & ~around).sum() / around.sum()))
-        is_raised = guard.plain_scores > FOUND_SCORE if guard else odd
-        foreign = [
-            x for x in suspect_labels(data) if x in rare and is_raised[labels == x].mean() >= _LEAST_ODD
-        ]
+        scores = pd.Series(guard.plain_scores if guard else np.nan, table.index).dropna()
+        shares = (scores > FOUND_SCORE).groupby(labels).mean()
+        foreign = [x for x in suspect_labels(data) if x in rare and shares.get(x, 0) >= _LEAST_ODD]
         found = cls(normal, odd, odd, repeats, tuple(foreign))
         can_tell = len(roles) > 1 and odd.any()
         return replace(found, mislabelled=found._taken_for_others(data, seed) if can_tell else odd & False)
 
     def _taken_for_others(self, data: Dataset, seed: int) -> Mask:
-        """The runs of `mislabelled` that a model which was trained without them takes in part for another class.
+        """The runs of `mislabelled` windows that sound, at least in part, like another class.
 
-        It knows that class from few days, so it is enough to lose half the usual evidence for normal running.
+        The judge is a model that is trained without them. It may know the other class from only a few days, so a
+        window counts once it has less than half the usual evidence for normal running.
         """
         judge, suspects = Estimator.fit(self.to_learn(data), "auto", Settings(), seed), self.mislabelled
         assert judge.classifier is not None and self.normal is not None
@@ -80,22 +81,22 @@ class Contamination:
         return np.isin(runs, runs[suspects][evidence < max(np.median(usual_evidence) / 2, 0)])
 
     def to_learn(self, data: Dataset) -> Dataset:
-        """The windows for a classifier."""
+        """The windows that a classifier learns from, each as often as `repeats` says."""
         repeats = self.repeats * ~self.mislabelled
         return data if (repeats == 1).all() else data.take(np.repeat(np.arange(len(repeats)), repeats))
 
     def report(self, data: Dataset) -> None:
-        """Tell the user what is passed over, and which classes may be learnt for the wrong reason."""
+        """Tell the user what is left out, and which classes may be learnt for the wrong reason."""
         table, others = data.table, self.outliers & ~self.mislabelled
         if self.mislabelled.any():
             log.warning(
-                f"Not learnt as {self.normal}, since it sounds like another class: "
-                f"{_places(table, self.mislabelled)}. Listen, and give it its true label."
+                f"Some {self.normal} sounds like another class, and is left out of training: "
+                f"{_places(table, self.mislabelled)}. Listen to it, and give it its true label."
             )
         if others.any() and len(data.labels) - len(self.unfamiliar_labels) == 1:
             log.warning(
-                f"Kept unfamiliar, with impacts unlike the rest of {self.normal}: {_places(table, others)}. "
-                "Listen to it."
+                f"Some {self.normal} has impacts unlike the rest, which may be iron and will raise alarms: "
+                f"{_places(table, others)}. Listen to it. If it is harmless, label it `false alarm`."
             )
         table = table[data.wanted & table["label"].notna()]
         mixed = table.groupby("group")["label"].transform("nunique") > 1
@@ -115,8 +116,8 @@ class Contamination:
                 )
         if self.unfamiliar_labels:
             log.info(
-                f"With so few examples, {' and '.join(self.unfamiliar_labels)} also still count"
-                f"{'s' * (len(self.unfamiliar_labels) == 1)} as unfamiliar."
+                f"There are few examples of {listed(self.unfamiliar_labels)}, so such sounds also still count as "
+                "unfamiliar."
             )
 
 
@@ -127,7 +128,7 @@ def _runs(table: pd.DataFrame, mask: Mask) -> NDArray[np.intp]:
 
 
 def _places(table: pd.DataFrame, mask: Mask) -> str:
-    """The longest first."""
+    """Where the windows in `mask` lie, in words. The longest run comes first."""
     runs = sorted((run for _, run in table[mask].groupby(_runs(table, mask)[mask])), key=len, reverse=True)
     return listed(
         [f"{r['file'].iloc[0]} from {r['start_s'].min():g} to {r['end_s'].max():g} s" for r in runs]

@@ -1,6 +1,7 @@
 """Which models get a detector of impacts, and what it learns from each label."""
 
 import logging
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -17,7 +18,7 @@ _ENOUGH_S = 180.0
 
 
 def suspect_labels(data: Dataset) -> list[str]:
-    """Those of foreign bodies. A rare label with no role may be one, until enough days have shown its sound."""
+    """The labels of foreign bodies. A rare label with no role counts too, until three groups have shown its sound."""
     table = data.table[data.wanted]
     n_groups = table.groupby("label")["group"].nunique()
     seldom = [x for x in data.rare_labels if x not in data.stated_roles and n_groups[x] < _ENOUGH_GROUPS]
@@ -25,21 +26,30 @@ def suspect_labels(data: Dataset) -> list[str]:
 
 
 def is_to_guard(data: Dataset) -> bool:
-    """A mill's levels or load states need no detector, and neither does a plain choice between sounds."""
+    """Whether the model is to get a detector. A mill's load needs none, and nor does a choice between other sounds."""
     return bool(data.normal_label and (set(data.roles.values()) <= set(HARMLESS) or suspect_labels(data)))
 
 
 def train_guard(data: Dataset, seed: int) -> Trained | None:
+    """It learns from the windows whose samples were kept. With a historian, those are spread evenly over the days."""
     if not is_to_guard(data):
         return None
-    labels, roles = data.table["label"].where(data.wanted), data.roles
-    nuisances = with_role(roles, Role.NUISANCE)
+    kept, roles = data.windows.has_samples, data.roles
+    labels, nuisances = data.table["label"].where(data.wanted)[kept], with_role(roles, Role.NUISANCE)
     others = [*suspect_labels(data), *nuisances, *with_role(roles, Role.STOPPED)]
     harmless = pd.factorize(labels.mask(labels.isin(others)))[0]
-    if not (can_listen(data.windows.format, int(np.sum(harmless >= 0))) and data.windows.has_samples.all()):
+    if not can_listen(data.windows.format, int(np.sum(harmless >= 0))):
         return None
-    foreign = {label: (labels == label).to_numpy() for label in with_role(roles, Role.FOREIGN)}
-    return train_detector(data.windows, harmless, foreign, labels.isin(nuisances).to_numpy(), seed)
+    masks = {label: (labels == label).to_numpy() for label in with_role(roles, Role.FOREIGN)}
+    foreign = {label: mask for label, mask in masks.items() if mask.any()}
+    guard = train_detector(
+        data.windows.take(kept), harmless, foreign, labels.isin(nuisances).to_numpy(), seed
+    )
+    if guard is None:
+        return None
+    plain_scores, odd = np.full(len(kept), np.nan), np.zeros(len(kept), bool)
+    plain_scores[kept], odd[kept] = guard.plain_scores, guard.odd
+    return replace(guard, plain_scores=plain_scores, odd=odd)
 
 
 def report_guard(data: Dataset, guard: Trained | None) -> None:
@@ -47,8 +57,8 @@ def report_guard(data: Dataset, guard: Trained | None) -> None:
     if guard is None:
         if is_to_guard(data):
             log.warning(
-                "The model cannot judge single impacts, which takes windows of 0.25 s or more, a rate of 1 kHz or "
-                "more, and 10 s of normal running, labelled without a historian."
+                "The model cannot judge single impacts, so it is less sensitive to foreign bodies. It would need "
+                "windows of 0.25 s or more, a sample rate of 1 kHz or more, and 10 s of normal running."
             )
         return
     normal = data.table[data.wanted & (data.table["label"] == data.normal_label)]
@@ -62,5 +72,5 @@ def report_guard(data: Dataset, guard: Trained | None) -> None:
     )
     if unheard := [x for x in with_role(data.roles, Role.FOREIGN) if x not in guard.detector.labels]:
         log.info(
-            f"The impacts of {listed(unheard)} are much like the feed's, so its events rest on whole windows."
+            f"The impacts of {listed(unheard)} are much like the feed's, so its events are found from whole windows."
         )

@@ -15,13 +15,13 @@ from millwatch.wording import counted
 log = logging.getLogger("millwatch")
 
 MOST_WINDOWS = 12_000
-"""Their features take 0.5 GB with three channels. Those of three days, back to back, would take 10 GB."""
+"""With three channels, the features of this many take 0.5 GB. Those of three whole days would take 10 GB."""
 
 _PROBED_FILES = 7
 
 
 def stride_for(entries: Sequence[Entry], open_source: Callable[[Entry], Source], window: WindowFormat) -> int:
-    """Every how many windows to keep one, judged by the lengths of a few of the recordings."""
+    """One window in this many is kept. It is estimated from the lengths of a few of the recordings."""
     lengths_s = []
     for index in evenly_spaced(len(entries), _PROBED_FILES):
         with suppress(MillwatchError):
@@ -33,16 +33,19 @@ def stride_for(entries: Sequence[Entry], open_source: Callable[[Entry], Source],
     stride = max(1, math.ceil(n_windows / MOST_WINDOWS))
     if stride > 1:
         log.info(
-            f"Of about {n_windows:,.0f} windows, one in {stride:,} is kept, since neighbours add little."
+            f"The recordings hold about {n_windows:,.0f} windows. Neighbouring ones add little, so training uses one "
+            f"in {stride:,}."
         )
     return stride
 
 
 def report_unread(errors: Sequence[MillwatchError], n_files: int) -> None:
-    """A month of files has a few that were cut off. When most fail, the cause is another, such as --channels."""
+    """Warn of a few unreadable files, as any month has. If most fail, the cause is another, such as --channels."""
     if 2 * len(errors) > n_files:
-        raise MillwatchError(f"{errors[0]} So it is with {len(errors):,} of {counted(n_files, 'recording')}.")
+        raise MillwatchError(
+            f"{errors[0]} In all, {len(errors):,} of {counted(n_files, 'recording')} cannot be read."
+        )
     if errors:
         log.warning(
-            f"Left out, as they cannot be read: {counted(len(errors), 'recording')}. The first is {errors[0]}"
+            f"Training leaves out what cannot be read: {counted(len(errors), 'recording')}. The first is {errors[0]}"
         )

@@ -1,4 +1,4 @@
-"""What the networks learn from: the plant's own impacts, generated ones laid among them, and labelled examples."""
+"""What the networks learn from: the plant's own impacts, synthetic ones mixed in, and labelled examples."""
 
 from dataclasses import dataclass, replace
 from typing import Self
@@ -18,11 +18,12 @@ from millwatch.novelty.scale import DB
 Array = NDArray[np.float32]
 Indices = NDArray[np.intp]
 
-# In frames, of which a second has 125. This much signal is read at most, and then drawn from for each kind of example.
+# These count frames, of which a second has 125. The first is the most signal that is read. The others say how much is
+# drawn from it for the feed's examples, and for each set of synthetic ones.
 _READ_FRAMES, _FEED_FRAMES, _MIXED_FRAMES = 200_000, 150_000, 200_000
 _READ_SAMPLES = 1 << 24
-# A generated impact beside the level that the feed exceeds for a tenth of the time. With only stronger ones,
-# loudness is learnt. Faint ones can be heard only where the feed has little sound.
+# The level of a synthetic impact, relative to the level that the feed exceeds for a tenth of the time. If all were
+# louder, the networks would learn only loudness. Faint ones can be heard only in bands where the feed has little sound.
 _CLEAR_DB, _FAINT_DB = (-4, 8), (-18, -2)
 _HOPS_BETWEEN = 40
 # The share of the feed's rows in which the sound rises or falls, as at a start or a stop.
@@ -55,7 +56,7 @@ class Examples:
         return type(self)(*(array[..., which] for array in vars(self).values()))
 
     def inputs(self, n_channels: int) -> Array:
-        """A column an impact."""
+        """What the networks read, with a column for each impact."""
         return network_inputs(np.ascontiguousarray(self.levels), self.attacks, self.channels, n_channels)
 
     def varied(self, feed: "Examples", rng: np.random.Generator) -> Self:
@@ -90,7 +91,7 @@ class Material:
         return self._found_in(self._rows, np.arange(len(self._rows)))
 
     def feed(self, rng: np.random.Generator) -> Examples:
-        """Each row is rotated, so that every draw of it meets the frames differently."""
+        """The feed's impacts. Each row is rotated in time, so that every draw of it meets the frames differently."""
         find, parts = self._find, []
         for picks in self._draws(_FEED_FRAMES, rng):
             shifts = rng.integers(find.n_times, size=len(picks))
@@ -106,7 +107,7 @@ class Material:
         return Examples.join(parts)
 
     def with_generated(self, rng: np.random.Generator, *, faint: bool = False) -> Examples:
-        """The impacts that are found where generated ones were laid in."""
+        """The impacts that are found where synthetic ones were mixed in."""
         find, parts = self._find, []
         sounds, usual = generated_impacts(find.hop), self._usual_amplitudes()
         levels_db = _FAINT_DB if faint else _CLEAR_DB
@@ -142,7 +143,7 @@ class Material:
         return np.sqrt(np.median(loud.reshape(-1, self._n_channels), axis=0))
 
     def _draws(self, n_frames: int, rng: np.random.Generator) -> list[Indices]:
-        """Rows that hold so many frames in all, in batches of about a million samples."""
+        """Draw rows that hold `n_frames` in all, in batches of about a million samples."""
         n_rows = max(8, n_frames // self._find.n_frames)
         picks = np.resize(rng.permutation(len(self._rows)), n_rows)
         return np.array_split(picks, min(n_rows, 1 + (n_rows * self._find.n_times >> 20)))

@@ -6,13 +6,13 @@ which normal windows do hide iron, and which impacts in the labelled examples ar
 leaves out those windows, and adds those impacts.
 """
 
-import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.ndimage import median_filter
 
 from millwatch.cores import parallel_map, serial_blas
 from millwatch.features.impact_inputs_1 import n_shape_inputs
@@ -22,7 +22,7 @@ from millwatch.learn.perceptron import Perceptron
 from millwatch.novelty.impacts.detector import ImpactDetector, Tuning
 from millwatch.novelty.impacts.examples import Examples, Material
 from millwatch.novelty.impacts.listener import EXPERTS, Listener, finder, rises
-from millwatch.novelty.scale import DB, SHIFT_H, SUSPECT_SCORE
+from millwatch.novelty.scale import DB, SUSPECT_SCORE
 
 Array = NDArray[np.float32]
 Mask = NDArray[np.bool_]
@@ -30,9 +30,11 @@ Mask = NDArray[np.bool_]
 
 @dataclass(frozen=True)
 class _Recipe:
+    """How one network is trained."""
+
     hidden: tuple[int, ...]
     n_steps: int
-    """Of the last round. Twice as many learn the feed's very recordings, and catch less on new feed."""
+    """In the last round. With twice as many, a network learns the very recordings, and catches less on new feed."""
     rate: float
     noise: float
     """The standard deviation of what is added to each input."""
@@ -54,7 +56,7 @@ _WEIGHTS = np.array([[0.4, 0.0], [0.3, 0.6], [0.3, 0.4]])
 # An event lies this far above the usual window, in log odds, if the scores of normal running have `_USUAL_SPREAD`.
 _MARGINS, _USUAL_SPREAD, _SPREAD_POWERS = np.array([6.0, 6.0]), 0.7, np.array([0.4, 0.7])
 # With no second sensor to confirm an impact, the tail is long even where the spread is small.
-_LEAST_SPREADS, _LEAST_SPREADS_ALONE, _MOST_SPREAD = (0.4, 0.4), (0.6, 0.8), 2.0
+_LEAST_SPREADS, _LEAST_SPREADS_ALONE, _MOST_SPREAD = (0.4, 0.35), (0.6, 0.8), 2.0
 _TUNING = Tuning(
     n_counted=3,
     least_score=-0.35,
@@ -64,6 +66,9 @@ _TUNING = Tuning(
     nuisance_odds=(-1.0, -5.0),
     edge_nepers=2 * DB,
 )
+# With hard stones in simulated coal, the score that is reached once a shift lies above the 96th percentile by about
+# this many times the step from the 80th to the 96th.
+_TAIL_STEPS, _MEDIAN_WINDOWS = 2.7, 21
 _LEAST_PLACES, _LEAST_S = 10, 10.0
 # A window of normal running may hide iron if it scores above the first, unless the second share of its class do.
 _ODD_SCORE, _MOST_ODD = 0.68, 0.1
@@ -78,9 +83,9 @@ _EXAMPLE_QUANTILE = 0.94
 class Trained:
     detector: ImpactDetector
     plain_scores: NDArray[np.float64]
-    """By window, before any labelled example has been learnt."""
+    """Each window's score before any labelled example had been learnt, or NaN if it was not judged."""
     odd: Mask
-    """Harmless by their label, but with impacts unlike the rest of their class. They were not learnt."""
+    """The windows with a harmless label whose impacts are unlike the rest of their class. They were not learnt."""
 
 
 def can_listen(window: WindowFormat, n_harmless: int) -> bool:
@@ -205,8 +210,8 @@ def _scaled(
 ) -> ImpactDetector:
     """With the weights under which the `usual` windows have a median score of 0, and an event lies at 1.
 
-    `allow_for_tail` is for a feed that has unusual impacts of its own. It extends the tail of the scores as an
-    exponential, and puts the event no lower than where that is reached once a shift.
+    `allow_for_tail` is for a feed that has unusual impacts of its own. It extends the tail of the scores, and puts
+    the event no lower than where that is reached about once a shift.
     """
 
     def at(zero: NDArray[np.float64], unit: NDArray[np.float64]) -> ImpactDetector:
@@ -215,14 +220,14 @@ def _scaled(
     # The tuning is on the scale that is being sought, so that scale is approached in steps, from far below.
     zero, unit = -_MARGINS, _MARGINS
     least_spreads = _LEAST_SPREADS if detector.partners.any() else _LEAST_SPREADS_ALONE
-    # How often the share of windows must fall to a fifth, as it does from `high` to `rare`, to leave one a shift.
-    n_falls = math.log(0.04 * SHIFT_H * 3600 / windows.format.window_s, 5)
     for _ in range(3):
         odds = zero + unit * at(zero, unit)(windows.take(usual)).scores
-        low, zero, high, rare = np.quantile(odds, [0.15, 0.5, 0.8, 0.96], axis=0)
+        low, zero = np.quantile(odds, [0.15, 0.5], axis=0)
         unit = _MARGINS * (np.clip(zero - low, least_spreads, _MOST_SPREAD) / _USUAL_SPREAD) ** _SPREAD_POWERS
         if allow_for_tail:
-            unit = np.maximum(unit, rare + n_falls * (rare - high) - zero)
+            # Events are measured from the running median, so the differences between days and feeds do not count.
+            high, rare = np.quantile(odds - median_filter(odds, (_MEDIAN_WINDOWS, 1)), [0.8, 0.96], axis=0)
+            unit = np.maximum(unit, rare + _TAIL_STEPS * (rare - high))
     return at(zero, unit)
 
 
