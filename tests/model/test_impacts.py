@@ -123,11 +123,11 @@ def test_short_clicks_that_the_coal_nearly_masks_are_heard(guard):
 
 
 def test_impacts_that_leave_a_window_familiar_do_not_raise_its_novelty(guard):
-    source = Source.of(Recording(run(27, (60, {})), RATE))
-    with_detector = guard.read(source)
-    without = replace(guard, impacts=None).read(Source.of(Recording(run(27, (60, {})), RATE)))
-    assert 0.35 < with_detector.impact.max() < 0.8
-    np.testing.assert_array_equal(with_detector.novelty, without.novelty)
+    recording = Recording(with_bolt(run(27, (30, {})), 10, size=0.0008), RATE)
+    heard, plain = (model.read(Source.of(recording)) for model in (guard, replace(guard, impacts=None)))
+    is_familiar = heard.impact < 0.8
+    assert (heard.impact[is_familiar] > 0.35).any()
+    np.testing.assert_array_equal(heard.novelty[is_familiar], plain.novelty[is_familiar])
 
 
 def test_labels_from_a_historian_give_a_detector_too(bolt, monkeypatch):

@@ -30,7 +30,7 @@ def list_events(
 def event_columns(
     rule: EventRule, named: Iterable[tuple[str, Readings]], places: Mapping[str, Place] | None = None
 ) -> Columns:
-    """One row for each event. It is listed under the file in which it starts, and its times count from that file's start."""
+    """A row for each event, under the file in which it starts. Its times count from that file's start."""
     rows: list[dict[str, Any]] = []
     signals: dict[str | None, _Signal] = {}
     unwatched: dict[str, dict[str, float]] = {}

@@ -46,7 +46,7 @@ class ImpactRule:
     """From this far above `method_on`, the impacts are taken to be the foreign body's, and not those of a new feed."""
     background_windows: int = 60 * OVERLAP
     settling_windows: int = 10 * OVERLAP
-    settling_range: float = 0.25
+    settling_range: float = 0.4
     """In the first `settling_windows`, iron may fill most of them, so the median counts as no more than this above
     the lowest score, or above 0."""
     tail_weights: tuple[float, float] = (0.25, 1.0)
@@ -102,7 +102,7 @@ class EventRule:
         """This rule of a foreign body's label, changed to open where the impacts score 1 and to outlast weak ones."""
         rivals = tuple(label for label in with_role(roles, Role.FOREIGN) if label != self.target)
         nuisances = with_role(roles, Role.NUISANCE)
-        # Nuisances that the method took for iron in validation have raised its threshold, but the detector removes them.
+        # Nuisances that the method took for iron in validation raised its threshold, but the detector removes them.
         impacts = ImpactRule(_ODDS_OF_IMPACTS, min(self.on, 0.0) if nuisances else self.on, rivals, nuisances)
         return replace(self, on=0.0, default_on=0.0, off=_off(0.0), n_closing=OVERLAP, impacts=impacts)
 

@@ -6,6 +6,7 @@ which normal windows do hide iron, and which impacts in the labelled examples ar
 leaves out those windows, and adds those impacts.
 """
 
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
@@ -22,7 +23,7 @@ from millwatch.learn.perceptron import Perceptron
 from millwatch.novelty.impacts.detector import ImpactDetector, Tuning
 from millwatch.novelty.impacts.examples import Examples, Material
 from millwatch.novelty.impacts.listener import EXPERTS, Listener, finder, rises
-from millwatch.novelty.scale import DB, SUSPECT_SCORE
+from millwatch.novelty.scale import DB, SHIFT_H, SUSPECT_SCORE
 
 Array = NDArray[np.float32]
 Mask = NDArray[np.bool_]
@@ -54,9 +55,9 @@ _NEGATIVE_WEIGHT = 10.0
 # A row for each of `EXPERTS`, and a column for each of the two scores.
 _WEIGHTS = np.array([[0.4, 0.0], [0.3, 0.6], [0.3, 0.4]])
 # An event lies this far above the usual window, in log odds, if the scores of normal running have `_USUAL_SPREAD`.
-_MARGINS, _USUAL_SPREAD, _SPREAD_POWERS = np.array([6.0, 6.0]), 0.7, np.array([0.4, 0.7])
+_MARGINS, _USUAL_SPREAD, _SPREAD_POWERS = np.array([6.1, 6.1]), 0.7, np.array([0.5, 0.7])
 # With no second sensor to confirm an impact, the tail is long even where the spread is small.
-_LEAST_SPREADS, _LEAST_SPREADS_ALONE, _MOST_SPREAD = (0.4, 0.35), (0.6, 0.8), 2.0
+_LEAST_SPREADS, _LEAST_SPREADS_ALONE, _MOST_SPREAD = (0.5, 0.35), (0.55, 0.8), 2.0
 _TUNING = Tuning(
     n_counted=3,
     least_score=-0.35,
@@ -66,9 +67,7 @@ _TUNING = Tuning(
     nuisance_odds=(-1.0, -5.0),
     edge_nepers=2 * DB,
 )
-# With hard stones in simulated coal, the score that is reached once a shift lies above the 96th percentile by about
-# this many times the step from the 80th to the 96th.
-_TAIL_STEPS, _MEDIAN_WINDOWS = 2.7, 21
+_MEDIAN_WINDOWS = 31
 _LEAST_PLACES, _LEAST_S = 10, 10.0
 # A window of normal running may hide iron if it scores above the first, unless the second share of its class do.
 _ODD_SCORE, _MOST_ODD = 0.68, 0.1
@@ -129,11 +128,11 @@ def train_detector(
             found = found[np.flatnonzero((scores > limits).any(axis=0))]
             return found.varied(feed, rng).inputs(n_channels).T if len(found) else negatives[:0]
 
-        first = _scaled(trained(blank, _ROUNDS[0], ~is_harmless), windows, is_harmless)
+        first = _scaled(trained(blank, _ROUNDS[0], ~is_harmless), windows, harmless)
         scores = np.full(len(windows), -np.inf)
         scores[is_harmless] = _lasting_scores(first, windows.take(is_harmless))
         is_doubted = scores > np.quantile(scores[is_harmless], 1 - _MOST_ODD)
-        second = _scaled(trained(first, _ROUNDS[1], is_doubted), windows, is_harmless)
+        second = _scaled(trained(first, _ROUNDS[1], is_doubted), windows, harmless)
         plain_scores, odd = second(windows).score, _odd(_lasting_scores(second, windows), harmless)
 
         is_found = plain_scores > FOUND_SCORE
@@ -142,7 +141,7 @@ def train_detector(
             real = not_the_feed(second, np.any([foreign[label] for label in labels], axis=0), 0.0)
             positives = {name: np.concatenate([own, real]) for name, own in positives.items()}
         detector = trained(replace(second, labels=labels), _ROUNDS[2], odd)
-        detector = _scaled(detector, windows, is_harmless & ~odd, allow_for_tail=True)
+        detector = _scaled(detector, windows, np.where(odd, -1, harmless), allow_for_tail=True)
 
         if nuisance.any() and len(marked := not_the_feed(detector, nuisance, FOUND_SCORE)):
             network = _train_one(None, _RECIPES["nuisance"], marked, positives["shape"], rng)
@@ -206,12 +205,12 @@ def _train_one(
 
 
 def _scaled(
-    detector: ImpactDetector, windows: Windows, usual: Mask, *, allow_for_tail: bool = False
+    detector: ImpactDetector, windows: Windows, classes: NDArray[np.intp], *, allow_for_tail: bool = False
 ) -> ImpactDetector:
-    """With the weights under which the `usual` windows have a median score of 0, and an event lies at 1.
+    """With the weights under which the commonest of the harmless `classes` has a median score of 0, and an event 1.
 
-    `allow_for_tail` is for a feed that has unusual impacts of its own. It extends the tail of the scores, and puts
-    the event no lower than where that is reached about once a shift.
+    `allow_for_tail` is for a feed that has unusual impacts of its own. It extends the tail of the scores as an
+    exponential, and puts the event no lower than where that is reached once a shift.
     """
 
     def at(zero: NDArray[np.float64], unit: NDArray[np.float64]) -> ImpactDetector:
@@ -220,14 +219,20 @@ def _scaled(
     # The tuning is on the scale that is being sought, so that scale is approached in steps, from far below.
     zero, unit = -_MARGINS, _MARGINS
     least_spreads = _LEAST_SPREADS if detector.partners.any() else _LEAST_SPREADS_ALONE
+    usual, classes = windows.take(classes >= 0), classes[classes >= 0]
+    is_commonest = classes == np.bincount(classes).argmax()
+    # How often the share of windows must fall to a fifth, as it does from `high` to `rare`, to leave one a shift.
+    n_falls = math.log(0.04 * SHIFT_H * 3600 / windows.format.window_s, 5)
     for _ in range(3):
-        odds = zero + unit * at(zero, unit)(windows.take(usual)).scores
-        low, zero = np.quantile(odds, [0.15, 0.5], axis=0)
-        unit = _MARGINS * (np.clip(zero - low, least_spreads, _MOST_SPREAD) / _USUAL_SPREAD) ** _SPREAD_POWERS
+        odds = zero + unit * at(zero, unit)(usual).scores
+        zero = np.median(odds[is_commonest], axis=0)
+        # Events are measured from the running median, so the differences between days and feeds do not count.
+        odds -= median_filter(odds, (_MEDIAN_WINDOWS, 1))
+        spreads = np.clip(-np.quantile(odds[is_commonest], 0.15, axis=0), least_spreads, _MOST_SPREAD)
+        unit = _MARGINS * (spreads / _USUAL_SPREAD) ** _SPREAD_POWERS
         if allow_for_tail:
-            # Events are measured from the running median, so the differences between days and feeds do not count.
-            high, rare = np.quantile(odds - median_filter(odds, (_MEDIAN_WINDOWS, 1)), [0.8, 0.96], axis=0)
-            unit = np.maximum(unit, rare + _TAIL_STEPS * (rare - high))
+            high, rare = np.quantile(odds, [0.8, 0.96], axis=0)
+            unit = np.maximum(unit, rare + n_falls * (rare - high))
     return at(zero, unit)
 
 
