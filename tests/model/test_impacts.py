@@ -123,7 +123,7 @@ def test_short_clicks_that_the_coal_nearly_masks_are_heard(guard):
 
 
 def test_impacts_that_leave_a_window_familiar_do_not_raise_its_novelty(guard):
-    recording = Recording(with_bolt(run(27, (30, {})), 10, size=0.0008), RATE)
+    recording = Recording(with_bolt(run(27, (30, {})), 10, size=0.0014), RATE)
     heard, plain = (model.read(Source.of(recording)) for model in (guard, replace(guard, impacts=None)))
     is_familiar = heard.impact < 0.8
     assert (heard.impact[is_familiar] > 0.35).any()

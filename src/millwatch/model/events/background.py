@@ -44,9 +44,9 @@ class Background:
             if not is_settled:
                 median = min(median, max(ordered[0], 0.0) + rule.settling_range)
             if median != self._medians[index]:
-                tail = rule.tail_weights[index] * min(max(median, 0.0), rule.most_for_tail)
+                tail = rule.tail_weights[index] * min(max(median, 0.0), rule.most_for_tail[index])
                 self._medians[index] = median
-                self._levels[index] = min(max(median + tail, rule.least_background), rule.most_background)
+                self._levels[index] = min(max(median, rule.least_background), rule.most_background) + tail
         return self.taken_from(scores)
 
     def taken_from(self, scores: list[float]) -> float:

@@ -50,8 +50,8 @@ class ImpactRule:
     """In the first `settling_windows`, iron may fill most of them, so the median counts as no more than this above
     the lowest score, or above 0."""
     tail_weights: tuple[float, float] = (0.25, 1.0)
-    most_for_tail: float = 0.3
-    """New feed also lengthens each score's tail. So the median, up to this limit, is added to the background once
+    most_for_tail: tuple[float, float] = (0.3, 2.0)
+    """New feed also lengthens each score's tail. So the median, up to these limits, is added to the background once
     more, times `tail_weights`."""
     least_background: float = -0.1
     """On a noisy day every score is lower, and so is the background."""

@@ -72,8 +72,10 @@ _LEAST_PLACES, _LEAST_S = 10, 10.0
 # A window of normal running may hide iron if it scores above the first, unless the second share of its class do.
 _ODD_SCORE, _MOST_ODD = 0.68, 0.1
 # A label's events are based on the detector if, before it has learnt from the label's windows, this share of them
-# score above `FOUND_SCORE`.
-_LEAST_FOUND, FOUND_SCORE = 0.4, 0.6
+# have suspect impacts. In such a window, a method that is sure can open the event.
+_LEAST_FOUND = 0.4
+FOUND_SCORE = 0.6
+"""A window or an impact that scores above this is plainly unlike the feed."""
 # An impact of a labelled window is an example if it scores above this share of the feed's.
 _EXAMPLE_QUANTILE = 0.94
 
@@ -135,7 +137,7 @@ def train_detector(
         second = _scaled(trained(first, _ROUNDS[1], is_doubted), windows, harmless)
         plain_scores, odd = second(windows).score, _odd(_lasting_scores(second, windows), harmless)
 
-        is_found = plain_scores > FOUND_SCORE
+        is_found = plain_scores > SUSPECT_SCORE
         labels = tuple(label for label, rows in foreign.items() if is_found[rows].mean() >= _LEAST_FOUND)
         if labels:
             real = not_the_feed(second, np.any([foreign[label] for label in labels], axis=0), 0.0)
