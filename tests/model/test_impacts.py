@@ -100,8 +100,8 @@ def test_a_lasting_change_a_stop_and_a_start_are_no_events(guard):
 
 def test_new_feed_is_unfamiliar_and_no_event_and_iron_is_heard_over_it(guard):
     x = run(23, (20, {}))
-    for start_s in range(0, 18, 2):
-        x = with_bolt(x, start_s, size=0.0015)
+    for start_s in np.add.outer(range(0, 18, 2), [0, 0.11, 0.22]).ravel():
+        x = with_bolt(x, start_s, size=0.002)
     readings = guard.read(Source.of(Recording(x, RATE)))
     assert np.median(readings.impact) > 0.8 and events(guard, x).empty
     assert events(guard, with_bolt(x, 10, hz=1500, size=0.1))["raised_s"].between(10, 11.5).tolist() == [True]

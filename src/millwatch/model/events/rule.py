@@ -42,8 +42,6 @@ class ImpactRule:
     most_support: float = 4.0
     """The method adds `support_slope` to the evidence for each unit of its log odds above `method_on`, up to this
     limit. It never takes any away."""
-    agreeing_odds: float = 4.0
-    """From this far above `method_on`, the impacts are taken to be the foreign body's, and not those of a new feed."""
     background_windows: int = 60 * OVERLAP
     settling_windows: int = 10 * OVERLAP
     settling_range: float = 0.4
@@ -144,7 +142,7 @@ class EventRule:
         """By window, whether the method and the impacts both speak for the label. Then it is no new feed."""
         if self.impacts is None or self.target == UNFAMILIAR:
             return np.zeros(len(readings), bool)
-        is_named = self._beyond_method(readings, self.impacts) > self.impacts.agreeing_odds
+        is_named = self._beyond_method(readings, self.impacts) > 0
         return is_named & (readings.impact > self.impacts.suspect_score)
 
     def _beyond_method(self, readings: Readings, impacts: ImpactRule) -> NDArray[np.float64]:

@@ -35,19 +35,17 @@ class Evidence(NamedTuple):
     end_s: float
     value: float
     reason: str | None
-    scores: list[float] | None
-    """Those of its impacts, if they count towards the background and the background counts against them."""
+    scores: list[float]
+    """Those of its impacts."""
+    is_agreed: bool
+    """Whether the method names the foreign body too. Such a window does not count towards the background."""
 
 
 def evidence_by_window(rule: EventRule, readings: Readings) -> list[Evidence]:
     """The readings need not be of one signal, so the monitor works this out for many machines at once."""
     reasons = readings.impact_reason if rule.impacts else readings.reason
     columns = readings.start_s, readings.end_s, rule.evidence(readings), reasons, readings.impacts
-    rows = zip(*(column.tolist() for column in (*columns, rule.is_agreed(readings))), strict=True)
-    return [
-        Evidence(start_s, end_s, value, reason, None if is_agreed else scores)
-        for start_s, end_s, value, reason, scores, is_agreed in rows
-    ]
+    return list(map(Evidence, *(column.tolist() for column in (*columns, rule.is_agreed(readings)))))
 
 
 class EventTracker:
@@ -72,12 +70,12 @@ class EventTracker:
         """As `push`, from what `evidence_by_window` gives for the readings."""
         rule, background, ended = self.rule, self._background, []
         for window in windows:
-            start_s, end_s, evidence, reason, scores = window
+            start_s, end_s, evidence, reason, scores, is_agreed = window
             if math.isnan(evidence):
                 ended += self.finish()
                 continue
-            if background and scores:
-                evidence -= background.push(scores)
+            if background:
+                evidence -= background.taken_from(scores) if is_agreed else background.push(scores)
                 if self.open is None and not background.is_settled:
                     self._look_back(background, end_s)
                     self._early.append(window)
@@ -113,7 +111,7 @@ class EventTracker:
     def _look_back(self, background: Background, now_s: float) -> None:
         """Judge the first windows again. Iron at the very start of a signal passes for the feed until it ceases."""
         early, n = self._early, self.rule.n_smoothed
-        values = [each.value - background.taken_from(each.scores) for each in early if each.scores]
+        values = [each.value - background.taken_from(each.scores) for each in early]
         for stop in range(n, len(values) + 1):
             if (mean := sum(values[stop - n : stop]) / n) >= self.rule.on:
                 self._open(early[stop - 1], mean, early[stop - 1].reason, now_s)

@@ -90,7 +90,7 @@ class Contamination:
         table, others = data.table, self.outliers & ~self.mislabelled
         if self.mislabelled.any():
             log.warning(
-                f"Some {self.normal} sounds like another class, and is left out of training: "
+                f"Some {self.normal} sounds like another class, so it is not learnt: "
                 f"{_places(table, self.mislabelled)}. Listen to it, and give it its true label."
             )
         if others.any() and len(data.labels) - len(self.unfamiliar_labels) == 1:
