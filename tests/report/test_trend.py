@@ -1,10 +1,16 @@
 """The report of rows that have a clock time."""
 
+import re
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
 
 from millwatch import MillwatchError
+from millwatch.model.stops import HAS_STOPPED
+from millwatch.model.training.historian.correction import TagCorrection
+from millwatch.model.training.historian.notes import JoinNotes
 from millwatch.report import prediction_report
 
 # Summer time ends at 01:00 UTC.
@@ -86,3 +92,27 @@ def test_a_segment_is_as_long_as_its_ends_say(rows_of):
     rows = rows_of("x.wav", ["a"] * 400, novelty=np.where(np.arange(400) == 311, 2, 0.5), hop_s=0.25)
     [row] = table(prediction_report(rows, None), "Sensor faults and unfamiliar segments").to_numpy().tolist()
     assert row[2:] == ["1:17.75", "1:18.75", "0:01.00"]
+
+
+def test_a_stop_is_called_a_stop_and_its_guesses_are_not_drawn(timed):
+    stands = timed["file"].isin([f"{minute}.wav" for minute in range(120, 240)])
+    timed.loc[stands, ["status", "label", "level", "level_high"]] = "unfamiliar", "overload", 7000, 7002
+    timed.loc[stands, "reason"] = f"{HAS_STOPPED}: every sensor is quiet"
+    page = prediction_report(timed, None)
+    assert page.verdict.endswith("The machine was stopped 40.0 % of the time.") and page.tone == "plain"
+    assert table(page, "Periods")["State"].tolist() == ["normal", "overload", "stopped", "normal"]
+    assert "What to look at" not in dict(page.points)
+    assert "unfamiliar" not in page.html() and "000</text>" not in page.html()
+    assert prediction_report(timed[stands], None).verdict == "The machine was stopped 100 % of the time."
+
+
+def test_the_tag_is_compared_as_the_models_crash_stops_corrected_it(timed, mill_model):
+    minutes = np.arange(-120, 480)
+    export = pd.DataFrame({"Time": START + pd.to_timedelta(minutes, "min"), "Fill": level(minutes) + 2})
+
+    def difference(model):
+        said = dict(prediction_report(timed, None, model=model, historian=export).points)["How sure"]
+        return float(re.search(r"differed from Fill by ([\d.]+)", said)[1])
+
+    corrected = replace(mill_model, join_notes=JoinNotes(correction=TagCorrection("Fill", 1, -2, "Fill", "")))
+    assert difference(mill_model) == pytest.approx(2, abs=0.05) and difference(corrected) < 0.05

@@ -49,7 +49,7 @@ def test_a_speed_that_training_never_saw_is_unfamiliar_and_named(model):
 def test_a_stopped_mill_beside_a_louder_twin_is_never_ok(model):
     rows = model.predict(recorded(stopped_beside_a_twin(27)))
     assert set(rows["status"]) == {"unfamiliar"}
-    assert set(rows["reason"]) == {"the mill has stopped: the tacho gives no pulse"}
+    assert set(rows["reason"]) == {"the machine has stopped: the tacho gives no pulse"}
 
 
 def test_a_broken_tacho_on_a_turning_mill_is_no_stop(model):

@@ -13,6 +13,9 @@ from millwatch.features.sets import LOUDNESS, FeatureSet
 from millwatch.features.windows import Windows
 from millwatch.stored import Stored
 
+HAS_STOPPED = "the machine has stopped"
+"""The words by which the reason of a prediction row tells a stop from other unfamiliar windows."""
+
 _QUIET_DB = 10.0
 _DB_PER_NEPER = 20 / math.log(10)
 
@@ -56,7 +59,7 @@ class StopRule:
 
     @property
     def reason(self) -> str:
-        return f"the machine has stopped: every sensor is over {self.quiet_db:g} dB quieter than in training"
+        return f"{HAS_STOPPED}: every sensor is over {self.quiet_db:g} dB quieter than in training"
 
     def store(self) -> Stored:
         return Stored({"quiet_db": self.quiet_db}, {"trained_db": self.trained_db}, features=(self.features,))

@@ -13,7 +13,7 @@ from millwatch.features.turns_1 import PULSES, RPM, TOES, of_turns
 from millwatch.features.windows import Windows
 from millwatch.model.readings import Readings
 from millwatch.model.states import LoadStates
-from millwatch.model.stops import Stop
+from millwatch.model.stops import HAS_STOPPED, Stop
 from millwatch.novelty.swell import Swell
 from millwatch.rotation.angles import difference_deg
 from millwatch.stored import Stored
@@ -138,7 +138,7 @@ class Turning:
         if len(still := np.flatnonzero(is_open & (turns[:, PULSES] == 0))):
             sounds_turning = swell.hears_turning(windows.take(still)) if swell else np.zeros(len(still), bool)
             self._doubt(readings, still[sounds_turning], "the tacho gives no pulse, though the mill turns")
-            self._doubt(readings, still[~sounds_turning], "the mill has stopped: the tacho gives no pulse")
+            self._doubt(readings, still[~sounds_turning], f"{HAS_STOPPED}: the tacho gives no pulse")
             readings.stop[still[~sounds_turning]] = Stop.NO_TURN
 
     def _add_toe(

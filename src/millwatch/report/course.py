@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from millwatch.model.readings import OK, TRUSTED
 from millwatch.recordings.clock.zones import seconds_of, time_of
+from millwatch.report.tally import STOPPED
 from millwatch.wording import clock
 
 # A recorder may keep a few seconds of each minute or hour. A pause of over this many of its steps is a gap.
@@ -88,10 +89,10 @@ class Course:
         return ", then ".join(time_of(0, x).tzname() or "" for x in offsets_s) or "the recorder’s clock"
 
     def doubtful_segments(self) -> pd.DataFrame:
-        """Unbroken runs of one status other than `ok`, in order."""
+        """Unbroken runs of one status other than `ok` and `stopped`, in order."""
         rows = self.rows
         runs = (rows["status"] != rows["status"].shift()) | (rows["block"].diff() != 0)
-        table = rows[rows["status"] != OK].groupby(runs.cumsum())
+        table = rows[~rows["status"].isin([OK, STOPPED])].groupby(runs.cumsum())
         return table.agg(
             {"file": "first", "status": "first", "at_s": "min", "to_s": "max", "reason": "first"}
         ).reset_index(drop=True)

@@ -9,8 +9,8 @@ from matplotlib.patches import Patch
 
 from millwatch.model.readings import SENSOR_FAULT, TRUSTED, UNFAMILIAR
 from millwatch.report.style import BLUE, INK, legend, plain, prepared
-from millwatch.report.tally import Tally
-from millwatch.report.timeline import label_colours
+from millwatch.report.tally import STOPPED, Tally
+from millwatch.report.timeline import STOPPED_COLOUR, label_colours
 
 _COLUMNS = 200
 _MOST_NAMED = 30
@@ -28,6 +28,7 @@ def plot_shares(tally: Tally, ax: Axes) -> Axes:
         ("other labels" if len(commonest) else "ok", rest, "#c3c9cf", ""),
         ("unfamiliar", statuses[UNFAMILIAR], "#f6dfa8", "////"),
         ("sensor fault", statuses[SENSOR_FAULT], INK, ""),
+        ("stopped", statuses[STOPPED], STOPPED_COLOUR, ""),
     ]
     keys, edges = _columns(len(statuses))
     total, floor, handles = tally.lengths_s.groupby(keys).sum().to_numpy(), np.zeros(len(edges) - 1), {}

@@ -18,9 +18,9 @@ from millwatch.report.course import Course
 from millwatch.report.origin import is_simulated, name_of
 from millwatch.report.overview import plot_level_ranges, plot_shares
 from millwatch.report.page import Format, Page, Section
-from millwatch.report.prediction_verdict import LOW_CONFIDENCE, add_verdict
+from millwatch.report.prediction_verdict import LOW_CONFIDENCE, STATUS_TITLES, add_verdict
 from millwatch.report.style import level_axis, plain
-from millwatch.report.tally import Tally
+from millwatch.report.tally import STOPPED, Tally
 from millwatch.report.timeline import plot_level_trend, plot_timeline, timeline_height
 from millwatch.report.trend import Overlay, add_periods, add_trend
 from millwatch.wording import clock, counted, duration, listed, number, quoted, share, titled
@@ -187,8 +187,8 @@ def _overview(
         table[median] = tally.levels["median"]
     if events is not None:
         table["Events"] = _event_counts(tally, events)
-    for title, status in ("Degraded", DEGRADED), ("Unfamiliar", UNFAMILIAR), ("Sensor fault", SENSOR_FAULT):
-        if tally.share_of(status):
+    for status, title in STATUS_TITLES.items():
+        if status != OK and tally.share_of(status):
             table[title] = tally.statuses[status] / lengths_s
     caption = "A number in brackets tells recordings of one name apart. " * bool(tally.shared_names)
     if len(table) > _ROWS:
@@ -196,13 +196,13 @@ def _overview(
         table = table.loc[_by_interest(tally, events).index]
         caption += "Any with events, faults or doubts come first."
     formats: dict[str, Format] = {"Length": duration, median: number}
-    formats |= dict.fromkeys(["Share", "Degraded", "Unfamiliar", "Sensor fault"], share)
+    formats |= dict.fromkeys(["Share", *STATUS_TITLES.values()], share)
     section.table(table, caption, formats=formats, max_rows=_ROWS)
 
 
 def _worth_a_timeline(tally: Tally, files: pd.Index) -> pd.Index:
     """Leave out the files with only a reading or two, which the overview shows well enough."""
-    readings = (tally.rows["status"] != SENSOR_FAULT).groupby(tally.rows["file"]).sum()
+    readings = (~tally.rows["status"].isin([SENSOR_FAULT, STOPPED])).groupby(tally.rows["file"]).sum()
     return files[readings[files].to_numpy() > 2]
 
 

@@ -8,12 +8,19 @@ from millwatch.model import Model
 from millwatch.model.readings import DEGRADED, OK, SENSOR_FAULT, TRUSTED, UNFAMILIAR
 from millwatch.report.course import Course
 from millwatch.report.page import Page, Tile
-from millwatch.report.tally import Tally
+from millwatch.report.tally import STOPPED, Tally
 from millwatch.report.trend import Overlay
 from millwatch.wording import amount, counted, difference, duration, listed, number, quoted, share
 
 LOW_CONFIDENCE = 0.7
 """A window whose confidence is below this counts as doubtful."""
+STATUS_TITLES = {
+    OK: "Familiar",
+    DEGRADED: "Degraded",
+    UNFAMILIAR: "Unfamiliar",
+    SENSOR_FAULT: "Sensor fault",
+    STOPPED: "Stopped",
+}
 
 
 def add_verdict(
@@ -39,9 +46,12 @@ def add_verdict(
         ),
         *([overlay.shift] if overlay and overlay.shift else []),
     ]
-    page.verdict = " ".join([*_headline(tally, events, name, unit), *warnings])
+    stopped = tally.share_of(STOPPED)
+    stops = [f"The machine was stopped {share(stopped)} of the time."] * bool(stopped)
+    page.verdict = " ".join([*_headline(tally, events, name, unit), *stops, *warnings])
     alarmed = events is not None and len(events) > 0
-    page.tone = "bad" if tally.share_of(*TRUSTED) < 0.5 else "warn" if warnings or alarmed else "plain"
+    is_mostly_lost = tally.share_of(UNFAMILIAR, SENSOR_FAULT) > tally.share_of(*TRUSTED)
+    page.tone = "bad" if is_mostly_lost else "warn" if warnings or alarmed else "plain"
     page.subtitle = f"{model.method} · " if model else ""
     page.subtitle += f"{counted(len(tally.statuses), 'recording')} · {counted(len(tally.rows), 'window')}"
     if course.is_timed:
@@ -62,13 +72,8 @@ def add_verdict(
         ),
         *(
             Tile(name, share(tally.share_of(status)), duration(tally.statuses[status].sum()))
-            for name, status in (
-                ("Familiar", OK),
-                ("Degraded", DEGRADED),
-                ("Unfamiliar", UNFAMILIAR),
-                ("Sensor fault", SENSOR_FAULT),
-            )
-            if status != DEGRADED or tally.share_of(status)
+            for status, name in STATUS_TITLES.items()
+            if status not in (DEGRADED, STOPPED) or tally.share_of(status)
         ),
     ]
     page.points = [("How sure", " ".join(_how_sure(tally, overlay, unit)))]
@@ -97,10 +102,11 @@ def _because(tally: Tally) -> str:
 def _headline(tally: Tally, events: pd.DataFrame | None, name: str, unit: str) -> Iterator[str]:
     length_s = tally.lengths_s.sum()
     if not tally.share_of(*TRUSTED) and (events is None or events.empty):
-        yield "No window gave a reading to rely on."
+        if tally.share_of(UNFAMILIAR, SENSOR_FAULT):
+            yield "No window gave a reading to rely on."
         return
     if events is not None:
-        watched = duration(length_s - tally.statuses[SENSOR_FAULT].sum())
+        watched = duration(length_s - tally.statuses[[SENSOR_FAULT, STOPPED]].sum(axis=None))
         if events.empty:
             yield f"No event came in the {watched} watched."
         else:

@@ -6,7 +6,11 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from millwatch.model.readings import STATUSES, TRUSTED
+from millwatch.model.readings import STATUSES, TRUSTED, UNFAMILIAR
+from millwatch.model.stops import HAS_STOPPED
+
+STOPPED = "stopped"
+"""The status that a report gives to a window which is unfamiliar only because the machine stood still."""
 
 
 @dataclass(frozen=True)
@@ -15,7 +19,7 @@ class Tally:
 
     rows: pd.DataFrame
     """The rows, with `seconds`, the time that each adds to those before it. `file` tells recordings apart,
-    and `name` is as it was given."""
+    and `name` is as it was given. A stop has the status `STOPPED`, and no answers."""
     statuses: pd.DataFrame
     """Seconds by recording and status. Here as below, recordings are in the order given."""
     labels: pd.DataFrame
@@ -30,6 +34,11 @@ class Tally:
         rows = rows.reset_index(drop=True).assign(name=rows["file"].array)
         if "reason" not in rows:
             rows["reason"] = None
+        says_stopped = rows["reason"].astype("str").str.contains(HAS_STOPPED, regex=False, na=False)
+        is_stopped = says_stopped & (rows["status"] == UNFAMILIAR)
+        answers = [column for column in rows if column.startswith(("p_", "level", "label", "confidence"))]
+        rows[answers] = rows[answers].mask(is_stopped, axis=0)
+        rows["status"] = rows["status"].mask(is_stopped, STOPPED)
         # Two folders may hold files of the same name. A file that starts again at the same time is another recording.
         starts_run = (rows["file"] != rows["file"].shift()) | (rows["start_s"].diff() <= 0)
         copy = (
@@ -48,7 +57,7 @@ class Tally:
 
         return cls(
             rows,
-            seconds(rows, "status", list(STATUSES)),
+            seconds(rows, "status", [*STATUSES, STOPPED]),
             seconds(ok, "label", [column[2:] for column in rows if column.startswith("p_")]),
             ok.groupby("file")["level"].agg(["min", "median", "max"]).reindex(files)
             if "level" in rows

@@ -26,6 +26,7 @@ from millwatch.report.style import (
     plain,
     prepared,
 )
+from millwatch.report.tally import STOPPED
 from millwatch.report.time_axis import label_elapsed
 from millwatch.wording import time_unit
 
@@ -33,10 +34,12 @@ _CELLS = 400
 _MOST_LANES = 12
 _LANE_HEIGHT = 0.78
 _ROLE_COLOURS = {Role.NORMAL: SKY, Role.OVERLOAD: RED, Role.UNDERLOAD: PURPLE, Role.STOPPED: GREY}
+STOPPED_COLOUR = "#b9a7d1"
 _FLAGS = {
     DEGRADED: ("degraded", GREY),
     UNFAMILIAR: ("unfamiliar", AMBER),
     SENSOR_FAULT: ("sensor fault", INK),
+    STOPPED: ("stopped", STOPPED_COLOUR),
 }
 
 
