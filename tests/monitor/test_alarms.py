@@ -266,3 +266,13 @@ def test_a_state_keeps_its_number_under_another_model_and_across_restarts(rig, m
         live.close()
     first = ("normal", "overload", "underload")
     assert numbers == [("normal", 0, first), ("normal", 0, (*first, "low")), ("normal", 0, (*first, "low"))]
+
+
+def test_the_trend_reaches_the_events_peak_and_only_then_leaves_its_band(rig, crusher_path):
+    live, model = rig({"model": crusher_path}), millwatch.load_model(crusher_path)
+    signal = with_iron()
+    live.feed(signal)
+    [event] = model.events(millwatch.Recording(signal, RATE), "iron").itertuples()
+    trend = np.array([reading.trend for reading in live.readings()])
+    assert trend.max() == pytest.approx(event.peak, abs=1e-6)
+    assert trend[:7].max() < live.status().plan.scale.normal_high <= trend.max()

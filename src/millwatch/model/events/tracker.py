@@ -54,6 +54,8 @@ class EventTracker:
     def __init__(self, rule: EventRule) -> None:
         self.rule = rule
         self.open: Event | None = None
+        self.smoothed = math.nan
+        """The evidence that was last compared with the thresholds. It is NaN after a gap, a fault or a stop."""
         self._recent: deque[float] = deque(maxlen=rule.n_smoothed)
         self._reasons: deque[str | None] = deque(maxlen=rule.n_smoothed)
         self._peak, self._n_under = -math.inf, 0
@@ -83,6 +85,7 @@ class EventTracker:
             self._reasons.append(reason)
             # Until there are enough windows, the missing ones count as just too weak to hold an event open.
             mean = (sum(self._recent) + rule.off * (rule.n_smoothed - len(self._recent))) / rule.n_smoothed
+            self.smoothed = mean
             if self.open is None and mean >= rule.on:
                 self._open(window, mean, self._reasons[self._recent.index(max(self._recent))], end_s)
             if self.open is None:
@@ -120,7 +123,7 @@ class EventTracker:
 
     def finish(self) -> list[Event]:
         """End the event in progress, at the end of the signal or at a gap in it."""
-        ended, self.open = self.open, None
+        ended, self.open, self.smoothed = self.open, None, math.nan
         self._recent.clear()
         self._reasons.clear()
         self._early.clear()

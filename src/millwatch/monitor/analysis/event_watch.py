@@ -20,7 +20,7 @@ class EventWatch:
         self._window_s, self._normal_label = plan.model.window_s, plan.model.normal_label
         self._trackers = {target: EventTracker(rule) for target, rule in plan.rules.items()}
         self._named = [tracker for target, tracker in self._trackers.items() if target != UNFAMILIAR]
-        self._trended = next(iter(plan.rules.values()), None)
+        self._trended = next(iter(self._trackers.values()), None)
         self._evidence: list[float] = []
         self._abnormal_end_s = -math.inf
         """The end of the latest window that was not surely normal running."""
@@ -31,15 +31,18 @@ class EventWatch:
 
     def push(self, seen: Observation) -> list[Event]:
         """Take the next window, and give the events that it ends."""
+        trended = self._trended
+        was_open = bool(trended and trended.open)
         ended = [
             event
             for target in seen.targets
             for event in self._trackers[target].push_evidence([seen.evidence(target)])
         ]
         self._named_end_s = max([self._named_end_s, *(each.open.end_s for each in self._named if each.open)])
-        if self._trended and self._trended.target in seen.targets:
-            value = seen.evidence(self._trended.target).value
-            self._evidence += [] if math.isnan(value) else [value]
+        if trended and trended.rule.target in seen.targets and not math.isnan(trended.smoothed):
+            self._evidence.append(trended.rule.shown(trended.smoothed))
+            if trended.open and not was_open:  # An earlier window may have opened it.
+                self._evidence.append(trended.open.peak)
         if seen.targets and not self._is_normal(seen):
             if seen.start_s > self._abnormal_end_s:
                 self._normal_s = self._abnormal_end_s, seen.start_s
@@ -69,9 +72,12 @@ class EventWatch:
         return next((tracker.rule.target for tracker in self._named if tracker.open), None)
 
     def take_evidence(self) -> float | None:
-        """The mean evidence for the first target since the last call, as users see it."""
+        """The highest evidence for the first target since the last call, as users see it.
+
+        It is the value that opens the events, so the trend crosses the threshold whenever the alarm is raised.
+        """
         evidence, self._evidence = self._evidence, []
-        return self._trended.shown(sum(evidence) / len(evidence)) if self._trended and evidence else None
+        return max(evidence, default=None)
 
     def normal_before(self, seen: Observation) -> LabelledSpan | None:
         """The normal running before an event that this window raises, with a margin from anything else."""
