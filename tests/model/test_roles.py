@@ -132,3 +132,10 @@ def test_training_files_that_begin_with_silence_cannot_calibrate(tmp_path):
         millwatch.calibrate(model, shutil.copy(tmp_path / "days" / "0.wav", tmp_path / "x.wav"), "unfamiliar")
     new = Recording(np.hstack([np.zeros((1, 5 * RATE // 2)), tone(100, seed=9)]), RATE)
     assert millwatch.calibrate(model, new, "unfamiliar").hours > 0
+
+
+def test_an_alarms_name_stands_for_its_only_label(tmp_path):
+    manifest = campaign(tmp_path, ["coal", "tramp iron", "Zahn"])
+    assert millwatch.train(manifest).event_rule("Iron").target == "tramp iron"
+    with pytest.raises(MillwatchError, match="Choose from"):
+        millwatch.train(manifest, roles={"Zahn": "foreign"}).event_rule("iron")

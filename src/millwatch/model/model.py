@@ -20,6 +20,7 @@ from millwatch.errors import MillwatchError, about
 from millwatch.features.sets import EXTRACTED
 from millwatch.features.windows import Windows
 from millwatch.model.averages import Averages, every_s
+from millwatch.model.default_alarms import default_alarms
 from millwatch.model.estimator import Estimator
 from millwatch.model.events.listing import list_events
 from millwatch.model.events.rule import EventRule
@@ -213,9 +214,15 @@ class Model(Contents):
             return parallel_map(read, entries), places
 
     def event_rule(self, target: str) -> EventRule:
-        """Return the rule that opens and closes the events of a label, or of `"unfamiliar"`."""
+        """Return the rule that opens and closes the events of a label, or of `"unfamiliar"`.
+
+        The name of an alarm, such as `iron`, stands for the label that raises it, if there is only one.
+        """
         if name := find_label(target, self.event_rules):
             return self.event_rules[name]
+        alarms = default_alarms(self)
+        if (alarm := find_label(target, alarms)) and len(alarms[alarm]) == 1:
+            return self.event_rules[alarms[alarm][0]]
         raise MillwatchError(
             f"The model has no events named {target!r}. Choose from: {', '.join(self.event_rules)}."
         )
