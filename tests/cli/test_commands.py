@@ -228,3 +228,24 @@ def test_the_real_gearbox_runs_through(run, shared):
     assert len(pd.read_csv(io.StringIO(run("predict", "gear.mw", data)[1]))) == 145
     methods = json.loads(run("evaluate", data, "--json")[1])["methods"]
     assert methods["auto"]["balanced_accuracy"] > methods["loudness"]["balanced_accuracy"]
+
+
+def test_a_number_may_have_a_decimal_comma_unless_it_could_mark_thousands(run, trained):
+    assert run("predict", "m.mw", "data", "--hop", "0,5") == run("predict", "m.mw", "data", "--hop", "0.5")
+    code, _, err = run("recalibrate", "m.mw", "data", "--level", "1,031", "-o", "new.mw")
+    assert code and "1,031 may mean 1.031 or 1031" in err
+    assert (
+        "'31 %' is not a number" in run("recalibrate", "m.mw", "data", "--level", "31 %", "-o", "new.mw")[2]
+    )
+
+
+def test_predict_says_what_it_wrote_and_why_rows_are_not_ok(run, trained, tmp_path):
+    write(tmp_path / "new" / "other.wav", tone(400))
+    write(tmp_path / "new" / "dead.wav", 0 * tone(400, 2))
+    write(tmp_path / "new" / "stopped.wav", tone(100, 3) / 10)
+    err = run("predict", "m.mw", "new", "-o", "rows.csv", "--report", "rows.html")[2]
+    assert "The machine was stopped 33.3" in Path("rows.html").read_text(encoding="utf-8")
+    reasons = pd.read_csv("rows.csv").groupby("status")["reason"].first()
+    assert "Wrote rows.csv, from 9 windows of 3 recordings. The machine was stopped in 3 of 9 windows." in err
+    assert "The status is unfamiliar in 4 of 9 windows" in err
+    assert f"The status is sensor_fault in 2 of 9 windows, because {reasons['sensor_fault']}." in err

@@ -1,11 +1,14 @@
 """From three simulated days and a historian's export to a model and a trend, by the command line."""
 
+import os
 import sys
+import time
 
 import numpy as np
 import pandas as pd
 import pytest
 from scipy.signal import welch
+from tones import tone, write
 
 import millwatch
 from millwatch import cli, simulate
@@ -32,7 +35,12 @@ def test_one_command_gives_a_model_and_a_second_its_trend(run):
         "train plant/recordings --historian plant/historian.csv --tag ml1_fill --timezone Europe/Berlin -o m.mw"
     )
     assert "1 h ahead" in said and "in an outage" in said and "was stopped" in said
-    run("predict m.mw plant/recordings --timezone Europe/Berlin --every 1h -o trend.xlsx")
+    assert "hardly follows" not in said
+    said = run("predict m.mw plant/recordings --timezone Europe/Berlin --every 1h -o trend.xlsx")
+    assert "Wrote trend.xlsx, from 144 windows of 72 recordings." in said
+    assert "is due" not in said
+    os.utime("m.mw", (time.time() - 46 * 86_400,) * 2)
+    assert "A check of the level is due" in run("predict m.mw plant/recordings/2026-10-23")
     trend = pd.read_excel("trend.xlsx", engine="openpyxl")
     assert trend["time"][26:28].tolist() == ["2026-10-25T02:00:00+02:00", "2026-10-25T02:00:00+01:00"]
     seconds = (pd.to_datetime(trend["time"], utc=True) - START).dt.total_seconds()
@@ -58,3 +66,21 @@ def test_the_simulated_plant_can_be_written_again_after_wear(tmp_path):
     near = (hz > 850) & (hz < 1100)
     was, now = (hz[near] * power[:, near] ** 2).sum(axis=1) / (power[:, near] ** 2).sum(axis=1)
     assert now / was == pytest.approx(0.94, abs=0.025)
+
+
+def test_training_warns_of_levels_that_the_sound_does_not_follow(run, tmp_path):
+    rng = np.random.default_rng(0)
+    rows = [(write(tmp_path / f"{k}.wav", tone(100, seed=k)).name, rng.uniform(20, 40)) for k in range(8)]
+    pd.DataFrame(rows, columns=["file", "level"]).round(1).to_csv("manifest.csv", index=False)
+    assert "The model hardly follows the level" in run("train manifest.csv -o m.mw")
+
+
+def test_simulated_days_of_a_crusher_have_start_times_and_their_truth(run):
+    run("simulate crusher-days days --days 1")
+    truth = pd.read_csv("days/truth.csv")
+    assert set(truth["label"]) == {"coal", "idle", "stopped", "iron", "flap"}
+    files = truth.drop_duplicates("file")
+    recordings = [millwatch.read(f"days/{file}") for file in files["file"]]
+    assert [recording.start_time.hour for recording in recordings] == list(range(24))
+    rms = pd.Series([recording.samples.std() for recording in recordings]).groupby(files["label"].to_numpy())
+    assert rms.max()["stopped"] < rms.min()["idle"] < rms.max()["idle"] < rms.min()["coal"]

@@ -3,7 +3,7 @@
 import logging
 import os
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +11,7 @@ from millwatch import extras
 from millwatch.batch import pieces, tracks
 from millwatch.batch.ledger import open_ledger
 from millwatch.batch.run import Run
+from millwatch.batch.summary import Summary
 from millwatch.errors import MillwatchError
 from millwatch.model.averages import Averages, every_s
 from millwatch.model.events.listing import event_columns
@@ -23,6 +24,7 @@ from millwatch.recordings.clock.spans import Span
 from millwatch.recordings.clock.zones import Zone
 from millwatch.report.outputs import check_outputs
 from millwatch.report.tables import check_table_name, write_tables
+from millwatch.wording import counted
 
 if TYPE_CHECKING:
     from millwatch.report import Page
@@ -147,6 +149,7 @@ def predict_files(
             events = _write(run, model, rule, averages, table)
             if page:
                 _report(run, model, events, given, records).write(page)
+                log.info(f"Wrote {page}.")
             if paths and events is not None:
                 tracks.write_tracks(model, run, events, paths, in_folder=in_folder)
         except (KeyboardInterrupt, MillwatchError):
@@ -197,9 +200,16 @@ def _write(
     if not run.has_readings:
         return None
     events = event_columns(rule, run, run.places) if rule else None
-    tables = [events] if events else [averages.add_all(run).columns()] if averages else _in_tables(run)
+    summary = Summary()
+    named = summary.counting(run)
+    tables = [events] if events else [averages.add_all(named).columns()] if averages else _in_tables(named)
     texts = [*model.labels, *(model.channel_names or ()), *(entry.file for entry in run.entries)]
     write_tables(tables, table, texts=texts)
+    if table and events:
+        log.info(f"Wrote {table}: {counted(len(events['file']), 'event')}.")
+    elif table:
+        read = f"{counted(summary.n_windows, 'window')} of {counted(summary.n_recordings, 'recording')}"
+        log.info(" ".join([f"Wrote {table}, from {read}.", *summary.doubts()]))
     return events
 
 
@@ -210,7 +220,7 @@ def _report(run: Run, model: Model, events: Columns | None, inputs: list[Path], 
     return report_beside(records, rows, inputs, model, frame_of(events) if events else None, run.failures)
 
 
-def _in_tables(run: Run) -> Iterator[Columns]:
+def _in_tables(run: Iterable[tuple[str, Readings]]) -> Iterator[Columns]:
     """Short recordings are joined, since each table has a cost of its own."""
     named, n_rows = [], 0
     for name, readings in run:

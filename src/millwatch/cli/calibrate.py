@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 import millwatch
-from millwatch.cli.options import ModelArgument, ReadingOptions, with_shared_options
+from millwatch.cli.options import ModelArgument, ReadingOptions, decimal, with_shared_options
 from millwatch.errors import MillwatchError
 from millwatch.report.outputs import check_outputs
 
@@ -28,9 +28,11 @@ def calibrate(
         ),
     ],
     false_alarms: Annotated[
-        float, typer.Option(metavar="N", help="How many false alarms you accept in a shift.")
+        float, typer.Option(parser=decimal, metavar="N", help="How many false alarms you accept in a shift.")
     ] = 1.0,
-    shift_hours: Annotated[float, typer.Option(metavar="H", help="The length of a shift, in hours.")] = 8.0,
+    shift_hours: Annotated[
+        float, typer.Option(parser=decimal, metavar="H", help="The length of a shift, in hours.")
+    ] = 8.0,
     silence: Annotated[
         int,
         typer.Option(

@@ -8,7 +8,7 @@ import typer
 
 import millwatch
 import millwatch.report
-from millwatch.cli.options import SeveralData, TrainingOptions, paths_in, with_shared_options
+from millwatch.cli.options import SeveralData, TrainingOptions, decimal, paths_in, with_shared_options
 from millwatch.errors import MillwatchError
 from millwatch.report.outputs import check_outputs
 
@@ -28,7 +28,9 @@ def evaluate(
     ] = None,
     window: Annotated[
         float | None,
-        typer.Option(metavar="SECONDS", help="The length of signal that gets one answer.  [default: 1]"),
+        typer.Option(
+            parser=decimal, metavar="SECONDS", help="The length of signal that gets one answer.  [default: 1]"
+        ),
     ] = None,
     folds: Annotated[
         int | None,

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
-from millwatch.cli.options import Bounds, Channels, DateOrder, Rate, States, Timezone
+from millwatch.cli.options import Bounds, Channels, DateOrder, Rate, States, Timezone, decimal
 from millwatch.errors import MillwatchError
 
 _ADDRESS = "[HOST:]PORT"
@@ -35,6 +35,7 @@ def monitor(
     speed: Annotated[
         float | None,
         typer.Option(
+            parser=decimal,
             metavar="X",
             help="Replay or simulate this many times faster than real time. 0 is as fast as possible.  [default: "
             "1]",
@@ -115,6 +116,7 @@ def monitor(
     stale_after: Annotated[
         float | None,
         typer.Option(
+            parser=decimal,
             metavar="SECONDS",
             help="A value's quality turns bad after this long without a new reading.  [default: 2.5 windows]",
         ),

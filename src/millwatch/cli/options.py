@@ -3,6 +3,7 @@
 import functools
 import inspect
 import os
+import re
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
@@ -14,8 +15,22 @@ import typer
 from millwatch.cores import MAX_JOBS, use_cores
 from millwatch.errors import MillwatchError
 
+
+def decimal(given: str | float) -> float:
+    """Read an option's number, which may have a decimal comma unless that could also separate thousands."""
+    text = str(given).strip()
+    if re.fullmatch(r"[+-]?[1-9]\d{0,2},\d{3}", text):
+        fraction, whole = text.replace(",", "."), text.replace(",", "")
+        raise typer.BadParameter(f"{text} may mean {fraction} or {whole}. Write the one that you mean.")
+    try:
+        return float(text.replace(",", "."))
+    except ValueError:
+        raise typer.BadParameter(f"{text!r} is not a number. Write it as in 1250.5, with no unit.") from None
+
+
 Rate = Annotated[
-    float | None, typer.Option("--rate", metavar="HZ", help="The sample rate of files that state none.")
+    float | None,
+    typer.Option("--rate", parser=decimal, metavar="HZ", help="The sample rate of files that state none."),
 ]
 Tacho = Annotated[
     str | None,
@@ -151,6 +166,7 @@ Window = Annotated[
     float,
     typer.Option(
         "--window",
+        parser=decimal,
         metavar="SECONDS",
         help="The length of signal that gets one answer. On a mill, it should span a whole turn.",
     ),

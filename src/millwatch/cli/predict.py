@@ -1,13 +1,23 @@
 """`millwatch predict`."""
 
+import sys
+import time
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 import millwatch
-from millwatch.cli.options import Bounds, HistorianOptions, ModelArgument, States, with_shared_options
+from millwatch.cli.options import (
+    Bounds,
+    HistorianOptions,
+    ModelArgument,
+    States,
+    decimal,
+    with_shared_options,
+)
 from millwatch.errors import MillwatchError
+from millwatch.model.check_due import CHECK_DUE, check_due
 from millwatch.report.outputs import check_outputs
 
 
@@ -30,6 +40,7 @@ def predict(
     hop: Annotated[
         float | None,
         typer.Option(
+            parser=decimal,
             metavar="SECONDS",
             help="The time from the start of one window to the next.  [default: the window's length]",
         ),
@@ -93,4 +104,6 @@ def predict(
         cluster=cluster,
         **options.keywords(),
     )
+    if time.time() > check_due(trained, model):
+        print(CHECK_DUE, file=sys.stderr)
     raise typer.Exit(int(bool(failures)))

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 import millwatch
-from millwatch.cli.options import ModelArgument, TruthOptions, with_shared_options
+from millwatch.cli.options import ModelArgument, TruthOptions, decimal, with_shared_options
 from millwatch.report.outputs import check_outputs
 
 
@@ -26,9 +26,9 @@ def recalibrate(
     level: Annotated[
         float | None,
         typer.Option(
+            parser=decimal,
             metavar="X",
-            help="The true level during INPUT, as measured at a crash stop. Write it with a decimal point, as in "
-            "31.5.",
+            help="The true level during INPUT, as measured at a crash stop.",
         ),
     ] = None,
     *,

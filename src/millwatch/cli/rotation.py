@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from millwatch.cli.options import DateOrder, Jobs, Rate, Timezone, cores
+from millwatch.cli.options import DateOrder, Jobs, Rate, Timezone, cores, decimal
 from millwatch.report.outputs import check_outputs
 from millwatch.report.tables import check_table_name, write_table
 
@@ -30,10 +30,14 @@ def rotation(
     diameter: Annotated[
         float | None,
         typer.Option(
-            metavar="METRES", help="The mill's diameter, to give the speed as a share of the critical speed."
+            parser=decimal,
+            metavar="METRES",
+            help="The mill's diameter, to give the speed as a share of the critical speed.",
         ),
     ] = None,
-    offset: Annotated[float, typer.Option(metavar="DEGREES", help="Add this to every angle.")] = 0,
+    offset: Annotated[
+        float, typer.Option(parser=decimal, metavar="DEGREES", help="Add this to every angle.")
+    ] = 0,
     output: Annotated[
         Path | None,
         typer.Option(

@@ -6,11 +6,12 @@ from typing import Annotated
 import typer
 
 from millwatch import simulate
-from millwatch.cli.options import Seed
+from millwatch.cli.options import Seed, decimal
 
 app = typer.Typer(help="Write simulated recordings to try millwatch on.", no_args_is_help=True)
 
 Folder = Annotated[Path, typer.Argument(metavar="DIR", help="A new folder for the recordings.")]
+Days = Annotated[int, typer.Option(help="The number of days, from 24 October 2026 on.")]
 NoiseDb = Annotated[
     float, typer.Option(min=-60, max=30, help="Raise the background noise by this many decibels.")
 ]
@@ -21,10 +22,16 @@ def mill(
     folder: Folder,
     seed: Seed = 0,
     runs: Annotated[int, typer.Option(help="The number of recordings in each load state.")] = 10,
-    duration: Annotated[float, typer.Option(help="The length of each recording, in seconds.")] = 10,
+    duration: Annotated[
+        float, typer.Option(parser=decimal, metavar="X", help="The length of each recording, in seconds.")
+    ] = 10,
     margin: Annotated[
         float,
-        typer.Option(help="Keep the fills this far from a load state's bounds, as a share of its range."),
+        typer.Option(
+            parser=decimal,
+            metavar="X",
+            help="Keep the fills this far from a load state's bounds, as a share of its range.",
+        ),
     ] = 0.2,
     noise_db: NoiseDb = 0,
 ) -> None:
@@ -43,11 +50,13 @@ def mill(
 def plant(
     folder: Folder,
     seed: Seed = 0,
-    days: Annotated[int, typer.Option(help="The number of days, from 24 October 2026 on.")] = 3,
+    days: Days = 3,
     every: Annotated[
         str, typer.Option(metavar="SPAN", help="The time from one recording to the next.")
     ] = "20min",
-    duration: Annotated[float, typer.Option(help="The length of each recording, in seconds.")] = 4,
+    duration: Annotated[
+        float, typer.Option(parser=decimal, metavar="X", help="The length of each recording, in seconds.")
+    ] = 4,
     lag: Annotated[
         str,
         typer.Option(
@@ -55,10 +64,18 @@ def plant(
         ),
     ] = "0",
     offset: Annotated[
-        float, typer.Option(help="How far the historian's fill reads too high, in percentage points.")
+        float,
+        typer.Option(
+            parser=decimal,
+            metavar="X",
+            help="How far the historian's fill reads too high, in percentage points.",
+        ),
     ] = 0,
     wear: Annotated[
-        float, typer.Option(help="How far worn liners have lowered the resonances, in per cent.")
+        float,
+        typer.Option(
+            parser=decimal, metavar="X", help="How far worn liners have lowered the resonances, in per cent."
+        ),
     ] = 0,
     gain_db: Annotated[
         float, typer.Option(min=-40, max=12, help="How much louder the first sensor is, in decibels.")
@@ -97,7 +114,8 @@ def crusher(
         int, typer.Option(help="The number of long recordings in which iron is buried in coal.")
     ] = 2,
     continuous_duration: Annotated[
-        float, typer.Option(help="The length of each long recording, in seconds.")
+        float,
+        typer.Option(parser=decimal, metavar="X", help="The length of each long recording, in seconds."),
     ] = 300,
     noise_db: NoiseDb = 0,
 ) -> None:
@@ -115,3 +133,13 @@ def crusher(
         noise_db=noise_db,
     )
     print(manifest)
+
+
+@app.command()
+def crusher_days(folder: Folder, seed: Seed = 0, days: Days = 3) -> None:
+    """Simulate days at a crusher, with no labels.
+
+    This writes a recording for each hour, for `millwatch explore` or the workbench. They hold coal, idling and stops,
+    and now and then iron or a loose flap. truth.csv says what each one holds.
+    """
+    print(simulate.write_crusher_days(folder, seed=seed, days=days))

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from millwatch.model.check_due import CHECK_DUE
 from millwatch.model.readings import UNFAMILIAR
 from millwatch.monitor.alarms.alarm import Alarm
 from millwatch.monitor.charge import Charge
@@ -19,10 +20,6 @@ from millwatch.monitor.records import plain, stamp
 QUALITIES = ("good", "uncertain", "bad")
 CONDITIONS = ("running", "stopped", "starting", "sensor_fault", "stale", "backlog", "ended")
 """Both are in the order of their codes."""
-
-CHECK_DUE = (
-    "A check of the level is due. Measure the level at a crash stop, and recalibrate the model with it."
-)
 
 # NAMUR NE 107.
 NORMAL, FAILURE, CHECK_FUNCTION, OUT_OF_SPECIFICATION, MAINTENANCE = range(5)

@@ -4,6 +4,7 @@ from .campaigns import write_crusher as write_crusher
 from .campaigns import write_mill as write_mill
 from .commissioning import write_plant as write_plant
 from .crusher import Crusher as Crusher
+from .crusher_days import write_crusher_days as write_crusher_days
 from .mechanics import Simulated as Simulated
 from .mill import LOAD_STATES as LOAD_STATES
 from .mill import Mill as Mill

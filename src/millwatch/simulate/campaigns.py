@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import soundfile
+from numpy.typing import NDArray
 
 from millwatch import progress
 from millwatch.atomic import replacing
@@ -188,14 +189,14 @@ def claim(folder: str | os.PathLike[str]) -> Path:
     return folder
 
 
-def write_wav(path: Path, n_channels: int, blocks: Iterable[Simulated]) -> None:
+def write_wav(path: Path, n_channels: int, blocks: Iterable[Simulated | NDArray[np.floating]]) -> None:
     with (
         replacing(path) as file,
         soundfile.SoundFile(file, "w", RATE_HZ, n_channels, "PCM_16", format="WAV") as wav,
     ):
         wav.comment = "Simulated by millwatch"
         for block in blocks:
-            wav.write(block.samples.T)
+            wav.write((block.samples if isinstance(block, Simulated) else block).T)
 
 
 def write_table(path: Path, header: tuple[str, ...], rows: Iterable[tuple[object, ...]]) -> Path:

@@ -98,6 +98,7 @@ def _scored(
             "tone": "warn",
             "commands": [],
         }
+    page.title = f"Evaluation of model {place.rpartition('/')[2]}"
     with replacing(folder.own(report := f"{place}/report.html")) as file:
         file.write(page.html().replace(_UP, "").encode(errors="replace"))
     line = command("evaluate", *data, *events, "--report", f"{OWN}/{report}", **keywords)

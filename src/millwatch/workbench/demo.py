@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from millwatch import progress, simulate
 from millwatch.atomic import replacing
 from millwatch.errors import MillwatchError
+from millwatch.simulate.crusher_days import FILE_S, crusher_hours
 from millwatch.simulate.mechanics import RATE_HZ
 from millwatch.workbench.folder import Folder
 from millwatch.workbench.reading import read
@@ -18,7 +19,7 @@ from millwatch.workbench.settings import Settings
 
 Samples = NDArray[np.floating]
 
-_HOURS, _FILE_S, _LAST_S = 72, 12, 60
+_HOURS, _LAST_S = 72, 60
 _TAG = "MILL1.FILL"
 
 
@@ -31,8 +32,11 @@ def demo(folder: Folder, machine: Literal["crusher", "mill"]) -> None:
         )
     with replacing(folder.path(f"{name}/.simulated")) as file:
         file.write(b"The recordings in this folder are simulated.\n")
+    hours = (
+        (samples for samples, _ in crusher_hours(_HOURS, 7, "hammer")) if machine == "crusher" else _mill()
+    )
     with progress.task(f"Simulating a {machine}", _HOURS) as advance:
-        for hour, samples in enumerate(_crusher() if machine == "crusher" else _mill()):
+        for hour, samples in enumerate(hours):
             with replacing(
                 folder.path(f"{name}/{start + timedelta(hours=hour):%Y-%m-%d_%H-%M-%S}.wav")
             ) as file:
@@ -52,26 +56,11 @@ def demo(folder: Folder, machine: Literal["crusher", "mill"]) -> None:
     read(folder)
 
 
-def _crusher() -> Iterator[Samples]:
-    """Yield a crusher's hours. At night it idles and stops, and by day iron or a hammer is heard now and then."""
-    crusher, rng = simulate.Crusher(7, iron_kg=2), np.random.default_rng(7)
-    for hour in range(_HOURS):
-        if hour % 24 in (2, 3, 4):
-            yield rng.normal(0, 2e-4, (3, _FILE_S * RATE_HZ))
-            continue
-        has_coal = hour % 24 not in (0, 1, 5, 6)
-        odd = {"iron": has_coal and hour % 5 == 0, "hammer": has_coal and hour % 10 == 3}
-        before_s = int(rng.integers(3, _FILE_S - 4))
-        crusher.run(0.6, coal=has_coal)
-        parts: list[tuple[int, dict[str, bool]]] = [(before_s, {}), (2, odd), (_FILE_S - before_s - 2, {})]
-        yield np.hstack([crusher.run(s, coal=has_coal, **feeds).samples for s, feeds in parts])
-
-
 def _mill() -> Iterator[Samples]:
     for day in range(_HOURS // 24):
         mill = simulate.PlantMill(7, day)
         for hour in range(24 * day, 24 * day + 24):
-            yield mill.run(_LAST_S if hour == _HOURS - 1 else _FILE_S / 2, _fill_pct(hour)).samples
+            yield mill.run(_LAST_S if hour == _HOURS - 1 else FILE_S / 2, _fill_pct(hour)).samples
 
 
 def _fill_pct(hour: float) -> float:

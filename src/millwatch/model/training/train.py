@@ -6,6 +6,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Unpack
 
+import numpy as np
+
+from millwatch.methods.levels import LevelEstimator
 from millwatch.model.default_alarms import describe_alarms
 from millwatch.model.estimator import resolve_settings
 from millwatch.model.labels import GivenRoles, Role
@@ -18,7 +21,7 @@ from millwatch.model.training.segments import Data, select
 from millwatch.model.training.truth import with_truth
 from millwatch.recordings.channels import ChannelChoice
 from millwatch.recordings.clock.zones import Zone
-from millwatch.wording import listed
+from millwatch.wording import amount, difference, listed, number
 
 log = logging.getLogger("millwatch")
 
@@ -125,7 +128,22 @@ def train(
     dataset = with_truth(dataset, chosen)
     model = fit_models(dataset, methods, seed, chosen.states, report=True)[method]
     _report_roles(model, dataset)
+    _warn_of_a_useless_level(model)
     return replace(model, join_notes=dataset.join_notes)
+
+
+def _warn_of_a_useless_level(model: Model) -> None:
+    """Warn if the 90 % interval is no narrower than the one that a constant guess would need."""
+    if not isinstance(levels := model.estimator.levels, LevelEstimator):
+        return
+    known, unit = levels.calibrated, model.level_unit
+    low, high = np.quantile(known, [0.05, 0.95], method="inverted_cdf")
+    if 2 * levels.half_width >= high - low:
+        log.warning(
+            f"The model hardly follows the level: its 90 % interval is ±{difference(levels.half_width, unit)}, while "
+            f"the recorded levels only run from {number(known[0])} to {amount(known[-1], unit)}. Check that the levels "
+            "are right, record a wider range of them, and score the model with `millwatch evaluate`."
+        )
 
 
 def _report_roles(model: Model, data: Dataset) -> None:

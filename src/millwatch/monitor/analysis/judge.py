@@ -7,6 +7,7 @@ from functools import partial
 
 import numpy as np
 
+from millwatch.model.check_due import CHECK_DUE
 from millwatch.model.events.tracker import Event
 from millwatch.model.health import SILENT
 from millwatch.model.labels import Role, with_role
@@ -23,7 +24,7 @@ from millwatch.monitor.config.settings import MachineSettings
 from millwatch.monitor.config.watch_plan import WatchPlan
 from millwatch.monitor.inbox import Run
 from millwatch.monitor.records import EventRecord, Reading, Record, Serial, stamp
-from millwatch.monitor.status import CHECK_DUE, Answer, Sensor
+from millwatch.monitor.status import Answer, Sensor
 
 _REMINDER_S = 86_400
 _log = logging.getLogger("millwatch")

@@ -22,6 +22,7 @@ from pydantic import (
     model_validator,
 )
 
+from millwatch.model.check_due import CHECK_EVERY_DAYS
 from millwatch.recordings.clock.zones import find_zone
 
 MAX_MACHINES = 1000
@@ -155,7 +156,7 @@ class MachineSettings(_Table):
     stopped_below_db: Positive | None = None
     drift_span_s: Positive = 600
     drift_share: Annotated[float, Field(gt=0, lt=1)] = 0.3
-    check_every_days: Amount = 45
+    check_every_days: Amount = CHECK_EVERY_DAYS
     clip_before_s: Annotated[Amount, Field(le=60)] = 5
     rotation: RotationSettings | None = None
     alarms: dict[Name, AlarmSettings] = {}

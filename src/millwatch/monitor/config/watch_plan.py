@@ -9,12 +9,12 @@ import numpy as np
 
 from millwatch import progress
 from millwatch.errors import MillwatchError, about
+from millwatch.model.check_due import check_due
 from millwatch.model.default_alarms import ALARM_ROLES, is_guard, labels_with
 from millwatch.model.events.rule import EventRule
 from millwatch.model.labels import Role, find_label, spelt_role
 from millwatch.model.model import Model
 from millwatch.monitor.config.alarm_rules import LINER_IMPACTS, alarm_rules
-from millwatch.monitor.config.check_due import check_due
 from millwatch.monitor.config.settings import MachineSettings, RotationSettings
 from millwatch.monitor.config.trend_scale import TrendScale, trend_scale
 from millwatch.recordings.source import Source
@@ -70,7 +70,7 @@ class WatchPlan:
             raise MillwatchError(
                 f"alarms.{LINER_IMPACTS} needs a shell sensor. Name one under [machine.rotation]."
             )
-        due = check_due(settings, model)
+        due = check_due(model, settings.model, settings.check_every_days)
         unit = model.level_unit if settings.level_unit is None else settings.level_unit
         return cls(model, guards, events, states, tuple(armed), unit, due, rotation)
 
