@@ -164,6 +164,8 @@ def capacity(folder: Path, port: int | None, n_machines: int, *, is_distinct: bo
     )
     table.at_most("Behind real time after 5 s, 99th percentile", np.quantile(settled, 0.99), 1, " s")
     table.at_most("Cores used", (used[1][1] - used[0][1]) / (used[1][0] - used[0][0]), 2)
+    each_ms = 1000 * (used[1][1] - used[0][1]) / (n_machines * (seconds - 4))
+    table.note("Processor time for a second of one machine", f"{each_ms:.1f} ms")
     table.note(
         f"Start-up with every output, for one machine and for {n_machines}", f"{one_s:.1f} s; {first_s:.1f} s"
     )
