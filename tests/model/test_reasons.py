@@ -45,3 +45,13 @@ def test_an_event_and_a_written_table_give_the_reason(model):
     assert model.events(recording, "unfamiliar")["reason"].notna().tolist() == [True]
     readings = model.read(Source.of(recording))
     assert Readings.from_bytes(readings.to_bytes()).to_frame("x").equals(readings.to_frame("x"))
+
+
+def test_no_sensor_of_an_idling_crusher_is_blamed_for_peaks_that_training_hardly_had():
+    def run(seed, *has_coal):
+        crusher = millwatch.simulate.Crusher(seed)
+        return Recording(np.hstack([crusher.run(10, coal=coal).samples for coal in has_coal]), 10_240)
+
+    model = millwatch.train({"normal": [run(seed, seed != 104, True) for seed in range(100, 107)]})
+    rows = model.predict([run(seed, False) for seed in range(400, 408)], hop_s=0.25)
+    assert set(rows["status"]) <= {"ok", "unfamiliar"}

@@ -96,6 +96,11 @@ class Check(ABC):
         """By window and item, whether a high score means that its sensor no longer hears the machine."""
         return np.zeros((len(windows), self.threshold.shape[1]), bool)
 
+    @property
+    def can_blame(self) -> NDArray[np.bool_]:
+        """By class and item, whether `means_silence` is sure enough to call the sensor faulty."""
+        return np.ones(self.threshold.shape, bool)
+
     def recalibrated(self, stop: CrashStop) -> Self:
         """The check for the installation as it is now, if the corrected features are not enough for that."""
         return self

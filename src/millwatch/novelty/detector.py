@@ -117,11 +117,12 @@ class NoveltyDetector:
             self._sensors(window),
             np.hstack([c.means_silence(windows) for c in self.checks]),
         )
-        worst, silence = (
+        signs = np.where(means_silence[:, None], ratios, 0)
+        worst, silence, sure_silence = (
             np.stack([each[..., sensors == i].max(axis=2) for i in range(window.n_channels)], axis=2)
-            for each in (ratios, np.where(means_silence[:, None], ratios, 0))
+            for each in (ratios, signs, signs * np.hstack([check.can_blame for check in self.checks]))
         )
-        is_silent = silence > 1
+        is_silent = sure_silence > 1
         fits = (is_silent | ((worst <= 1) & (silence <= self.clearly_heard))).all(axis=2)
         fits &= is_silent.any(axis=2) & (2 * is_silent.sum(axis=2) <= window.n_channels - n_failed)
         return is_silent[np.arange(len(ratios)), fits.argmax(axis=1)] & fits.any(axis=1, keepdims=True)

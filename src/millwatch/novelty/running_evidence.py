@@ -114,6 +114,11 @@ class RunningEvidence(Check):
         roughness = _roughness(self.features[0].of(windows)[:, columns], windows.format.n_channels)
         return np.pad(roughness < self.smooth.max(), ((0, 0), (0, 1)))
 
+    @property
+    def can_blame(self) -> NDArray[np.bool_]:
+        """In a class with hardly any peaks, such as idling, one healthy sensor often lacks them by chance."""
+        return np.pad(np.isfinite(self.lost_peaks), ((0, 0), (0, 1)))
+
     def recalibrated(self, stop: CrashStop) -> Self:
         """The peaks are learnt anew, and the impacts stay.
 
@@ -141,7 +146,7 @@ class RunningEvidence(Check):
     def reasons(self, window: WindowFormat, channels: Channels) -> list[str]:
         lacks = [f"{channels.name(index)} lacks its usual tones" for index in range(channels.count)]
         return [
-            f"{lack}, as if the machine had stopped or the plant were much noisier"
+            f"{lack}, as if the machine had stopped or had no feed, or the plant were much noisier"
             for lack in (*lacks, "the usual impacts are missing")
         ]
 
