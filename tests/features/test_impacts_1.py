@@ -3,7 +3,8 @@ import pytest
 from naive import impacts as naive
 
 from millwatch import simulate
-from millwatch.features.attacks_1 import attacks
+from millwatch.features.attacks_1 import N_ATTACK_FEATURES, attacks
+from millwatch.features.impact_inputs_1 import network_inputs
 from millwatch.features.impacts_1 import Impacts1
 from millwatch.recordings.spikes import count_spikes, remove_spikes
 
@@ -40,6 +41,20 @@ def test_attacks_are_those_of_the_naive_twin_at_any_gain(rate_hz, gain):
     found = find(rows)
     wanted = [naive.attack(x, onset, find.hop) for onset in found.frames[found.rows == 1]]
     np.testing.assert_allclose(attacks(rows, found, find.hop).T[found.rows == 1], wanted, atol=1e-3)
+
+
+@pytest.mark.parametrize(("n_bands", "n_impacts"), [(43, 37), (13, 32), (48, 1), (43, 0)])
+def test_the_networks_inputs_are_those_of_the_naive_twin(n_bands, n_impacts):
+    rng = np.random.default_rng(0)
+    levels, attacks = (
+        rng.random((*shape, n_impacts), np.float32) * 5 for shape in ((5, n_bands), (N_ATTACK_FEATURES,))
+    )
+    inputs = network_inputs(levels, attacks, np.arange(n_impacts) % 2, 2)
+    assert inputs.shape[1] == n_impacts
+    for i, column in enumerate(inputs.T):
+        own = levels[..., i]
+        wanted = [*own.ravel(), *naive.summaries(own), *attacks[:, i], i % 2 == 0, i % 2 == 1]
+        np.testing.assert_allclose(column, wanted, atol=1e-4)
 
 
 def test_a_row_does_not_depend_on_its_gain_or_on_other_rows():

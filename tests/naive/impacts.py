@@ -32,3 +32,15 @@ def attack(x, onset, hop):
     power /= np.mean(power**0.25, axis=0) ** 4
     sharpest = power[:, cycles > 0.25].sum(axis=1).argmax()
     return np.log1p([*power.max(axis=0), *power.mean(axis=0), *power[sharpest]])
+
+
+def summaries(levels):
+    """Of one impact's levels, of shape (n_spans, n_bands)."""
+    bands = np.arange(levels.shape[1])
+    weights = np.exp(-0.5 * ((bands[:, None] - bands) / 2) ** 2)
+    before, attack, early, middle, late = 2 * (levels - levels @ (weights / weights.sum(axis=0)))
+    held = [attack, np.min([attack, early], 0), np.min([early, middle], 0), np.min([early, middle, late], 0)]
+    held = np.array([*held, (attack + early + middle) / 3]) - np.maximum(before, 0)
+    spectra = np.maximum([*held, before, *(levels[1:] - levels[0])], 0)
+    rms = np.sqrt(np.mean(spectra**2, axis=1))
+    return np.concatenate([spectra.max(axis=1), 3 * spectra.mean(axis=1), 2 * rms, levels.mean(axis=1)])
