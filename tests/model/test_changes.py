@@ -5,7 +5,8 @@ import pytest
 from scipy import signal
 
 from millwatch.features.layout import FeatureGroup
-from millwatch.features.warping import Warp
+from millwatch.features.sets import STANDARD
+from millwatch.features.warping import StandardWarp, Warp
 from millwatch.features.windows import WindowFormat, Windows
 from millwatch.learn.folds import deal
 from millwatch.learn.moments import prepared_moments
@@ -101,6 +102,18 @@ def test_a_warp_moves_the_peak_of_each_channel_and_leaves_other_groups():
         [45, 72],
         [1, 2, 3],
     )
+
+
+def test_the_bands_of_a_warped_row_are_those_of_the_resampled_signal(windows):
+    window = WindowFormat(RATE_HZ, 1, RATE_HZ)
+    changer, extract = Changer(windows, Extreme()), STANDARD.extractor(window)
+    drifted = extract(np.array([changer(index, Change(drift=0.06)) for index in range(len(windows))]))
+    rows, near = extract(windows), extract.layout["bands"].of_channel(0)[-10:]
+    summed, interpolated = (
+        np.abs((warp.of(extract.layout, 1.06)(rows) - drifted).mean(axis=0)[near]).max()
+        for warp in (StandardWarp, Warp)
+    )
+    assert summed < 0.2 and interpolated > 0.6
 
 
 def test_a_quota_spreads_its_picks_over_the_segment():

@@ -1,6 +1,7 @@
 """Rows of features as they would be with every frequency a little higher or lower."""
 
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import Self
 
 import numpy as np
@@ -34,3 +35,44 @@ class Warp:
     def __call__(self, rows: Table) -> Table:
         below, above = rows.take(self.below, axis=-1), rows.take(self.above, axis=-1)
         return below + self.share * (above - below)
+
+
+@dataclass(frozen=True)
+class StandardWarp:
+    """As `Warp`, for the standard features, with the group `bands` summed anew from the finer `spectrum`.
+
+    A band is wider than a resonance, so interpolating between bands would smear what should move from one to the next.
+    """
+
+    warp: Warp
+    bands: slice
+    spectrum: slice
+    overlaps: Table
+    """Shape (2, n_spectrum, n_bands): each band's weights in its own place, and in the place that it comes from."""
+
+    @classmethod
+    def of(cls, layout: dict[str, FeatureGroup], ratio: float) -> Self:
+        coarse, fine = (_edges_hz(layout[name], layout["fine_lines"]) for name in ("bands", "spectrum"))
+        fine[[0, -1]] = 0, np.inf
+        ends = np.clip(np.array([coarse, coarse / ratio])[:, None], fine[:-1, None], fine[1:, None])
+        overlaps = (np.diff(ends) / np.diff(ends).sum(axis=1, keepdims=True)).astype(np.float32)
+        others = {name: group for name, group in layout.items() if name != "bands"}
+        return cls(Warp.of(others, ratio), layout["bands"].columns, layout["spectrum"].columns, overlaps)
+
+    def __call__(self, rows: Table) -> Table:
+        moved, power = (
+            self.warp(rows),
+            np.exp(rows[:, self.spectrum]).reshape(len(rows), -1, self.overlaps.shape[1]),
+        )
+        before, after = (np.vecmat(power, each) for each in self.overlaps)
+        moved[:, self.bands] += np.log(after / before).reshape(len(rows), -1)
+        return moved
+
+
+def _edges_hz(group: FeatureGroup, bins: FeatureGroup) -> NDArray[np.float64]:
+    """The edges of bands that are runs of `bins`. Each band's frequency lies midway between its edges."""
+    assert group.frequencies_hz is not None and bins.frequencies_hz is not None
+    lowest = bins.frequencies_hz[0] / 2
+    return np.array(
+        list(accumulate(group.frequencies_hz, lambda edge, middle: 2 * middle - edge, initial=lowest))
+    )

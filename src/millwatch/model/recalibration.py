@@ -13,7 +13,6 @@ from numpy.typing import NDArray
 
 from millwatch.cores import serial_blas
 from millwatch.errors import MillwatchError
-from millwatch.features.warping import Warp
 from millwatch.features.windows import Windows
 from millwatch.model.crash_stop import CheckedWindows, read_checks, refuse_silence
 from millwatch.model.model import Model, load_model
@@ -210,13 +209,13 @@ class _Change:
     def correction(self, checked: CheckedWindows) -> Correction:
         """Gives the checked windows the mean features that training has at their levels."""
         upkeep = self.upkeep
-        new, old = (
-            [features.of(each).mean(axis=0, dtype=np.float64) for features in upkeep.features]
-            for each in (checked.windows, upkeep.expected(checked.levels))
+        no_offsets = tuple(np.zeros_like(curve[0]) for curve in upkeep.curves)
+        moving = Correction(upkeep.features, upkeep.window, self.wear, no_offsets, LevelLine())
+        new, old = moving(checked.windows), upkeep.expected(checked.levels)
+        differences = (features.of(old) - features.of(new) for features in upkeep.features)
+        return replace(
+            moving, offsets=tuple(x.mean(axis=0, dtype=np.float64).astype(x.dtype) for x in differences)
         )
-        unworn = Warp.of(upkeep.features[0].layout(upkeep.window), 1 / (1 - self.wear))(new[0])
-        offsets = (old[0] - unworn).astype(np.float32), old[1] - new[1]
-        return Correction(upkeep.features, upkeep.window, self.wear, offsets, LevelLine())
 
 
 def _corrected(model: Model, upkeep: Upkeep, checked: CheckedWindows, change: _Change) -> Model:

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from pydantic import BaseModel, ConfigDict, Field
 
 from millwatch.features.sets import LOUDNESS, STANDARD, FeatureSet
-from millwatch.features.warping import Warp
+from millwatch.features.warping import StandardWarp
 from millwatch.features.windows import Extractor, WindowFormat, Windows
 from millwatch.learn.thinning import evenly_spaced
 from millwatch.stored import Stored, nested, within
@@ -75,8 +75,8 @@ class Correction:
     line: LevelLine
 
     @cached_property
-    def _warp(self) -> Warp:
-        return Warp.of(self.features[0].layout(self.window), 1 / (1 - self.wear))
+    def _warp(self) -> StandardWarp:
+        return StandardWarp.of(self.features[0].layout(self.window), 1 / (1 - self.wear))
 
     def __call__(self, windows: Windows) -> Windows:
         standard, loudness = (features.of(windows) for features in self.features)

@@ -130,12 +130,12 @@ class Speed(Check):
         return [f"the speed is {side} than any that training covered" for side in ("lower", "higher")]
 
     def recalibrated(self, stop: CrashStop) -> Self:
-        """A correction holds at the speed of its recording. If training did not cover that, it is the only one."""
-        if (
-            np.median(self.score(stop.windows)[:, stop.class_index], axis=0)
-            <= self.threshold[stop.class_index]
-        ).all():
-            return self
+        """Add the recording's tones, since a low resonance may have passed for a tone, and wear has moved it.
+
+        A correction holds at the speed of its recording. If training did not cover that speed, it is the only one.
+        """
+        own, scores = stop.class_index, self.score(stop.windows)
+        is_covered = (np.median(scores[:, own], axis=0) <= self.threshold[own]).all()
         runs = [
             [
                 _Run(self.tones[i], self.heights[i], self.taken[i])
@@ -143,7 +143,7 @@ class Speed(Check):
             ]
             for index in range(len(self.threshold))
         ]
-        runs[stop.class_index] = _runs_to_keep(stop.windows)
+        runs[own] = (runs[own][:_MOST_SPEEDS] if is_covered else []) + _runs_to_keep(stop.windows)
         return replace(self._of(runs, self.threshold, int(self.n_bins)), features=self.features)
 
 
