@@ -3,6 +3,7 @@
 import os
 import sys
 import time
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -49,6 +50,13 @@ def test_one_command_gives_a_model_and_a_second_its_trend(run):
     assert (
         errors.mean() < 1.5 and errors.count() > 60 and np.isnan(errors[~operation.is_running(seconds)]).all()
     )
+    run(
+        "evaluate plant/recordings --model m.mw --historian plant/historian.csv --tag ML1_FILL --timezone "
+        "Europe/Berlin --lag 1h --no-changes --report test.html"
+    )
+    page = " ".join(Path("test.html").read_text(encoding="utf-8").split())
+    assert "with the model m.mw" in page
+    assert "the tag ML1_FILL, from historian.csv. The two clocks were aligned by --lag 1h." in page
     assert "ML1_FILL, calibrated from" in run("inspect m.mw")
     shown = run("inspect plant/recordings/2026-10-23 plant/recordings/2026-10-25 --timezone Europe/Berlin")
     assert "Gap      24 h 59 min 58 s, from 2026-10-24 01:00:02+02:00 to 2026-10-25 02:00:00+02:00" in shown

@@ -215,7 +215,6 @@ def test_a_week_of_one_label_is_thinned_evenly():
 @pytest.mark.parametrize("machine", ["crusher", "mill"])
 def test_the_demo_is_marked_as_simulated(machine, tmp_path, monkeypatch):
     monkeypatch.setattr(demo, "_HOURS", 24)
-    monkeypatch.setattr(demo, "_FILE_S", 8)
     demo.demo((bench := Bench(tmp_path)).folder, machine)
     state = bench.described()
     assert state["survey"]["simulated"] and bench.view().summary["n_recordings"] == 24

@@ -91,4 +91,6 @@ def evaluate(
     )
     print(json.dumps(evaluation.to_dict(), ensure_ascii=False, indent=2) if as_json else evaluation)
     if report:
-        millwatch.report.evaluation_report(evaluation, data if len(data) > 1 else data[0]).write(report)
+        page = millwatch.report.evaluation_report(evaluation, data if len(data) > 1 else data[0])
+        page.title += f", with the model {model.name}" if model else ""
+        page.write(report)

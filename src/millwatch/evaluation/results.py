@@ -40,6 +40,8 @@ class Evaluation:
     described: dict[str, str] = field(default_factory=dict)
     """For each method that was cross-validated, what was run. It is empty where a trained model was scored."""
     seed: int = 0
+    truth_source: str = ""
+    """Which of the plant's records gave the true values, in words. It is empty if the recordings came with labels."""
 
     @property
     def caveat(self) -> str | None:

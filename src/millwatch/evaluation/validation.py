@@ -195,7 +195,8 @@ def evaluate(
     else:
         entries = [segment.entry for segment in segments]
         evaluation = _score_with_events(dataset, plan, trials, event, entries, rate_hz, channels)
-    return replace(contestants.credited(evaluation) if contestants else evaluation, seed=seed)
+    evaluation = contestants.credited(evaluation) if contestants else evaluation
+    return replace(evaluation, seed=seed, truth_source=dataset.join_notes.describe(records))
 
 
 def _score_with_events(

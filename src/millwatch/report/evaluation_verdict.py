@@ -175,6 +175,8 @@ def _how_tested(evaluation: Evaluation) -> Iterator[str]:
     length = duration((rows["end_s"] - rows["start_s"]).median())
     yield f"The recordings were cut into pieces of {length}, called windows."
     yield "Those of one run or day form a group."
+    if evaluation.truth_source:
+        yield evaluation.truth_source
     if not evaluation.optimism:
         yield "Each group was judged by a model that had never heard it."
     if evaluation.classes:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from millwatch.errors import MillwatchError
 from millwatch.model.training.historian.correction import TagCorrection
 from millwatch.model.training.historian.records import Records
+from millwatch.wording import listed
 
 log = logging.getLogger("millwatch")
 
@@ -28,6 +29,18 @@ class JoinNotes:
         )
         values = replace(series.values, numbers=line.slope * series.values.numbers + line.offset)
         return replace(records, series=replace(series, name=line.name, unit=line.unit, values=values))
+
+    def describe(self, records: Records) -> str:
+        """Say where the true values came from, and how they were corrected. It is empty without a historian."""
+        if not (series := records.main):
+            return ""
+        source = f"the tag {series.name}" if records.series else "crash stops"
+        files = f", from {listed(file.name for file in records.files)}" * bool(records.files)
+        corrected = f" By crash stops, the level is {self.correction}." * bool(
+            self.correction and records.series
+        )
+        clocks = f"aligned by {self.clock_options}" if self.clock_options else "taken to agree"
+        return f"The true values are those of {source}{files}.{corrected} The two clocks were {clocks}."
 
     def updated(self, later: "JoinNotes", records: Records) -> "JoinNotes":
         """Return the notes after a later join, or refuse that join if it has forgotten the lag.
