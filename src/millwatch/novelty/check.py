@@ -5,6 +5,7 @@ which `NoveltyDetector` takes from their ratio.
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Collection
 from dataclasses import dataclass, fields
 from typing import Any, ClassVar, Self
 
@@ -100,6 +101,10 @@ class Check(ABC):
     def can_blame(self) -> NDArray[np.bool_]:
         """By class and item, whether `means_silence` is sure enough to call the sensor faulty."""
         return np.ones(self.threshold.shape, bool)
+
+    def without(self, failed: Collection[int]) -> Self:
+        """The check for windows whose failed sensors have been replaced by copies of their neighbours."""
+        return self
 
     def recalibrated(self, stop: CrashStop) -> Self:
         """The check for the installation as it is now, if the corrected features are not enough for that."""

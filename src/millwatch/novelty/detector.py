@@ -80,7 +80,8 @@ class NoveltyDetector:
     ) -> Novelty:
         """`corrected` are the same windows after a recalibration. Items that read a `failed` sensor do not count."""
         corrected = windows if corrected is None else corrected
-        parts = [_ratio(check, corrected if check.reads_correction else windows) for check in self.checks]
+        checks = [check.without(failed) for check in self.checks] if failed else self.checks
+        parts = [_ratio(check, corrected if check.reads_correction else windows) for check in checks]
         ratios, is_transient = np.concatenate(parts, axis=2, dtype=np.float64), self._by_item("is_transient")
         if failed:
             ratios[..., np.isin(self._sensors(windows.format), [*failed, ALL_SENSORS])] = 0

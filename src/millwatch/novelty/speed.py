@@ -4,6 +4,7 @@ A drive moves its tones and leaves the resonances. So the speed has changed if t
 and all turn up at one multiple of their frequencies.
 """
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -128,6 +129,10 @@ class Speed(Check):
 
     def reasons(self, window: WindowFormat, channels: Channels) -> list[str]:
         return [f"the speed is {side} than any that training covered" for side in ("lower", "higher")]
+
+    def without(self, failed: Collection[int]) -> Self:
+        is_unheard = np.isin(self.tones[..., 0], list(failed))
+        return replace(self, heights=np.where(is_unheard, np.float32(np.inf), self.heights))
 
     def recalibrated(self, stop: CrashStop) -> Self:
         """Add the recording's tones, since a low resonance may have passed for a tone, and wear has moved it.
