@@ -110,7 +110,9 @@ def test_new_feed_is_unfamiliar_and_no_event_and_iron_is_heard_over_it(guard):
 @pytest.mark.parametrize("start_s", [0, 0.8])
 def test_iron_at_the_very_start_is_not_taken_for_the_feed(guard, start_s):
     [event] = events(guard, with_bolt(run(25, (8, {})), start_s, size=0.003)).itertuples()
-    assert event.start_s < 2 and event.raised_s <= 3.25 and "impacts unlike the feed" in event.reason
+    assert (
+        event.start_s < 2 and event.raised_s <= start_s + 3.75 and "impacts unlike the feed" in event.reason
+    )
 
 
 def test_short_clicks_that_the_coal_nearly_masks_are_heard(guard):

@@ -42,7 +42,8 @@ class Background:
                 del ordered[bisect_left(ordered, oldest[index])]
             median = ordered[(len(ordered) - 1) // 2]
             if not is_settled:
-                median = min(median, max(ordered[0], 0.0) + rule.settling_range)
+                low = ordered[: rule.settling_rank][-1]
+                median = max(low, min(median, 2 * max(low, 0.0) + rule.settling_range))
             if median != self._medians[index]:
                 tail = rule.tail_weights[index] * min(max(median, 0.0), rule.most_for_tail[index])
                 self._medians[index] = median

@@ -45,8 +45,10 @@ class ImpactRule:
     background_windows: int = 60 * OVERLAP
     settling_windows: int = 10 * OVERLAP
     settling_range: float = 0.4
-    """In the first `settling_windows`, iron may fill most of them, so the median counts as no more than this above
-    the lowest score, or above 0."""
+    settling_rank: int = 4
+    """In the first `settling_windows`, iron may fill most of them. So the median counts as no more than
+    `settling_range` plus twice a low score, which is about 0 unless the feed is new. The low score has this rank,
+    since a few windows of any feed are taken for a stop or a start, and score less than 0."""
     tail_weights: tuple[float, float] = (0.25, 1.0)
     most_for_tail: tuple[float, float] = (0.3, 2.0)
     """New feed also lengthens each score's tail. So the median, up to these limits, is added to the background once

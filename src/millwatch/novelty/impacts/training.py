@@ -55,9 +55,9 @@ _NEGATIVE_WEIGHT = 10.0
 # A row for each of `EXPERTS`, and a column for each of the two scores.
 _WEIGHTS = np.array([[0.4, 0.0], [0.3, 0.6], [0.3, 0.4]])
 # An event lies this far above the usual window, in log odds, if the scores of normal running have `_USUAL_SPREAD`.
-_MARGINS, _USUAL_SPREAD, _SPREAD_POWERS = np.array([6.1, 6.1]), 0.7, np.array([0.5, 0.7])
+_MARGINS, _USUAL_SPREAD, _SPREAD_POWERS = np.array([5.75, 6.1]), 0.7, np.array([0.5, 0.7])
 # With no second sensor to confirm an impact, the tail is long even where the spread is small.
-_LEAST_SPREADS, _LEAST_SPREADS_ALONE, _MOST_SPREAD = (0.5, 0.35), (0.55, 0.8), 2.0
+_LEAST_SPREADS, _LEAST_SPREADS_ALONE, _MOST_SPREAD = (0.56, 0.35), (0.58, 0.8), 2.0
 _TUNING = Tuning(
     n_counted=3,
     least_score=-0.35,
