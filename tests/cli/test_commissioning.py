@@ -57,6 +57,11 @@ def test_one_command_gives_a_model_and_a_second_its_trend(run):
     page = " ".join(Path("test.html").read_text(encoding="utf-8").split())
     assert "with the model m.mw" in page
     assert "the tag ML1_FILL, from historian.csv. The two clocks were aligned by --lag 1h." in page
+    said = run(
+        "recalibrate m.mw plant/before_stops --crash-stops plant/crash_stops.csv --timezone Europe/Berlin --lag 1h "
+        "-o m2.mw"
+    )
+    assert "The crash stops give a level to" in said and "questioned" not in said
     assert "ML1_FILL, calibrated from" in run("inspect m.mw")
     shown = run("inspect plant/recordings/2026-10-23 plant/recordings/2026-10-25 --timezone Europe/Berlin")
     assert "Gap      24 h 59 min 58 s, from 2026-10-24 01:00:02+02:00 to 2026-10-25 02:00:00+02:00" in shown

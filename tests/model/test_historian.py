@@ -15,6 +15,7 @@ import millwatch
 from millwatch import MillwatchError, Recording
 from millwatch.model.training import routine
 from millwatch.model.training.dataset import load_dataset
+from millwatch.model.training.historian.notes import JoinNotes
 from millwatch.model.training.historian.records import Records
 from millwatch.model.training.historian.standstill import find_standstill
 from millwatch.model.training.segments import select
@@ -302,3 +303,42 @@ def test_a_condition_that_never_holds_is_named_with_the_tags_range():
 def test_a_manifests_column_gives_the_unit():
     data = recordings(hours=HOURS[:12]).assign(**{"Level [t]": fill(HOURS[:12])})
     assert millwatch.train(data).level_unit == "t"
+
+
+@pytest.mark.parametrize("wild", [0, 100])
+def test_wild_values_are_left_out_and_named_and_do_not_hide_the_lag(wild, caplog):
+    table = export(1)
+    table.loc[1500:1544, "Fill [%]"] = wild + np.linspace(0, 0.1, 45)
+    data = joined(recordings(), table)
+    check(data.table)
+    [warning] = data.join_notes.warnings
+    assert "from 2021-11-01 02:00 to 03:28" in warning and "5 windows" in warning and warning in caplog.text
+    assert data.join_notes.lag_s == 3600
+
+
+@pytest.mark.parametrize(("swing", "far"), [(1, 55), (0.1, 42), (0.02, 40), (0.1, 15)])
+def test_a_far_level_that_the_signal_confirms_is_kept(swing, far):
+    def level(hours):
+        return np.where(np.abs(hours - 50.1) < 0.7, far + hours % 1 / 10, 30 + swing * (fill(hours) - 30))
+
+    data = joined(recordings(level=level), export(level=level), lag=0)
+    assert ((data.table["level"] - far).abs() < 0.2).sum() == 4 and not data.join_notes.warnings
+
+
+def test_the_notes_say_whether_the_clocks_were_checked_and_a_check_overrules_the_trained_lag():
+    records = Records.read(export(), "fill", BERLIN)
+    agreed = joined(recordings(), export()).join_notes
+    assert agreed.describe(records).endswith("The two clocks agree.")
+    assert JoinNotes("--lag 6min").updated(agreed, records).clock_options == ""
+    noise = export(level=lambda hours: np.random.default_rng(0).uniform(20, 40, len(hours)))
+    said = joined(recordings(), noise).join_notes.describe(records)
+    assert "could not be checked against each other" in said and "Make sure that the tag" in said
+
+
+def test_the_only_column_of_numbers_holds_the_levels_of_the_crash_stops():
+    stops = (
+        crash_stops([8.6, 58.6]).rename(columns={"level [%]": "Füllgrad [%]"}).assign(Bemerkung=["a", "nass"])
+    )
+    assert Records.read(crash_stops=stops).crash_stops.name == "Füllgrad"
+    with pytest.raises(MillwatchError, match="Name the column of measured levels"):
+        Records.read(crash_stops=stops.assign(Nummer=[1, 2]))

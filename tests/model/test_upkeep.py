@@ -270,3 +270,12 @@ def test_a_speed_between_those_of_training_is_covered():
     model = commissioned([[(24, 0.85), (38, 1)], [(26, 1), (40, 0.85)], [(32, 0.85), (31, 1)]], 8)
     assert not read(model, speed=0.92)["reason"].str.contains("speed").any()
     assert "speed is lower" in read(model, speed=0.75)["reason"].mode()[0]
+
+
+def test_one_measured_level_does_not_stand_for_hours(model, check, tmp_path):
+    for time_of_day in "0800", "0805":
+        write(tmp_path / f"20270227T{time_of_day}00Z.wav", check.samples[:, : 4 * RATE_HZ], RATE_HZ)
+    assert millwatch.recalibrate(model, tmp_path, 33).recalibrations[0].n_windows == 8
+    write(tmp_path / "20270227T100000Z.wav", check.samples[:, : 4 * RATE_HZ], RATE_HZ)
+    with pytest.raises(MillwatchError, match=r"spans over 15 min.*--crash-stops"):
+        millwatch.recalibrate(model, tmp_path, 33)

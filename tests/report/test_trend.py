@@ -116,3 +116,16 @@ def test_the_tag_is_compared_as_the_models_crash_stops_corrected_it(timed, mill_
 
     corrected = replace(mill_model, join_notes=JoinNotes(correction=TagCorrection("Fill", 1, -2, "Fill", "")))
     assert difference(mill_model) == pytest.approx(2, abs=0.05) and difference(corrected) < 0.05
+
+
+@pytest.mark.parametrize(("ahead_min", "said"), [(6, "taken to be 6 min ahead"), (0, "not applied here")])
+def test_the_lag_of_training_is_used_while_it_fits_and_the_page_says_so(timed, mill_model, ahead_min, said):
+    minutes = np.arange(-120, 480)
+    times = START + pd.to_timedelta(minutes + ahead_min, "min")
+    model = replace(mill_model, join_notes=JoinNotes("--lag 6min", TagCorrection("Fill", 1, -2, "Fill", "")))
+    page = prediction_report(
+        timed, None, model=model, historian=pd.DataFrame({"Time": times, "Fill": level(minutes) + 2})
+    )
+    sure = dict(page.points)["How sure"]
+    assert said in sure and "Fill − 2" in sure and "differed from Fill by 0.0" in sure
+    assert "Only 20 min of this time was recorded" in " ".join(page.html().split())

@@ -19,6 +19,7 @@ from millwatch.model.training.segments import Segment
 from millwatch.novelty.running_evidence import RunningEvidence
 from millwatch.novelty.scale import DB
 from millwatch.recordings.channels import ChannelChoice
+from millwatch.recordings.clock.spans import span_text
 from millwatch.recordings.source import Source
 from millwatch.recordings.windowing import Cut
 from millwatch.wording import counted, listed
@@ -29,6 +30,8 @@ Array = NDArray[np.float64]
 
 _LEAST_WINDOWS, _ENOUGH_S = 3, 20.0
 _MOST_FAULTY = 0.25
+# One measurement stands for the level over this long at most.
+_STEADY_S = 900.0
 # A recording that runs on into the stop falls this far, and stays there for longer than a shell sensor's quiet
 # part of a turn.
 _RUN_DOWN_DB, _RUN_DOWN_S = 6.0, 4.0
@@ -56,8 +59,14 @@ class CheckedWindows:
 
 
 def read_checks(
-    model: Model, segments: Sequence[Segment], rate_hz: float | None, channels: ChannelChoice
+    model: Model,
+    segments: Sequence[Segment],
+    rate_hz: float | None,
+    channels: ChannelChoice,
+    *,
+    is_one_check: bool,
 ) -> CheckedWindows:
+    """With `is_one_check`, all the segments got their level from one measurement, so they must be close in time."""
     assert model.upkeep is not None
     extractors: list[Extractor] = [features.extractor(model.window) for features in model.upkeep.features]
     extractors += [of_turns] if model.turning else []
@@ -70,6 +79,7 @@ def read_checks(
         return vitals, is_sound, *(turns[each] if each in turns else each(sound) for each in extractors)
 
     parts, times, too_short = [], [], []
+    running_s, first_s, last_s = 0.0, np.inf, -np.inf
     for segment in segments:
         source = Source.open(segment.entry, rate_hz, channels)
         try:
@@ -87,13 +97,24 @@ def read_checks(
             [*(each[is_running] for each in tables), np.full(is_running.sum(), segment.entry.level, float)]
         )
         times += [source.start_time + timedelta(seconds=source.start_s)] if source.start_time else []
+        running_s += (own_s := is_running.sum() * model.window_s)
+        if source.start_time and own_s:
+            first_s, last_s = min(first_s, times[-1].timestamp()), max(last_s, times[-1].timestamp() + own_s)
+        if is_one_check and max(running_s, last_s - first_s) > _STEADY_S:
+            raise MillwatchError(
+                f"{listed(dict.fromkeys(each.entry.file for each in segments))}: the recording spans over "
+                f"{span_text(_STEADY_S)}, and a mill's level does not stay the same for so long. With --level, give "
+                "only the last minutes before the stop. Or give the stop's time and level with --crash-stops, or the "
+                "moving level with --historian."
+            )
     if not parts:
         raise too_short[0]
     *tables, levels = map(np.concatenate, zip(*parts, strict=True))
     files = tuple(dict.fromkeys(segment.entry.file for segment in segments))
     if len(levels) < _LEAST_WINDOWS:
         raise MillwatchError(
-            f"{listed(files)}: {counted(len(levels), 'window')} of running cannot correct a model. Record for a minute."
+            f"{listed(files)}: {counted(len(levels), 'window')} of running cannot correct a model. Record the whole "
+            "minute before the stop."
         )
     if (length_s := len(levels) * model.window_s) < _ENOUGH_S:
         log.warning(f"The correction rests on only {length_s:.3g} s of running. A minute gives a better one.")

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any
 from millwatch.methods.experts import describe_reliance
 from millwatch.model.default_alarms import default_alarms, describe_alarms
 from millwatch.model.upkeep import Recalibration
-from millwatch.wording import amount, counted, duration, listed, number
+from millwatch.recordings.clock.spans import span_text
+from millwatch.wording import amount, counted, listed, number
 
 if TYPE_CHECKING:
     from millwatch.model.model import Model
@@ -95,7 +96,11 @@ def overview_lines(model: "Model") -> Iterator[tuple[str, str]]:
     yield "Status", f"it checks {listed(subjects, len(subjects))} against training"
     n_windows, files = sum(row["n_windows"] for row in rows), dict.fromkeys(row["file"] for row in rows)
     groups = counted(len({row["group"] for row in rows}), "group")
-    yield "Trained on", f"{duration(n_windows * model.window_s)} in {groups}, from {listed(files)}"
+    length = span_text(n_windows * model.window_s)
+    yield (
+        "Trained on",
+        f"{counted(n_windows, 'window')} ({length} of signal) in {groups}, from {listed(files)}",
+    )
     for entry in model.recalibrations:
         yield (
             "Recalibrated",
@@ -116,10 +121,12 @@ def describe_upkeep(model: "Model") -> Iterator[str]:
 def describe_recalibration(model: "Model", entry: Recalibration) -> str:
     """What a recalibration found, in sentences."""
     errors = listed(
-        f"{number(read)} at a true {amount(true, model.level_unit)}"
+        f"{number(read)} at a {'stated' if entry.doubts else 'true'} {amount(true, model.level_unit)}"
         for read, true in zip(entry.readings, entry.levels, strict=True)
     )
-    gains = listed((f"{model.channels.name(i)} {gain:+.1f} dB" for i, gain in enumerate(entry.gains_db)), 4)
+    gains = listed(
+        (f"{gain:+.1f} dB on {model.channels.name(i)}" for i, gain in enumerate(entry.gains_db)), 4
+    )
     heard = listed(amount(level, model.level_unit) for level in entry.sounds_like)
     moved = f"{number(100 * abs(entry.wear))} % {'lower' if entry.wear > 0 else 'higher'}"
     return (

@@ -72,7 +72,8 @@ def recalibrate(
         About a minute of running at a steady level: a `Recording`, or the path of a file or a folder. Without
         `level`, a manifest or a data frame with a level column. Two levels far apart correct the slope too.
     level
-        The true level during `recording`, in the unit of training, as measured at a crash stop.
+        The true level during `recording`, in the unit of training, as measured at a crash stop. The recording may
+        then span 15 minutes at most.
     rate_hz, channels
         As in `millwatch.read`, for rows of the manifest that give none.
     historian, tag, timezone
@@ -112,7 +113,7 @@ def recalibrate(
             _refuse_impossible(
                 [each.entry.level for each in segments if each.entry.level is not None], upkeep
             )
-            checked = read_checks(model, segments, rate_hz, channels)
+            checked = read_checks(model, segments, rate_hz, channels, is_one_check=level is not None)
         change = _Change.find(upkeep, checked)
         refuse_silence(model, checked, change.unworn(checked.windows), upkeep.expected(checked.levels))
         corrected = _corrected(model, upkeep, checked, change)
@@ -276,12 +277,12 @@ def _doubts(checked: CheckedWindows, change: _Change, readings: Sequence[Array])
             "near this level. Recalibrate from two levels far apart, or train a model on this mill."
         )
     doubtful = [
-        f"{number(true)} sounds like {number(heard[0][0])}"
+        f"the recording given as {number(true)} sounds like {number(heard[0][0])}"
         for true, *heard in zip(np.unique(checked.levels), *map(checked.by_level, readings), strict=True)
         if all(abs(level - true) > _DOUBTFUL_HALF_WIDTHS * (high - level) for level, _, high in heard)
     ]
     if doubtful:
         yield (
-            f"Check the figure: once wear and gains are allowed for, the level of {listed(doubtful)}. If the figure "
+            f"Check the figure: once wear and gains are allowed for, {listed(doubtful)}. If the figure "
             "is wrong, every reading of the new model will be off by as much, so keep the old one."
         )

@@ -220,7 +220,7 @@ def _levels(section: Section, evaluation: Evaluation) -> None:
     formats: dict[str, Format] = dict.fromkeys(["Mean error", "Bias", "Its mean width"], number)
     section.table(
         table,
-        f"In {evaluation.level_unit or 'the units of the level'}.",
+        f"The level’s errors and the widths of its intervals are in {evaluation.level_unit or 'its own unit'}.",
         formats=formats | {"Truth inside the 90 % interval": share},
     )
 

@@ -11,6 +11,7 @@ from millwatch.model import Model
 from millwatch.model.labels import Role, spelt_role
 from millwatch.model.overview import describe_upkeep
 from millwatch.model.readings import DEGRADED, OK, SENSOR_FAULT, TRUSTED, UNFAMILIAR
+from millwatch.model.training.historian.notes import JoinNotes
 from millwatch.model.training.historian.records import RecordOptions, Records
 from millwatch.recordings import Recording, find_inputs
 from millwatch.recordings.clock.zones import Zone
@@ -93,8 +94,8 @@ def report_beside(
     course = Course.of(tally.rows)
     name, unit = (model.level_name, model.level_unit) if model else ("level", "")
     placed = None if events is None else course.placed(events, are_states=_are_states(events, model))
-    records = model.join_notes.corrected(records) if model else records
-    overlay = Overlay.of(course, records, name, unit) if records.series else None
+    notes = model.join_notes if model else JoinNotes()
+    overlay = Overlay.of(course, records, notes, name, unit) if records.series else None
     add_verdict(page, tally, course, model, placed, overlay, failed)
     if course.is_timed and len(rows) > 2:
         add_trend(page.section("Trend"), course, placed, overlay, name, unit)

@@ -139,6 +139,7 @@ def _how_sure(tally: Tally, overlay: Overlay | None, unit: str) -> Iterator[str]
         "Nothing here was checked against the truth: millwatch evaluate does that, on labelled recordings."
     )
     yield (overlay and overlay.comparison(unit)) or unchecked
+    yield from overlay.remarks if overlay else ()
 
 
 def _next_steps(
@@ -167,8 +168,8 @@ def _next_steps(
             else "If no sensor has moved, label"
         )
         yield (
-            f"Unless the machine was stopped, find out what was different in {where(UNFAMILIAR)}. {remedy} "
-            "those segments and add them to the training data."
+            f"Find out what was different in {where(UNFAMILIAR)}. A stop reads as unfamiliar too, if a sensor stays "
+            f"too loud to show it. {remedy} those segments and add them to the training data."
         )
     known = model.estimator.levels.calibrated[[0, -1]].tolist() if model and model.estimator.levels else []
     if model and known and tally.levels is not None:

@@ -12,6 +12,7 @@ from millwatch.model.readings import TRUSTED
 from millwatch.model.training.historian.archive import no_overlap
 from millwatch.model.training.historian.clocks import Alignment, Search, ahead
 from millwatch.model.training.historian.lag import Moments
+from millwatch.model.training.historian.notes import JoinNotes
 from millwatch.model.training.historian.records import Records
 from millwatch.recordings.clock.spans import span_text
 from millwatch.recordings.historian.tag import Tag
@@ -24,6 +25,7 @@ from millwatch.wording import difference, duration, number, time_unit
 
 _POINTS = 800
 _MOST_PERIODS = 300
+_LEAST_FOR_A_LAG = 12
 
 
 @dataclass(frozen=True)
@@ -38,10 +40,15 @@ class Overlay:
     """If it is, each trusted level minus the tag's value."""
     shift: str
     """A warning if the two clocks seem to differ, and otherwise empty."""
+    remarks: tuple[str, ...]
+    """Which corrections from training were applied to the tag, and which were not."""
 
     @classmethod
-    def of(cls, course: Course, records: Records, name: str, unit: str) -> Self:
-        series, rows = records.series, course.rows
+    def of(cls, course: Course, records: Records, notes: JoinNotes, name: str, unit: str) -> Self:
+        series, rows = notes.corrected(records).series, course.rows
+        remarks = [f"As in training, the tag is taken as {notes.correction}."] * (
+            series is not records.series
+        )
         assert series is not None
         if not course.is_timed:
             raise MillwatchError(
@@ -63,6 +70,18 @@ class Overlay:
         )
         known = np.flatnonzero(~np.isnan(levels))
         errors = levels[known] - tag.at(middles_s[known] + lag_s)
+        if notes.clock_options and not records.clock_options and records.lag_s is None:
+            # A clock may have been set since training, so its lag is kept only while it still fits better.
+            as_trained = levels[known] - tag.at(middles_s[known] + (notes.lag_s or 0.0))
+            both = ~np.isnan(errors + as_trained)
+            if notes.lag_s and both.sum() >= _LEAST_FOR_A_LAG and as_trained[both].std() < errors[both].std():
+                lag_s, errors = notes.lag_s, as_trained
+                remarks.append(f"The historian’s clock is taken to be {ahead(lag_s)}, as it was in training.")
+            else:
+                remarks.append(
+                    f"Training aligned the clocks with {notes.clock_options}, which is not applied here. If they "
+                    "still differ, give that again."
+                )
         errors = errors[~np.isnan(errors)]
         is_near = len(errors) > 0 and bool(np.median(np.abs(errors)) < np.ptp(levels[known]))
         is_alike = tag.unit == unit if tag.unit and unit else is_near
@@ -75,7 +94,7 @@ class Overlay:
                     f"The level follows {tag.name} far better with the historian’s clock {ahead(found_s)}. Check "
                     f"--timezone, or give --lag {span_text(found_s, '')}."
                 )
-        return cls(tag, lag_s, is_level, errors if is_level else errors[:0], shift)
+        return cls(tag, lag_s, is_level, errors if is_level else errors[:0], shift, tuple(remarks))
 
     def comparison(self, unit: str) -> str | None:
         if not len(self.errors):
@@ -157,6 +176,12 @@ def add_periods(section: Section, course: Course, periods: pd.DataFrame, level_t
         formats={"In all": span_text, "The longest": span_text},
     )
     caption = f"A period has the state that most windows had in each {duration(course.period_s)} of it."
+    heard_s, covered_s = course.rows["seconds"].sum(), periods["length_s"].sum()
+    if heard_s < 0.9 * covered_s:
+        caption = (
+            f"Only {span_text(heard_s)} of this time was recorded. Each recording stands for the time until the next, "
+            "so a period may really have been shorter or longer by that step, and a short one may have been missed."
+        )
     if len(periods) > _MOST_PERIODS:
         caption += f" These are the {_MOST_PERIODS} longest of {len(periods):,}."
         periods = periods.nlargest(_MOST_PERIODS, "length_s").sort_index()

@@ -30,6 +30,7 @@ _OUTAGE_H = 38.0, 40.0
 _BAD_WORDS, _BAD_SHARE = ("Bad Input", "I/O Timeout"), 0.004
 _TAG_NOISE_PCT = 0.15
 _STEADY_S = 4.0
+_BEFORE_STOP_S = 60.0
 
 
 @dataclass(frozen=True)
@@ -76,7 +77,8 @@ def write_plant(
 
     They lie in `recordings/`, in a folder a day, and are named in UTC. `historian.csv` has a row a minute in the local
     time of Berlin, with bad cells and an outage, and its fill reads on through two stops. `crash_stops.csv` has the
-    true fill at those. `truth.csv` is a perfect manifest, to compare with.
+    true fill at those, and `before_stops/` the whole minute before each, to recalibrate from. `truth.csv` is a perfect
+    manifest, to compare with.
 
     Parameters
     ----------
@@ -107,11 +109,14 @@ def write_plant(
     header = "Timestamp", "ML1_FILL [%]", "ML1_POWER [kW]", "ML1_STATE"
     write_table(folder / "historian.csv", header, _export(operation, span_s, lag_s, offset_pct, seed))
     stops_s = [(72 * turn + hours) * _HOUR_S for turn in range(days // 3 + 1) for hours, _ in _STOPS_H]
-    stops = [
-        (_local(s + lag_s, "%Y-%m-%d %H:%M"), f"{operation.fill_pct(s - 30):.1f}")
-        for s in stops_s
-        if s < span_s
-    ]
+    stops = []
+    for stop_s in (s for s in stops_s if s < span_s):
+        stops.append((_local(stop_s + lag_s, "%Y-%m-%d %H:%M"), f"{operation.fill_pct(stop_s - 30):.1f}"))
+        from_s = stop_s - _BEFORE_STOP_S
+        minute = _blocks(mill_on(int(stop_s // _DAY_S)), operation, from_s, _BEFORE_STOP_S)
+        write_wav(
+            folder / f"before_stops/mill_{START + timedelta(seconds=from_s):%Y%m%dT%H%M%SZ}.wav", 3, minute
+        )
     write_table(folder / "crash_stops.csv", ("time", "level [%]"), stops)
     return folder / "recordings"
 

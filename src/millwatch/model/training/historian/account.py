@@ -1,16 +1,18 @@
 """Telling the user what became of the windows in a join."""
 
 import logging
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
+from datetime import tzinfo
 
 import numpy as np
 
 from millwatch.model.training.historian.standstill import Mask
+from millwatch.model.training.historian.wild import WildPeriod
 from millwatch.recordings.clock.spans import span_text
-from millwatch.recordings.clock.zones import Seconds
+from millwatch.recordings.clock.zones import Seconds, offsets_at, time_of
 from millwatch.recordings.historian.export import Series
 from millwatch.recordings.historian.tag import Tag
-from millwatch.wording import counted, listed
+from millwatch.wording import amount, counted, listed
 
 log = logging.getLogger("millwatch")
 
@@ -34,6 +36,24 @@ def report_missing(series: Series, tag: Tag, times_s: Seconds, is_untimed: Mask)
     }
     if counts := [f"{rows.sum():,} {cause}" for cause, rows in causes.items() if rows.any()]:
         log.warning(f"No value was found for {counted(len(times_s), 'window')}: {'; '.join(counts)}.")
+
+
+def describe_wild(tag: Tag, periods: Sequence[WildPeriod], zone: tzinfo | None) -> str:
+    """Say which values were left out as wild, and when they were by the historian's clock."""
+
+    def said(period: WildPeriod) -> str:
+        ends_s = tag.times_s[period.samples][[0, -1]]
+        walls_s = ends_s + offsets_at(ends_s, zone) if zone else ends_s
+        first, last = (f"{time_of(wall_s):%Y-%m-%d %H:%M}" for wall_s in walls_s)
+        when = f"at {first}" if first == last else f"from {first} to {last.removeprefix(first[:11])}"
+        return f"{amount(period.value, tag.unit)} {when} (it sounded like {amount(period.heard, tag.unit)})"
+
+    n_windows = sum(len(period.rows) for period in periods)
+    return (
+        f"{tag.name} lay far from its other values while the mill sounded as usual: {listed(map(said, periods), 5)}. "
+        f"Those values are left out, with {counted(n_windows, 'window')}. Check whether the instrument was faulty or "
+        "being calibrated. If the level was real, the sensors do not hear it, and the model will not either."
+    )
 
 
 def report_stops(n_stopped: int, n_unsure: int, days: Collection[str], fate: str) -> None:

@@ -106,6 +106,11 @@ class Search:
         return index, at
 
     @property
+    def follows(self) -> bool:
+        """Whether the signal follows the tag at the best lag."""
+        return bool(self.unexplained[self.best] <= _FOLLOWS)
+
+    @property
     def is_clear(self) -> bool:
         """Whether the best fit is good, and better than the user's by more than chance gives."""
         left = self.unexplained[self.best]
@@ -120,7 +125,7 @@ class Search:
         """
         index, at = self.best
         self._check_days(index, at, walls_s)
-        if not self.unexplained[index, at] <= _FOLLOWS:
+        if not self.follows:
             return None
         if (index, at) == (0, _NO_LAG):
             return self.alignments[0]

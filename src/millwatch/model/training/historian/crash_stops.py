@@ -30,11 +30,15 @@ _LEAST_SPREAD = 0.2
 
 
 def read_crash_stops(source: Any, date_order: str | None) -> Series:
-    """Read a table of times and levels. If it has several columns of numbers, the one named `level` or the like is
-    used.
+    """Read a table of times and levels. The levels are in the column named `level` or the like, or else in the only
+    column of numbers.
     """
     export = Export.read(source, date_order)
     named = [tag for tag in export.tags if words(tag) in ("level", "fill", "level pct", "fill pct", "charge")]
+    if len(export.tags) > 1 and not named:
+        named = [tag for tag in export.tags if _holds_numbers(export, tag)]
+        if len(named) == 1:
+            log.info(f"{export.name}: the measured levels are taken from the column {named[0]}.")
     if len(export.tags) > 1 and len(named) != 1:
         raise MillwatchError(
             f"{export.name}: it has the columns {listed(export.tags, 8)}. Name the column of measured levels "
@@ -45,6 +49,13 @@ def read_crash_stops(source: Any, date_order: str | None) -> Series:
         found = listed(series.values.states or series.values.words)
         raise MillwatchError(f"{export.name}: each crash stop needs a number for its level, not {found}.")
     return series
+
+
+def _holds_numbers(export: Export, tag: str) -> bool:
+    try:
+        return not export.series(tag).values.states
+    except MillwatchError:  # A column of remarks may be empty, or hold any text.
+        return False
 
 
 def nearest_stop(times_s: Seconds, stops: Tag) -> NDArray[np.intp]:
@@ -65,8 +76,8 @@ def levels_before(stops: Tag, times_s: Seconds, is_running: NDArray[np.bool_]) -
         unheard += bool(after.any() and is_running[nearest == index].all())
     if np.isnan(levels).all():
         raise MillwatchError(
-            "No recording has the mill running in the 5 minutes before a crash stop. Give the recordings of those "
-            "minutes, or check that the table and the recordings use the same clock."
+            "No recording has the mill running in the 5 minutes before a crash stop. Record the whole minute before "
+            "each stop, or check that the table and the recordings use the same clock."
         )
     if n_missed := len(stops.values) - len(np.unique(nearest[~np.isnan(levels)])):
         log.warning(f"The mill was not recorded running just before {counted(n_missed, 'crash stop')}.")

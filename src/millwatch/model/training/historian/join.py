@@ -4,7 +4,7 @@ import logging
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from datetime import tzinfo
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +13,7 @@ from millwatch.errors import MillwatchError
 from millwatch.features.sets import LOUDNESS, STANDARD
 from millwatch.model.labels import Role, Roles, with_role
 from millwatch.model.training.dataset import Dataset
-from millwatch.model.training.historian.account import report_missing, report_stops
+from millwatch.model.training.historian.account import describe_wild, report_missing, report_stops
 from millwatch.model.training.historian.archive import no_overlap
 from millwatch.model.training.historian.clocks import Alignment, Search, alignments, finding
 from millwatch.model.training.historian.crash_stops import anchored, levels_before, nearest_stop
@@ -21,6 +21,7 @@ from millwatch.model.training.historian.lag import Array, Moments
 from millwatch.model.training.historian.notes import JoinNotes
 from millwatch.model.training.historian.records import Records
 from millwatch.model.training.historian.standstill import Mask, find_standstill
+from millwatch.model.training.historian.wild import wild_periods, without, without_far
 from millwatch.model.training.historian.window_times import WindowTimes
 from millwatch.recordings import Entry
 from millwatch.recordings.clock.zones import DAY_S, offsets_at
@@ -79,8 +80,25 @@ class _Join:
         return series.tag(series.date_order(walls_s[~np.isnan(walls_s)]), zone, self.records.longest_gap_s)
 
     def _values(self, series: Series, at: Alignment) -> Array:
+        return self._over(self._placed(series, at.zone), at)
+
+    def _over(self, tag: Tag, at: Alignment) -> Array:
         middles_s = at.times_s + at.lag_s
-        return self._placed(series, at.zone).over(middles_s - self._half_s, middles_s + self._half_s)
+        return tag.over(middles_s - self._half_s, middles_s + self._half_s)
+
+    def _warn(self, text: str) -> None:
+        """Warn now, and again in the report."""
+        log.warning(text)
+        self._notes = replace(self._notes, warnings=(*self._notes.warnings, text))
+
+    def _without_wild(self, tag: Tag, at: Alignment, is_running: Mask) -> Tag:
+        if not (periods := wild_periods(tag, at.times_s + at.lag_s, self._bands, is_running)):
+            return tag
+        self._warn(describe_wild(tag, periods, at.zone))
+        is_wild = np.zeros(len(tag.values), bool)
+        for period in periods:
+            is_wild[period.samples] = True
+        return without(tag, is_wild)
 
     @cached_property
     def _given(self) -> Alignment:
@@ -92,14 +110,15 @@ class _Join:
             at = self._aligned(records.series)
             tag, values = self._placed(records.series, at.zone), self._values(records.series, at)
             is_stop, is_unsettled = self._stops(values, at)
-            if records.crash_stops:
-                tag, correction = anchored(tag, self._placed(records.crash_stops, at.zone))
-                values = tag.over(at.times_s + at.lag_s - self._half_s, at.times_s + at.lag_s + self._half_s)
-                self._notes = replace(self._notes, correction=correction)
             lacks = np.isnan(values) & ~(self._is_given | is_stop | is_unsettled)
             report_missing(
                 records.series, tag, (at.times_s + at.lag_s)[lacks], np.isnan(self._times.written_s[lacks])
             )
+            tag = self._without_wild(tag, at, ~(self._is_given | is_stop | is_unsettled))
+            if records.crash_stops:
+                tag, correction = anchored(tag, self._placed(records.crash_stops, at.zone))
+                self._notes = replace(self._notes, correction=correction)
+            values = self._over(tag, at)
         else:
             assert records.crash_stops is not None
             at, tag = self._given, self._placed(records.crash_stops, records.zone)
@@ -124,7 +143,13 @@ class _Join:
         found = alignments(
             self._given, times.naive_s, records.clock.zone, export_states_zone=series.states_zone
         )
-        return Search.of(found, moments, lambda zone: self._placed(series, zone)) if moments else None
+        if not moments:
+            return None
+        # A few far values would decide the fit, and may be wild. So they count only if the others show nothing.
+        whole = partial(self._placed, series)
+        search = Search.of(found, moments, lambda zone: without_far(whole(zone)))
+        has_far = without_far(whole(found[0].zone)) is not whole(found[0].zone)
+        return Search.of(found, moments, whole) if has_far and not search.follows else search
 
     def _aligned(self, series: Series) -> Alignment:
         """Find the lag. Stops disturb that search, and a wrong lag hides the stops, so a first search only serves to
@@ -147,6 +172,7 @@ class _Join:
             if not overlaps:
                 raise self._no_overlap(series)
             if found:
+                self._notes = replace(self._notes, clocks_agree=not self._notes.clock_options)
                 log.info(
                     f"The two clocks agree{' after the lag that you gave' * bool(self.records.lag_s)}: no other "
                     f"shift of up to 14 h makes the signal follow {name} better."
@@ -154,7 +180,7 @@ class _Join:
             elif not search:
                 log.info("There are too few recordings to check the two clocks against each other.")
             elif self.records.lag_s is None:
-                log.warning(
+                self._warn(
                     f"The signal does not follow {name} closely at any shift of up to 14 h, so the clocks could not "
                     "be checked. Make sure that the tag, the zone and both clocks are right."
                 )
@@ -166,7 +192,7 @@ class _Join:
         if not overlaps:
             raise self._no_overlap(series, f"{text} If that is plausible, give {options}.")
         if self.records.lag_s is not None:
-            log.warning(
+            self._warn(
                 f"{text} The lag that you gave is used all the same. To use the other, give {options}."
             )
             return given
@@ -246,7 +272,8 @@ class _Join:
             fate += f", since learning a stop takes {_STOP_WINDOWS} windows on each of {_STOP_DAYS} days"
         report_stops(int(is_stop.sum()), int((is_unsettled & ~is_stop).sum()), n_stopped.index, fate)
         kind = "label" if tag.states else "level"
-        log.info(f"{tag.name} gives its {kind} to {has_value.sum():,} of {counted(len(table), 'window')}.")
+        gives = f"{tag.name} gives its {kind}" if self.records.series else "The crash stops give a level"
+        log.info(f"{gives} to {has_value.sum():,} of {counted(len(table), 'window')}.")
         is_learnt = is_open & is_stop & learns_stops
         table.loc[is_learnt, "label"] = stop_label
         if not has_value.any() and not self._is_given.any():
