@@ -13,8 +13,9 @@ from millwatch.learn.folds import level_classes, validation_groups
 from millwatch.methods import METHODS, find_method, method_names
 from millwatch.methods.levels import LevelEstimator
 from millwatch.methods.method import Method, Settings, TrainingSet
-from millwatch.methods.plugins import Variant, fit_checked
+from millwatch.methods.plugins import Variant, fit_checked, is_built_in
 from millwatch.methods.scikit_learn import OwnClassifier, OwnEstimator, OwnRegressor, reads_level
+from millwatch.model.file.round_trip import check_round_trip
 from millwatch.stored import Stored
 
 if TYPE_CHECKING:
@@ -92,11 +93,7 @@ class Estimator:
                 f"{method} tells two classes or more apart, but {found}. "
                 "Add recordings of other classes, or use --method auto, which needs none."
             )
-        classifier = (
-            fit_checked(method, method_type(method, settings), _training_set(data), settings, seed)
-            if len(labels) > 1
-            else None
-        )
+        classifier = _fit_classifier(_training_set(data), method, settings, seed) if len(labels) > 1 else None
         return cls(
             method, settings, labels, classifier, _fit_levels(data, settings, method == BASELINE, seed)
         )
@@ -125,6 +122,15 @@ class Estimator:
         )
         levels = LevelEstimator.restore(parts[f"{prefix}levels"]) if f"{prefix}levels" in parts else None
         return cls(description.method, settings, labels, classifier, levels)
+
+
+def _fit_classifier(data: TrainingSet, name: str, settings: Settings, seed: int) -> Method:
+    method = method_type(name, settings)
+    fitted = fit_checked(name, method, data, settings, seed)
+    # A variant is only scored, and never saved.
+    if not (is_built_in(method) or isinstance(settings, Variant)):
+        check_round_trip(name, fitted, settings, data.windows)
+    return fitted
 
 
 def _training_set(data: "Dataset") -> TrainingSet:
