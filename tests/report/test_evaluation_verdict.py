@@ -6,10 +6,11 @@ import pandas as pd
 import pytest
 from scipy.stats import binomtest
 
+from millwatch.evaluation.comparison import Duel
 from millwatch.evaluation.events import EventScores
 from millwatch.evaluation.splits import Optimism
 from millwatch.report import evaluation_report
-from millwatch.report.findings import Duel, least_caught
+from millwatch.report.findings import least_caught
 
 
 def perfect(n):
@@ -89,7 +90,26 @@ def test_a_label_is_doubted_only_if_every_method_gets_the_recording_wrong(evalua
     assert "Check the label of run0.wav" in said(evaluation_of(runs))[1]["What to record next"]
     _, points = said(evaluation_of(runs, others={"other": [("b", "b" * 10), *perfect(6)]}))
     assert "Check the label" not in points["What to record next"]
-    assert "cannot tell whether other or auto" in points["Between the methods"]
+    assert "lead of other over auto may be luck" in points["Between the methods"]
+
+
+def test_the_first_method_is_compared_with_every_other_and_a_better_one_is_advised(evaluation_of):
+    runs = [("a", "a" * 8 + "bb"), ("b", "b" * 8 + "aa")] * 2
+    evaluation = evaluation_of(runs, others={"best": perfect(2), "next": perfect(2)})
+    _, points = said(evaluation)
+    between, advice = points["Between the methods"], points["What to record next"]
+    for name in "best", "next":
+        assert f"lead of {name} over auto may be luck (better in 4 of 4 groups, worse in 0)" in between
+    assert "best ties with that of next" in between and "at least 6 groups" in between
+    assert advice.startswith("Try best before you record more") and "was taken for" not in advice
+    row = evaluation.compare().loc["auto", "best", "label"]
+    assert row.tolist() == pytest.approx([-0.2, 0, 4, 4, 2 / 2**4])
+
+
+def test_a_lead_of_a_fraction_of_a_point_is_a_tie(evaluation_of):
+    rest = [("b", "b" * 80 + "a" * 20)] * 2
+    evaluation = evaluation_of([("a", "a" * 100), *rest], loudness=[("a", "a" * 99 + "b"), *rest])
+    assert "that is a tie" in said(evaluation)[1]["Against loudness alone"]
 
 
 def test_data_that_loudness_solves_is_said_to_prove_little(evaluation_of):
@@ -152,6 +172,8 @@ def test_the_tests_agree_with_scipy():
     for better, worse in np.ndindex(12, 6):
         clear = better > worse and binomtest(better, better + worse).pvalue < 0.05
         assert Duel(better, worse, 30).clear == clear
+        expected = binomtest(better, better + worse).pvalue if better + worse else 1
+        assert Duel(better, worse, 30).p_value == pytest.approx(expected)
     bound = binomtest(17, 20, alternative="greater").proportion_ci().low
     assert least_caught(17, 20) == pytest.approx(bound)
 

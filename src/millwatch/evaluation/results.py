@@ -1,6 +1,7 @@
 """The outcome of an evaluation, as objects, as plain data and as text."""
 
 from dataclasses import dataclass, field
+from itertools import combinations
 from typing import Any
 
 import pandas as pd
@@ -8,6 +9,7 @@ import pandas as pd
 from millwatch.display import Table, blocks_as_html
 from millwatch.errors import MillwatchError
 from millwatch.evaluation.changes import ChangeScores
+from millwatch.evaluation.comparison import Duel, Task
 from millwatch.evaluation.events import EventScores
 from millwatch.evaluation.metrics import ClassScores, LevelScores, figures_of
 from millwatch.evaluation.scores import Scores, by_level_method
@@ -96,25 +98,54 @@ class Evaluation:
     def to_frame(self, by: str | None = None) -> pd.DataFrame:
         """Return the main scores as a table, with a row for each method.
 
+        A score such as `accuracy` has its 95 % interval in `accuracy_low` and `accuracy_high`. `trusted` is the share
+        of windows whose status is `ok` or `degraded`.
+
         With `by`, which is a column of `predictions` such as "group" or "fold", each method has a row for each of
-        that column's values.
+        that column's values, without intervals. With "class", it has each class's precision, sensitivity,
+        specificity and F1.
         """
+        if by == "class":
+            by_class = {name: each.classes.by_class for name, each in self.scores.items() if each.classes}
+            if not by_class:
+                raise MillwatchError("This evaluation scored no labels, so it has no figures by class.")
+            return pd.concat(by_class, names=["method", by])
         if by is None:
-            rows = {name: figures_of(scores.predictions) for name, scores in self.scores.items()}
+            rows = {name: scores.figures() for name, scores in self.scores.items()}
         elif by in self.predictions:
             rows = {
                 (name, value): figures_of(part)  # type: ignore[misc]
                 for name, scores in self.scores.items()
-                for value, part in scores.predictions.groupby(by, sort=False)
+                for value, part in scores.predictions.groupby(by)
             }
         else:
             raise MillwatchError(
-                f"by must be a column of the predictions, such as group or fold, not {by!r}."
+                f"by must be class, or a column of the predictions such as group or fold, not {by!r}."
             )
         table = pd.DataFrame.from_dict(rows, orient="index").rename_axis(["method", by] if by else "method")
         unscored = [name for name, scores in self.scores.items() if not scores.classes]
+        # A method that lacks some of the intervals must not decide where their columns stand.
+        table = table[list(dict.fromkeys([*max(rows.values(), key=len, default={}), *table]))]
         table.loc[table.index.isin(unscored, level=0), ["accuracy", "balanced_accuracy"]] = float("nan")
         return table.dropna(axis=1, how="all")
+
+    def compare(self) -> pd.DataFrame:
+        """Compare each pair of methods group by group, on the label and on the level.
+
+        The rows are indexed by `method`, `against` and `task`. `lead` is by how much the method's balanced accuracy
+        is higher, or its mean level error lower. `better` and `worse` count the groups, out of `n_groups`, in which
+        it made smaller and larger errors. `p_value` is that of a two-sided sign test of those counts.
+        """
+        by_task: dict[Task, dict[str, Scores]] = {"label": self.scores, "level": by_level_method(self.scores)}
+        rows = [
+            (one, other, task, duel.lead, duel.better, duel.worse, duel.n_groups, duel.p_value)
+            for task, scores in by_task.items()
+            for one, other in combinations(scores, 2)
+            if (duel := Duel.of(scores[one], scores[other], task))
+        ]
+        index = ["method", "against", "task"]
+        columns = [*index, "lead", "better", "worse", "n_groups", "p_value"]
+        return pd.DataFrame(rows, columns=columns).set_index(index)
 
     def to_dict(self) -> dict[str, Any]:
         """Return the figures as the plain data that `millwatch evaluate --json` prints."""

@@ -9,7 +9,7 @@ from typing import Any, Self
 import pandas as pd
 
 from millwatch.evaluation.events import EventScores
-from millwatch.evaluation.metrics import ClassScores, LevelScores
+from millwatch.evaluation.metrics import ClassScores, LevelScores, figures_of
 from millwatch.model.estimator import BASELINE
 
 _log = logging.getLogger("millwatch")
@@ -62,6 +62,16 @@ class Scores:
     def statuses(self) -> dict[str, int]:
         """The number of windows that have each status."""
         return {str(status): int(n) for status, n in self.predictions["status"].value_counts().items()}
+
+    def figures(self) -> dict[str, float]:
+        """Return the main scores by name. Each one that has a 95 % interval is followed by its two ends."""
+        figures = {}
+        for name, value in figures_of(self.predictions).items():
+            figures[name] = value
+            for part in self.classes, self.levels:
+                if interval := getattr(part, f"{name}_interval", None):
+                    figures[f"{name}_low"], figures[f"{name}_high"] = interval
+        return figures
 
     def to_dict(self) -> dict[str, Any]:
         plain: dict[str, Any] = {"statuses": self.statuses}

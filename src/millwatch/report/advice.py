@@ -11,7 +11,7 @@ from millwatch.evaluation.events import EventScores
 from millwatch.model.estimator import BASELINE
 from millwatch.model.events.calibration import most_events
 from millwatch.model.readings import UNFAMILIAR
-from millwatch.report.findings import by_recording, unknown_labels
+from millwatch.report.findings import better_method, by_recording, unknown_labels
 from millwatch.wording import clock, counted, duration, listed, number, quoted, share
 
 SHIFT_H = 8
@@ -25,12 +25,14 @@ _ENOUGH_WINDOWS = 30
 def what_to_record(evaluation: Evaluation) -> list[str]:
     """List the advice as sentences. There is always at least one."""
     table = by_recording(evaluation.scores[evaluation.method])
+    better = None if evaluation.events else better_method(evaluation)
     advice = [
         *([evaluation.optimism.remedy] if evaluation.optimism else []),
         *(_on_events(evaluation.events) if evaluation.events else []),
         *_on_sensors(evaluation, table),
+        *(_on_method(evaluation, better) if better else []),
         *_on_groups(evaluation),
-        *_on_classes(evaluation, table),
+        *_on_classes(evaluation, table, better),
         *_on_levels(evaluation),
     ]
     return advice or [
@@ -83,6 +85,15 @@ def _on_sensors(evaluation: Evaluation, table: pd.DataFrame) -> Iterator[str]:
         )
 
 
+def _on_method(evaluation: Evaluation, better: str) -> Iterator[str]:
+    if classes := evaluation.scores[better].classes:
+        yield (
+            f"Try {better} before you record more. On these same recordings it is right "
+            f"{share(classes.balanced_accuracy)} of the time, and {evaluation.method} "
+            f"{share(evaluation.balanced_accuracy)}."
+        )
+
+
 def _on_groups(evaluation: Evaluation) -> Iterator[str]:
     rows, classes = evaluation.predictions, evaluation.classes
     groups = rows.groupby("true_label")["group"].nunique().sort_values(kind="stable")
@@ -99,8 +110,9 @@ def _on_groups(evaluation: Evaluation) -> Iterator[str]:
         )
 
 
-def _on_classes(evaluation: Evaluation, table: pd.DataFrame) -> Iterator[str]:
-    if not (classes := evaluation.classes):
+def _on_classes(evaluation: Evaluation, table: pd.DataFrame, better: str | None) -> Iterator[str]:
+    """The mistakes that a `better` method avoids are no reason to record more, so its scores are the ones judged."""
+    if not (classes := evaluation.scores[better or evaluation.method].classes):
         return
     rows = evaluation.predictions
     unknown = unknown_labels(rows)
@@ -131,7 +143,7 @@ def _on_classes(evaluation: Evaluation, table: pd.DataFrame) -> Iterator[str]:
         truth, answer = map(quoted, mixed.idxmax())
         yield (
             f"Record more of {truth} and {answer}, in varied conditions: "
-            f"{share(mixed.max())} of {truth} was taken for {answer}."
+            f"{share(mixed.max())} of {truth} was taken for {answer}{f', even by {better}' if better else ''}."
         )
     if rows["true_label"].nunique() < 2:
         return

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from millwatch.evaluation import Evaluation, Scores
+from millwatch.evaluation.comparison import FEWEST_TO_COMPARE, Duel
 from millwatch.evaluation.events import PROMPT_S, EventScores
 from millwatch.evaluation.metrics import ClassScores, LevelScores
 from millwatch.model.estimator import BASELINE
@@ -12,8 +13,6 @@ from millwatch.model.events.calibration import most_events
 from millwatch.model.readings import SENSOR_FAULT, UNFAMILIAR
 from millwatch.report.advice import SHIFT_H, what_to_record
 from millwatch.report.findings import (
-    FEWEST_TO_COMPARE,
-    Duel,
     by_recording,
     events_by_recording,
     guessing_error,
@@ -241,21 +240,25 @@ def _against_loudness(evaluation: Evaluation) -> Iterator[str]:
         caught, n_events, n_false = theirs.events.counts
         catches = f"catches {caught:,} of {counted(n_events, 'event')}, with" if n_events else "gives"
         yield f"Loudness {catches} {counted(n_false, 'false alarm')}."
-    if ours.classes and theirs.classes:
-        ahead = ours.classes.balanced_accuracy > theirs.classes.balanced_accuracy
+    if theirs.classes and (duel := Duel.of(ours, theirs, "label")):
         yield f"Loudness alone names the right class {share(theirs.classes.balanced_accuracy)} of the time:"
-        yield _outcome(ahead, Duel.of(ours, theirs, "label"))
-    if ours.levels and theirs.levels:
-        ahead = ours.levels.mean_absolute_error < theirs.levels.mean_absolute_error
+        yield _outcome(duel)
+    if theirs.levels and (duel := Duel.of(ours, theirs, "level")):
         yield f"By loudness, the level is off by {number(theirs.levels.mean_absolute_error)}:"
-        yield _outcome(ahead, Duel.of(ours, theirs, "level"))
+        yield _outcome(duel)
 
 
-def _outcome(ahead: bool, duel: Duel) -> str:
-    tally = f"(better in {duel.better} of {counted(duel.n_groups, 'group')}, worse in {duel.worse})"
-    if not ahead and duel.better > duel.worse:
+def _tally(duel: Duel) -> str:
+    return f"(better in {duel.better} of {counted(duel.n_groups, 'group')}, worse in {duel.worse})"
+
+
+def _outcome(duel: Duel) -> str:
+    tally = _tally(duel)
+    if duel.is_tie:
+        return f"that is a tie, so the model does no better {tally}."
+    if duel.lead <= 0 and duel.better > duel.worse:
         return f"the model's overall score is no better, although its errors were smaller in most groups {tally}."
-    if not ahead:
+    if duel.lead <= 0:
         return f"the model does no better {tally}."
     return (
         f"the model is clearly ahead {tally}."
@@ -265,18 +268,23 @@ def _outcome(ahead: bool, duel: Duel) -> str:
 
 
 def _between_methods(evaluation: Evaluation) -> Iterator[str]:
+    """Compare the first method with each of the others, and the best two with each other."""
     methods: dict[str, Scores] = {n: s for n, s in evaluation.scores.items() if n != BASELINE}
     accuracy = {name: s.classes.balanced_accuracy for name, s in methods.items() if s.classes}
     if len(accuracy) < 2:
         return
-    best, second, *_ = ranked = sorted(accuracy, key=accuracy.__getitem__, reverse=True)
+    first, ranked = next(iter(accuracy)), sorted(accuracy, key=accuracy.__getitem__, reverse=True)
     yield f"Right answers, by method: {', '.join(f'{name} {share(accuracy[name])}' for name in ranked)}."
-    if (duel := Duel.of(methods[best], methods[second], "label")).clear:
-        yield f"The lead of {best} over {second} is clear."
-        return
-    yield f"These recordings cannot tell whether {best} or {second} is better."
-    if duel.n_groups < FEWEST_TO_COMPARE:
-        yield f"That takes at least {FEWEST_TO_COMPARE} groups, and there are {duel.n_groups}."
+    pairs = [tuple(sorted((first, name), key=ranked.index)) for name in ranked if name != first]
+    for ahead, behind in dict.fromkeys([*pairs, tuple(ranked[:2])]):
+        if not (duel := Duel.of(methods[ahead], methods[behind], "label")):
+            continue
+        if duel.is_tie:
+            yield f"The score of {ahead} ties with that of {behind} {_tally(duel)}."
+        else:
+            yield f"The lead of {ahead} over {behind} {'is clear' if duel.clear else 'may be luck'} {_tally(duel)}."
+    if (n_groups := evaluation.predictions["group"].nunique()) < FEWEST_TO_COMPARE:
+        yield f"It takes at least {FEWEST_TO_COMPARE} groups to rule out luck, and this test has {n_groups}."
 
 
 def _what_went_wrong(evaluation: Evaluation) -> Iterator[str]:

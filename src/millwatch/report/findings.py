@@ -1,51 +1,24 @@
 """What an evaluation's held-out rows show beyond its scores: who wins where, and which recordings fail."""
 
-from dataclasses import dataclass
-from typing import Literal
-
 import numpy as np
 import pandas as pd
-from scipy.special import bdtr, betaincinv
+from scipy.special import betaincinv
 
-from millwatch.evaluation import Scores
+from millwatch.evaluation import Evaluation, Scores
+from millwatch.evaluation.comparison import Duel, errors
 from millwatch.evaluation.events import EventScores
+from millwatch.model.estimator import BASELINE
 from millwatch.model.readings import SENSOR_FAULT, UNFAMILIAR
 
-Task = Literal["label", "level"]
 
-FEWEST_TO_COMPARE = 6
-"""With fewer groups, even a win in every one has a chance of over 5 % in the sign test."""
-
-
-@dataclass(frozen=True)
-class Duel:
-    """In how many of the independent groups one method did better than another, and in how many worse."""
-
-    better: int
-    worse: int
-    n_groups: int
-
-    @classmethod
-    def of(cls, ours: Scores, theirs: Scores, task: Task) -> "Duel":
-        mine, other = (
-            errors(s.predictions, task).groupby(s.predictions["group"]).mean().dropna()
-            for s in (ours, theirs)
-        )
-        lead = (other - mine).dropna()
-        return cls(int((lead > 1e-12).sum()), int((lead < -1e-12).sum()), len(lead))
-
-    @property
-    def clear(self) -> bool:
-        """Whether a two-sided sign test, at 5 %, finds the first method better."""
-        return self.better > self.worse and 2 * bdtr(self.worse, self.better + self.worse, 0.5) < 0.05
-
-
-def errors(rows: pd.DataFrame, task: Task) -> pd.Series:
-    """Return each window's error: 1 for a wrong label, or the level's absolute error. It is NaN if not scored."""
-    if task == "level":
-        return (rows["level"] - rows["true_level"]).abs()
-    scored = rows["label"].notna() & rows["true_label"].notna()
-    return (rows["label"] != rows["true_label"]).astype(float).where(scored)
+def better_method(evaluation: Evaluation) -> str | None:
+    """Name the method that gives the best labels, if it beats the first one overall and in more groups than not."""
+    leads = {}
+    for name, scores in evaluation.scores.items():
+        duel = Duel.of(scores, evaluation.scores[evaluation.method], "label") if name != BASELINE else None
+        if duel and duel.lead > duel.tie_margin and duel.better > duel.worse:
+            leads[name] = duel.lead
+    return max(leads, key=leads.__getitem__, default=None)
 
 
 def guessing_error(rows: pd.DataFrame) -> float:
