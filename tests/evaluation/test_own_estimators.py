@@ -6,7 +6,9 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+import soundfile
 from pydantic import Field
+from sklearn.base import clone
 from sklearn.cluster import KMeans
 from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.linear_model import LogisticRegression, Ridge, RidgeClassifier
@@ -88,6 +90,54 @@ def test_a_classifier_and_a_regressor_get_the_answers_of_scikit_learn(evaluation
     )
     assert ridge.classes is None and evaluation.level_method == "ridge" and 0.7 < ridge.levels.coverage <= 1
     assert mine.levels == evaluation.scores["ours"].levels != ridge.levels
+
+
+def test_the_tables_hold_the_intervals_the_classes_and_the_comparisons(evaluation):
+    table, mine = evaluation.to_frame(), evaluation.scores["mine"]
+    assert list(table)[2:5] == ["accuracy", "accuracy_low", "accuracy_high"]
+    for name, part in ("balanced_accuracy", mine.classes), ("mean_absolute_error", mine.levels):
+        assert tuple(table.loc["mine", [f"{name}_low", f"{name}_high"]]) == getattr(part, f"{name}_interval")
+    assert table.loc["ridge"].filter(like="accuracy").isna().all()
+    rows = mine.predictions.query("true_label == 'low'")
+    assert evaluation.to_frame("class").loc[("mine", "low"), "sensitivity"] == (rows["label"] == "low").mean()
+    assert evaluation.to_frame("label").loc["mine"].index.tolist() == [HOSTILE, "low"]
+    lead = table.loc["loudness", "mean_absolute_error"] - table.loc["ridge", "mean_absolute_error"]
+    assert evaluation.compare().loc[("ridge", "loudness", "level"), "lead"] == pytest.approx(lead)
+
+
+def test_windows_train_the_model_of_their_recordings_with_their_choice_of_channels(tmp_path):
+    rng, gains = np.random.default_rng(0), {"left": [[3], [1]], "right": [[1], [3]]}
+    for label, gain in gains.items():
+        soundfile.write(tmp_path / f"{label}.wav", (gain * rng.standard_normal((2, 2048))).T / 20, 512)
+    runs, left = [f"{label}={tmp_path / label}.wav" for label in gains], tmp_path / "left.wav"
+    windows = millwatch.load_windows(runs, 0.5, channels=[2, 1])
+    rows = millwatch.train(windows, "loudness").predict(left)
+    direct = millwatch.train(runs, "loudness", 0.5, channels=[2, 1]).predict(left)
+    np.testing.assert_allclose(rows["p_left"], direct["p_left"], atol=1e-3)
+    relabelled = millwatch.train(replace(windows, labels=windows.labels[::-1]), "loudness")
+    assert set(relabelled.predict(left)["label"]) == {"right"}
+    with pytest.raises(MillwatchError, match="tacho needs the recordings"):
+        millwatch.train(windows, tacho=1)
+
+
+def test_an_extractor_with_the_wrong_rate_is_refused_unless_a_step_has_resampled(windows):
+    extractor = millwatch.FeatureExtractor(256, only="indicators")
+    wrong = make_pipeline(extractor, RidgeClassifier())
+    for estimator in wrong, GridSearchCV(wrong, {}, cv=2):
+        with pytest.raises(MillwatchError, match="rate 256 Hz, but the windows have 512 Hz"):
+            answers(estimator, windows)
+    halved = make_pipeline(FunctionTransformer(lambda x: x[..., ::2]), extractor, RidgeClassifier())
+    assert len(answers(halved, windows)[1]) == len(windows.labels)
+    extractor.fit(windows.samples)
+
+
+def test_an_extractor_for_windows_has_the_names_of_the_table(windows):
+    named = replace(windows, channel_names=("shell",), units=("g",))
+    extractor = clone(millwatch.FeatureExtractor.for_windows(named, only="indicators")).fit(named.samples)
+    table = millwatch.features(named, only="indicators").select_dtypes("float32")
+    assert extractor.get_feature_names_out().tolist() == list(table) and "shell rms (g)" in table
+    with pytest.raises(MillwatchError, match="one text for each channel"):
+        millwatch.FeatureExtractor(512, channel_names=["a", "b"]).fit(named.samples)
 
 
 def test_windows_give_the_rows_of_their_recordings(evaluation, data):

@@ -5,6 +5,7 @@ It is used for one fold only. It is never stored, since that would take a pickle
 
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from threading import Lock
 from typing import Any, ClassVar, Self
@@ -21,6 +22,9 @@ from millwatch.stored import Stored
 _INTERVAL_FOLDS = 3
 _NOT_STORED = "A scikit-learn estimator can be scored, but it cannot be saved in a model file."
 _NEEDS_TABLE = " To give it a table, put millwatch.FeatureExtractor(rate_hz) before it in a pipeline."
+
+FITTED_WINDOWS: ContextVar[WindowFormat | None] = ContextVar("fitted_windows", default=None)
+"""The format of the windows that an estimator is being fitted on, so that a step at any depth can check its rate."""
 
 
 class OwnEstimator(Settings):
@@ -59,7 +63,11 @@ class OwnEstimator(Settings):
                 if key.rpartition("__")[2] == "random_state" and value is None:
                     estimator.set_params(**{key: seed})
             by_groups = get_routing_for_object(parameters.get("cv")).consumes("split", ["groups"])
-            estimator.fit(samples, truth, **({"groups": groups} if by_groups else {}))
+            token = FITTED_WINDOWS.set(windows.format)
+            try:
+                estimator.fit(samples, truth, **({"groups": groups} if by_groups else {}))
+            finally:
+                FITTED_WINDOWS.reset(token)
         return _Fitted(self.name, estimator)
 
 

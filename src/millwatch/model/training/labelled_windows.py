@@ -24,7 +24,7 @@ from millwatch.recordings.windowing import SAME_RATE
 class LabelledWindows:
     """Windows of labelled recordings as NumPy arrays, each with one row for each window.
 
-    `millwatch.load_windows` returns it, and `millwatch.evaluate` takes it in place of the recordings.
+    `millwatch.load_windows` returns it. `millwatch.train` and `millwatch.evaluate` take it in place of recordings.
     """
 
     samples: NDArray[np.float32] = field(repr=False)
@@ -44,6 +44,8 @@ class LabelledWindows:
     level_unit: str = ""
     folders: frozenset[Path] = field(default=frozenset(), repr=False)
     """The folders of the recordings. A report uses them to say whether the data is simulated."""
+    channel_numbers: tuple[int, ...] | None = None
+    """The channels' places in the files, if they were picked by number. A model then picks the same ones."""
 
 
 class WindowSources:
@@ -61,13 +63,14 @@ class WindowSources:
             )
         n_windows, n_channels, n_times = samples.shape
         lengths = dict.fromkeys(("files", "labels", "levels", "groups", "start_s"), n_windows)
-        for name, length in (lengths | {"channel_names": n_channels, "units": n_channels}).items():
+        of_channels = dict.fromkeys(("channel_names", "units", "channel_numbers"), n_channels)
+        for name, length in (lengths | of_channels).items():
             if (values := getattr(windows, name)) is not None and len(values) != length:
                 raise MillwatchError(
                     f"The windows have {len(values)} {name}, but their samples have the shape {samples.shape}."
                 )
         self.window: WindowFormat = window_format(n_times / windows.rate_hz, windows.rate_hz, n_channels)
-        self.channels = Channels(n_channels, windows.channel_names, windows.units)
+        self.channels = Channels(n_channels, windows.channel_names, windows.units, windows.channel_numbers)
 
         table = pd.DataFrame({name: getattr(windows, name) for name in lengths})
         classes = table.groupby(["files", "labels", "levels", "groups"], dropna=False, sort=False).ngroup()
@@ -114,7 +117,11 @@ class WindowSources:
         size = window.batch_windows
         blocks = (np.concatenate(samples[at : at + size], axis=1) for at in range(0, len(samples), size))
         duration_s = len(samples) * window.window_s
-        return Source(entry.file, window.rate_hz, self.channels, blocks, entry.start_s or 0, duration_s)
+        # Channels that were picked by number must not be picked a second time.
+        chosen = self.channels.numbers is not None
+        return Source(
+            entry.file, window.rate_hz, self.channels, blocks, entry.start_s or 0, duration_s, chosen
+        )
 
 
 def load_windows(
@@ -176,4 +183,5 @@ def load_windows(
         units=dataset.channels.units,
         level_unit=dataset.level_unit,
         folders=frozenset(each.entry.path.absolute().parent for each in segments if not each.entry.recording),
+        channel_numbers=dataset.channels.numbers,
     )

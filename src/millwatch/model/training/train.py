@@ -4,7 +4,7 @@ import logging
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any, Unpack
+from typing import Any, Unpack, cast
 
 import numpy as np
 
@@ -14,9 +14,10 @@ from millwatch.model.estimator import resolve_settings
 from millwatch.model.labels import GivenRoles, Role
 from millwatch.model.model import Model
 from millwatch.model.states import Bounds, Names
-from millwatch.model.training.dataset import Dataset, load_dataset
+from millwatch.model.training.dataset import Dataset, cut_dataset, load_dataset
 from millwatch.model.training.fitting import fit_models
 from millwatch.model.training.historian.records import RecordOptions, Records
+from millwatch.model.training.labelled_windows import LabelledWindows, WindowSources
 from millwatch.model.training.segments import Data, select
 from millwatch.model.training.truth import with_truth
 from millwatch.recordings.channels import ChannelChoice
@@ -29,7 +30,7 @@ _ROLES_SHOWN = 12
 
 
 def train(
-    data: Data,
+    data: Data | LabelledWindows,
     method: str = "auto",
     window_s: float = 1.0,
     seed: int = 0,
@@ -55,7 +56,8 @@ def train(
     data
         The labelled recordings: a folder with one subfolder for each label, a manifest (a file or a data frame), a
         recording with a label track, the text `"LABEL=PATH"`, a mapping from labels to `Recording`s, or a list of
-        these. With `historian`, it is any folder of recordings that have start times.
+        these. With `historian`, it is any folder of recordings that have start times. It can also be what
+        `millwatch.load_windows` returns.
     method
         `"auto"`, which is the one to use in a plant, or a paper's method: `"ewt-mfe-pnn"` or `"cwt-resnet"`.
     window_s
@@ -119,12 +121,21 @@ def train(
     """
     methods = resolve_settings([method], settings)
     records = Records.read(historian, tag, timezone, **options)
+    sources = WindowSources(data) if isinstance(data, LabelledWindows) else None
+    if sources:
+        for_files = {"idle": idle, "rate_hz": rate_hz, "channels": channels, "tacho": tacho}
+        sources.refuse(window_s, for_files | {"historian": records.main})
+    given = sources.entries if sources else cast(Data, data)
     chosen = select(
-        data, labels=labels, roles=roles, bounds=bounds, states=states, idle=idle, records=records
+        given, labels=labels, roles=roles, bounds=bounds, states=states, idle=idle, records=records
     )
-    dataset = load_dataset(
-        chosen.segments, window_s=window_s, rate_hz=rate_hz, channels=channels, tacho=tacho, methods=methods
-    )
+    segments = chosen.segments
+    if sources:
+        dataset = cut_dataset(segments, sources.open, sources.window, sources.channels, "", methods=methods)
+    else:
+        dataset = load_dataset(
+            segments, window_s=window_s, rate_hz=rate_hz, channels=channels, tacho=tacho, methods=methods
+        )
     dataset = with_truth(dataset, chosen)
     model = fit_models(dataset, methods, seed, chosen.states, report=True)[method]
     _report_roles(model, dataset)
