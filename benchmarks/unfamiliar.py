@@ -10,14 +10,17 @@ from timing import Table
 import millwatch
 from millwatch import simulate
 from millwatch.evaluation.splits import split
+from millwatch.methods.method import Settings
+from millwatch.model.labels import Role
 from millwatch.model.training.dataset import Dataset, load_dataset
 from millwatch.model.training.fitting import fit_models
 from millwatch.model.training.segments import select
 
 
 def fit(data: Dataset, rows: np.ndarray) -> millwatch.Model:
-    """The status does not depend on the method, so the quickest one serves."""
-    return fit_models(data.take(rows), {}, 0)["loudness"]
+    """Only a guard's status depends on the method, which may name the foreign body. Otherwise the quickest serves."""
+    method = "auto" if Role.FOREIGN in data.roles.values() else "loudness"
+    return fit_models(data.take(rows), {method: Settings()}, 0)[method]
 
 
 def not_ok(model: millwatch.Model, data: Dataset, rows: np.ndarray) -> np.ndarray:

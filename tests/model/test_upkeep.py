@@ -258,7 +258,9 @@ def test_a_check_falls_due_some_weeks_after_training_or_the_last_one(model, path
     )
 
 
-def test_two_crash_stops_tell_an_overload_beyond_them():
+def test_two_crash_stops_tell_an_overload_beyond_them(caplog):
+    commissioned([[(29,)], [(33,)]], 4)
+    assert "hardly follows" not in caplog.text
     model = commissioned([[(26,)], [(33,)]], 24)
     assert_right(read(model, fills=(24, 29, 35), wear_pct=1))
     assert read(model, fills=(24, 29), noise_db=4)["inside"].all()

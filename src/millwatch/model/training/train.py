@@ -144,8 +144,11 @@ def train(
 
 
 def _warn_of_a_useless_level(model: Model) -> None:
-    """Warn if the 90 % interval is no narrower than the one that a constant guess would need."""
-    if not isinstance(levels := model.estimator.levels, LevelEstimator):
+    """Warn if the 90 % interval is no narrower than the one that a constant guess would need.
+
+    From two or three crash stops the interval is wide by design, so it says nothing of how well the model follows.
+    """
+    if not isinstance(levels := model.estimator.levels, LevelEstimator) or len(levels.calibrated) <= 3:
         return
     known, unit = levels.calibrated, model.level_unit
     low, high = np.quantile(known, [0.05, 0.95], method="inverted_cdf")
