@@ -188,3 +188,19 @@ def test_a_rare_class_is_blamed_before_the_sensor(evaluation_of):
     assert "averaged over the classes" in page.verdict
     assert "Record more of “c”, and check" in points["What to record next"]
     assert "another place" not in points["What to record next"]
+
+
+def test_with_bounds_the_level_leads_and_mistakes_beside_a_bound_are_called_so(evaluation_of):
+    def state(level):
+        return "ab"[level >= 40]
+
+    levels = [20, 24, 28, 32, 36, 38, 40.2, 40.4, 44, 48]
+    runs = [(state(x), state(x - 0.5) * 4, x, x - 0.5) for x in levels]
+    page, points = said(replace(evaluation_of(runs), bounds=(40,)))
+    assert page.verdict.startswith("The level is followed closely")
+    assert (
+        "wrong in 8 of 40 windows, and in all of those the true level lay within 0.4 of a bound"
+        in page.verdict
+    )
+    assert "“b”, was right 50.0 %" in page.verdict
+    assert "passes 40" in points["What to record next"] and "label" not in points["What to record next"]

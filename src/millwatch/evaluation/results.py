@@ -44,6 +44,8 @@ class Evaluation:
     seed: int = 0
     truth_source: str = ""
     """Which of the plant's records gave the true values, in words. It is empty if the recordings came with labels."""
+    bounds: tuple[float, ...] = ()
+    """The levels that divide the load states, if the labels follow from the level."""
 
     @property
     def caveat(self) -> str | None:

@@ -169,6 +169,7 @@ def evaluate(
             raise MillwatchError(f"A trained model brings its own {what}s. Leave out --{what}, or --model.")
         model = model if isinstance(model, Model) else load_model(model)
         model = model if bounds is None else model.with_states(bounds, states)
+        load_states = model.states
         records = model.join_notes.corrected(records)
         chosen = select(given, labels=labels, need_labels=event is None, records=records)
         segments = [segment for segment in chosen.segments if segment.wanted]
@@ -196,6 +197,7 @@ def evaluate(
         entries = [segment.entry for segment in segments]
         evaluation = _score_with_events(dataset, plan, trials, event, entries, rate_hz, channels)
     evaluation = contestants.credited(evaluation) if contestants else evaluation
+    evaluation = replace(evaluation, bounds=load_states.bounds if load_states else ())
     return replace(evaluation, seed=seed, truth_source=dataset.join_notes.describe(records))
 
 

@@ -136,6 +136,14 @@ def _on_classes(evaluation: Evaluation, table: pd.DataFrame, better: str | None)
             f"Check the label of {listed(suspect.index)}, and what else was different there: "
             "nearly every window is wrong, while the rest of the class is right."
         )
+    # States that divide the level have no labels to check, and improve only as the level does.
+    if evaluation.bounds and evaluation.levels:
+        if classes.balanced_accuracy < 0.9:
+            yield (
+                f"Record more days on which the level passes {listed(map(number, evaluation.bounds))}, where the "
+                "load state changes."
+            )
+        return
     known = classes.confusion.drop(unknown, errors="ignore")
     mixed = known.div(known.sum(axis=1), axis=0).stack()
     mixed = mixed[mixed.index.get_level_values(0) != mixed.index.get_level_values(1)]

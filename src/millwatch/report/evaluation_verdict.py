@@ -72,10 +72,37 @@ def _grades(evaluation: Evaluation) -> Iterator[Grade]:
     if evaluation.events:
         yield _grade_events(evaluation.events)
     # If events are scored, they decide the verdict. Most windows are then only the normal running between them.
-    elif evaluation.classes:
+    elif evaluation.classes and not _has_states(evaluation):
         yield _grade_classes(evaluation.classes, sure=not evaluation.optimism)
     if evaluation.levels:
         yield _grade_levels(evaluation.levels, guessing_error(evaluation.predictions), evaluation.level_unit)
+    if _has_states(evaluation):
+        yield _grade_states(evaluation)
+
+
+def _has_states(evaluation: Evaluation) -> bool:
+    """Say whether the classes only divide the level, which then leads the verdict."""
+    return bool(evaluation.bounds and evaluation.classes and evaluation.levels and not evaluation.events)
+
+
+def _grade_states(evaluation: Evaluation) -> Grade:
+    """Even a closely followed level gives the wrong state beside a bound, so mistakes count by their distance."""
+    classes, levels = evaluation.classes, evaluation.levels
+    assert classes and levels
+    rows = evaluation.predictions.dropna(subset=["label", "true_label"])
+    wrong = rows[rows["label"] != rows["true_label"]]
+    distances = np.abs(np.subtract.outer(wrong["true_level"].to_numpy(float), evaluation.bounds)).min(axis=1)
+    reach = min(levels.mean_interval_width / 2, _ROUGH * guessing_error(rows))
+    is_near = distances <= reach
+    if not is_near.any():
+        return _grade_classes(classes, sure=not evaluation.optimism)
+    tested = classes.by_class.query("n_windows > 0")["sensitivity"]
+    return "good" if is_near.all() and tested.min() >= 0.8 else "warn", (
+        f"The load state was wrong in {len(wrong):,} of {counted(len(rows), 'window')}, and in "
+        f"{'all' if is_near.all() else f'{is_near.sum():,}'} of those the true level lay within "
+        f"{difference(distances[is_near].max(), evaluation.level_unit)} of a bound. The hardest state, "
+        f"{quoted(tested.idxmin())}, was right {share(tested.min())} of the time."
+    )
 
 
 def _grade_classes(classes: ClassScores, *, sure: bool) -> Grade:
@@ -147,7 +174,7 @@ def _tiles(evaluation: Evaluation) -> Iterator[Tile]:
             delay = f"median delay {number(events.truth['delay_s'].median())} s" if caught else ""
             yield Tile("Events caught", f"{caught:,} of {n_events:,}", delay)
         yield Tile("False alarms", f"{n_false:,}", f"in {duration(3600 * events.normal_hours)}")
-    elif classes := evaluation.classes:
+    elif (classes := evaluation.classes) and not _has_states(evaluation):
         yield _accuracy_tile("Right answers", classes)
         if baseline and baseline.classes:
             yield _accuracy_tile("By loudness alone", baseline.classes)
@@ -155,6 +182,8 @@ def _tiles(evaluation: Evaluation) -> Iterator[Tile]:
         other = baseline and baseline.levels
         note = f"{number(other.mean_absolute_error)} by loudness alone" if other else ""
         yield Tile("Mean level error", difference(levels.mean_absolute_error, evaluation.level_unit), note)
+    if evaluation.classes and _has_states(evaluation):
+        yield _accuracy_tile("Right load states", evaluation.classes)
     rows = evaluation.predictions
     n_groups = rows["group"].nunique()
     runs = f"{n_groups:,} runs or days" if n_groups > 1 else "1 run or day"
