@@ -34,6 +34,16 @@ def test_any_block_size_gives_the_rows_and_events_of_predict(rig, crusher_path, 
     assert raised == pytest.approx(model.events(recording, "iron").raised_s.tolist()) and raised
 
 
+def test_a_new_signal_is_not_judged_by_the_feed_of_the_one_before(rig, crusher_path):
+    live, trends = rig({"model": crusher_path}), []
+    for signal in with_iron(), crusher_signal(("iron", 11)), with_iron():
+        n_before = len(live.readings())
+        live.feed(signal)
+        live.finish()
+        trends.append([reading.trend for reading in live.readings()[n_before:]])
+    assert max(trends[0]) > 0.5 and trends[2] == pytest.approx(trends[0], rel=1e-3)
+
+
 def test_single_samples_give_the_same_rows(rig, mill_path):
     signal = mill_signal((30, 2))
     live = rig({"model": mill_path})

@@ -32,20 +32,19 @@ def event_columns(
 ) -> Columns:
     """A row for each event, under the file in which it starts. Its times count from that file's start."""
     rows: list[dict[str, Any]] = []
-    signals: dict[str | None, _Signal] = {}
-    unwatched: dict[str, dict[str, float]] = {}
+    signals: dict[str, _Signal] = {}
+    unwatched = Unwatched()
     for file, readings in named:
-        for cause, share in _unwatched(rule, readings):
-            unwatched.setdefault(cause, {})[file] = share
-        place = (places or {}).get(file)
-        signal = signals.setdefault(place.signal if place else None, _Signal(EventTracker(rule)))
-        rows += signal.push(file, readings, place.origin_s if place else 0.0)
-        if not place:
+        unwatched.add(rule, file, readings)
+        signal = _Signal(EventTracker(rule))
+        if place := (places or {}).get(file):
+            rows += signals.setdefault(place.signal, signal).push(file, readings, place.origin_s)
+        else:
+            rows += signal.push(file, readings, 0.0)
             signal.finish()
     for signal in signals.values():
         signal.finish()
-    for cause, shares in unwatched.items():
-        _tell_of_unwatched(cause, shares)
+    unwatched.tell()
     texts = "file", "label", "reason", "time"
     return {
         name: np.array([row[name] for row in rows], object if name in texts else float)
@@ -53,18 +52,27 @@ def event_columns(
     }
 
 
-def _unwatched(rule: EventRule, readings: Readings) -> list[tuple[str, float]]:
-    """Each cause for which no event could be heard in part of a file, with its share of the windows."""
-    is_faulty = np.isnan(readings.novelty)
-    is_stopped = np.isnan(rule.evidence(readings)) & ~is_faulty
-    causes = ("a sensor was at fault", is_faulty), ("the machine stood still", is_stopped)
-    return [(cause, float(windows.mean())) for cause, windows in causes if windows.any()]
+class Unwatched:
+    """The parts of files in which no event could be heard. Untold, they would let an empty table pass for no iron."""
 
+    def __init__(self) -> None:
+        self._shares: dict[str, dict[str, float]] = {}
+        """By cause and file, the share of the windows."""
 
-def _tell_of_unwatched(cause: str, shares: dict[str, float]) -> None:
-    """Without this warning, an empty table would pass for no iron. A month of files gets only one warning."""
-    percent = 100 * sum(shares.values()) / len(shares)
-    _log.warning(f"{listed(shares)}: {cause} for {percent:.3g} % of the time, when no event could be heard.")
+    def add(self, rule: EventRule, file: str, readings: Readings) -> None:
+        is_faulty = np.isnan(readings.novelty)
+        is_stopped = np.isnan(rule.evidence(readings)) & ~is_faulty
+        for cause, windows in ("a sensor was at fault", is_faulty), ("the machine stood still", is_stopped):
+            if windows.any():
+                self._shares.setdefault(cause, {})[file] = float(windows.mean())
+
+    def tell(self) -> None:
+        """Give one warning for each cause, however many files it concerns."""
+        for cause, shares in self._shares.items():
+            percent = 100 * sum(shares.values()) / len(shares)
+            _log.warning(
+                f"{listed(shares)}: {cause} for {percent:.3g} % of the time, when no event could be heard."
+            )
 
 
 @dataclass

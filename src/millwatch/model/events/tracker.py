@@ -49,7 +49,10 @@ def evidence_by_window(rule: EventRule, readings: Readings) -> list[Evidence]:
 
 
 class EventTracker:
-    """Takes consecutive readings in blocks of any size. `open` is the event in progress, if any."""
+    """Takes the readings of one signal, in blocks of any size. `open` is the event in progress, if any.
+
+    It remembers how the feed has sounded, so a file that continues no other needs a tracker of its own.
+    """
 
     def __init__(self, rule: EventRule) -> None:
         self.rule = rule
@@ -59,7 +62,7 @@ class EventTracker:
         self._recent: deque[float] = deque(maxlen=rule.n_smoothed)
         self._reasons: deque[str | None] = deque(maxlen=rule.n_smoothed)
         self._peak, self._n_under = -math.inf, 0
-        # The feed is the same after a gap or a stop, so the background outlasts them.
+        # The feed is the same after lost samples, a fault or a stop, so the background outlasts them.
         self._background = Background(rule.impacts) if rule.impacts else None
         self._early: list[Evidence] = []
         """The windows since the last event that were judged before the background had settled."""

@@ -18,9 +18,8 @@ class EventWatch:
 
     def __init__(self, plan: WatchPlan) -> None:
         self._window_s, self._normal_label = plan.model.window_s, plan.model.normal_label
-        self._trackers = {target: EventTracker(rule) for target, rule in plan.rules.items()}
-        self._named = [tracker for target, tracker in self._trackers.items() if target != UNFAMILIAR]
-        self._trended = next(iter(self._trackers.values()), None)
+        self._rules = plan.rules
+        self.begin_signal()
         self._evidence: list[float] = []
         self._abnormal_end_s = -math.inf
         """The end of the latest window that was not surely normal running."""
@@ -28,6 +27,12 @@ class EventWatch:
         """The start and the end of the normal running before that window, and before any like it that it overlaps."""
         self._named_end_s = -math.inf
         """When the latest event of a label ended."""
+
+    def begin_signal(self) -> None:
+        """Forget how the feed has sounded. No event may be open."""
+        self._trackers = {target: EventTracker(rule) for target, rule in self._rules.items()}
+        self._named = [tracker for target, tracker in self._trackers.items() if target != UNFAMILIAR]
+        self._trended = next(iter(self._trackers.values()), None)
 
     def push(self, seen: Observation) -> list[Event]:
         """Take the next window, and give the events that it ends."""

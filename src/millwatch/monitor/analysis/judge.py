@@ -116,6 +116,10 @@ class Judge:
             self._emit(clip)
         self._recorder, self._is_after_gap, self._raised_before = self._new_recorder(), True, set()
 
+    def begin_signal(self) -> None:
+        """What comes after this gap continues nothing, so its events must not depend on what came before."""
+        self._events.begin_signal()
+
     def _new_recorder(self) -> Recorder:
         return Recorder(
             self._model.rate_hz, self._model.window_s, self._settings.clip_before_s, self._cut_clips

@@ -98,6 +98,8 @@ class Track:
         goes_on = link is not None and (link.signal, piece.position) == (self._signal, self._next)
         if not goes_on:
             self.break_off()
+            if run is not self.run:
+                self.judge.begin_signal()
         before, self._observer, self._waits_until = self._observer, None, math.inf
         self.run, self._signal = run, link and link.signal
         if link is None:
