@@ -119,6 +119,24 @@ def test_events_are_caught_missed_or_false(crusher_model):
     assert figures["false_alarms_per_hour_upper"] == pytest.approx(6.296 / (1 - 11 / 3600), rel=1e-3)
 
 
+def test_an_alarm_that_covers_a_late_label_is_neither_a_miss_nor_false(crusher_model):
+    start_s = np.arange(0, 12, 0.25)
+    iron = (start_s >= 5.5) & (start_s < 7.5)
+    p = np.where(iron[:, None], [0.01, 0, 0.99, 0], [0.9, 0, 0.1, 0])
+    readings = made_up.readings(crusher_model.labels, start_s, 0 * start_s, p, p.argmax(axis=1), p[:, :0])
+    readings.impacts[:] = 2 * iron[:, None]
+    late, later = (EventScores.of(crusher_model, "iron", "x", readings, [(s, 9)]) for s in (7, 8))
+    assert late.alarms["raised_s"].tolist() == [6.5] and late.truth["delay_s"].tolist() == [0]
+    assert (late.counts, later.counts) == ((1, 1, 0), (0, 1, 1))
+
+
+def test_files_in_which_no_event_could_be_heard_share_one_warning(crusher_model, caplog):
+    runs = [simulate.Crusher(seed).run(4, coal=True) for seed in range(3)]
+    files = [millwatch.Recording(run.samples * (np.arange(4 * 10_240) < 20_480), run.rate_hz) for run in runs]
+    millwatch.evaluate(pd.DataFrame({"file": files, "label": "coal"}), model=crusher_model, event="iron")
+    assert caplog.text.count("a sensor was at fault for") == 1
+
+
 def test_events_shorter_than_a_window_are_scored(crusher_model, crusher_data):
     runs = pd.read_csv(crusher_data.with_name("continuous.csv")).query("group == 'long01'")
     runs = runs.assign(file=str(crusher_data.parent / runs["file"].iloc[0]))

@@ -8,6 +8,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from millwatch.logs import collected
 from millwatch.model.events.calibration import most_events, watched_hours
 from millwatch.model.events.listing import list_events
 from millwatch.model.events.replay import Span
@@ -22,8 +23,9 @@ PROMPT_S = 1.5
 class EventScores:
     """How a model's alarms compare with the true events.
 
-    An alarm catches an event if it is raised after the event's start, and while a window still holds part of it. Any
-    other alarm is false, even one that happens to be open when an event comes.
+    An alarm catches an event if it is raised after the event's start, and while a window still holds part of it. Labels
+    often start late, so an alarm also does if it is raised less than a window before the start, and lasts into the
+    event. Any other alarm is false, even one that happens to be open when an event comes.
     """
 
     target: str
@@ -37,15 +39,19 @@ class EventScores:
     def of(cls, model: Model, target: str, file: str, readings: Readings, spans: Iterable[Span]) -> Self:
         """Score the readings of one unbroken recording, whose true events lie at `spans`, in seconds."""
         rule = model.event_rule(target)
-        alarms = list_events(rule, [(file, readings)])
+        with collected():  # Stops and faults are told once for all the files, by whoever reads them.
+            alarms = list_events(rule, [(file, readings)])
         starts, ends = np.array(list(_merged(spans))).reshape(-1, 2).T
         ends = np.minimum(ends, readings.end_s[-1])
         raised = alarms["raised_s"].to_numpy()
         latest = np.searchsorted(starts, raised) - 1
         reach_s = model.window_s + rule.hop_s * (rule.n_smoothed - 1)
         true = raised <= np.append(ends, -np.inf)[latest] + reach_s
+        next_s = np.append(starts, np.inf)[latest + 1]
+        is_early = ~true & (next_s - raised < model.window_s) & (alarms["end_s"].to_numpy() > next_s)
+        latest, true = latest + is_early, true | is_early
         delays = np.full(len(starts), np.nan)
-        np.fmin.at(delays, latest[true], raised[true] - starts[latest[true]])
+        np.fmin.at(delays, latest[true], np.maximum(raised[true] - starts[latest[true]], 0))
         truth = pd.DataFrame({"file": file, "start_s": starts, "end_s": ends, "delay_s": delays})
         normal_hours = max(0.0, watched_hours(readings, rule) - np.maximum(ends - starts, 0).sum() / 3600)
         return cls(rule.target, truth, alarms.assign(false=~true), normal_hours)

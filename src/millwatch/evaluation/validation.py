@@ -23,6 +23,7 @@ from millwatch.evaluation.splits import BY_TRAINED_MODEL, Split, check_whole_fil
 from millwatch.evaluation.trained import check_labels, seen_caveat
 from millwatch.methods.method import Settings
 from millwatch.model.estimator import BASELINE, need_samples
+from millwatch.model.events.listing import Unwatched
 from millwatch.model.events.replay import replay
 from millwatch.model.labels import GivenRoles
 from millwatch.model.model import Model, load_model
@@ -214,6 +215,7 @@ def _score_with_events(
     files = dataset.table["file"]
     wanted = files[dataset.wanted]
     heard: dict[str, list[EventScores]] = defaultdict(list)
+    unwatched = Unwatched()
     for _, test in plan.folds:
         if shared := set(wanted[test].unique()) & set(wanted[~test].unique()):
             raise MillwatchError(
@@ -221,10 +223,13 @@ def _score_with_events(
                 "Give each file one group, or score a trained --model."
             )
 
-    def hear(held_out: list[Entry], model: Model) -> list[EventScores]:
-        rule = model.event_rule(event)
-        runs = replay(model, rule, held_out, rate_hz, channels)
-        return [EventScores.of(model, event, run.file, run.readings, run.spans) for run in runs]
+    def hear(held_out: list[Entry], first: Model, model: Model) -> list[EventScores]:
+        rule, parts = model.event_rule(event), []
+        for run in replay(model, rule, held_out, rate_hz, channels):
+            parts.append(EventScores.of(model, event, run.file, run.readings, run.spans))
+            if model is first:
+                unwatched.add(rule, run.file, run.readings)
+        return parts
 
     def listening() -> Iterator[Trial]:
         for models, test in trials:
@@ -232,11 +237,13 @@ def _score_with_events(
             held_out = [entry for entry in entries if entry.file in tested or not plan.folds]
             # Novelty does not depend on the method, so only the first one shows its events.
             listeners = models[:1] if models[0].event_rule(event).target == UNFAMILIAR else models
-            for model, parts in zip(listeners, parallel_map(partial(hear, held_out), listeners), strict=True):
+            each = parallel_map(partial(hear, held_out, models[0]), listeners)
+            for model, parts in zip(listeners, each, strict=True):
                 heard[model.method] += parts
             yield models, test
 
     evaluation = score_trials(dataset, plan, listening())
+    unwatched.tell()
     scores = {
         name: replace(evaluation.scores[name], events=EventScores.join(parts))
         for name, parts in heard.items()
