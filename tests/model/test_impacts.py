@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from live import RATE, with_whine
+from live import RATE, with_whine, write_wav
 from scipy import signal
 
 import millwatch
@@ -107,6 +107,16 @@ def test_new_feed_is_unfamiliar_and_no_event_and_iron_is_heard_over_it(guard):
     assert events(guard, with_bolt(x, 10, hz=1500, size=0.1))["raised_s"].between(10, 11.5).tolist() == [True]
 
 
+def test_a_file_that_continues_no_other_has_the_same_events_among_others(guard, tmp_path):
+    new_feed = run(23, (14, {}))
+    for start_s in np.add.outer(range(0, 12, 2), [0, 0.11, 0.22]).ravel():
+        new_feed = with_bolt(new_feed, start_s, size=0.002)
+    write_wav(tmp_path / "in" / "a.wav", new_feed, age_s=900)
+    path = write_wav(tmp_path / "in" / "b.wav", with_bolt(run(25, (8, {})), 4, size=0.003), age_s=300)
+    alone, among = (guard.events(each, "unfamiliar") for each in (path, path.parent))
+    assert len(alone) == 1 and among["peak"].tolist() == alone["peak"].tolist()
+
+
 @pytest.mark.parametrize("start_s", [0, 0.8])
 def test_iron_at_the_very_start_is_not_taken_for_the_feed(guard, start_s):
     [event] = events(guard, with_bolt(run(25, (8, {})), start_s, size=0.003)).itertuples()
@@ -146,6 +156,23 @@ def test_three_false_alarms_silence_their_kind_and_not_iron(guard, bolt):
     assert len(events(guard, flaps)) >= 2
     model = trained(*[(run(day, (3, {"flap": True})), "false alarm", day) for day in range(3)])
     assert events(model, flaps).empty and len(events(model, bolt)) == 1
+
+
+def test_a_flap_that_is_labelled_both_iron_and_false_alarm_is_named_and_real_iron_is_not(tmp_path, caplog):
+    days = [(run(day, (20, {})), "coal", day) for day in range(3)]
+    sounds = [
+        ("flap", "false alarm"),
+        ("flap", "false alarm"),
+        ("flap", "iron"),
+        ("iron", "iron"),
+        ("iron", "iron"),
+    ]
+    rows = [(write_wav(tmp_path / f"coal{day}.wav", x), label, day) for x, label, day in days]
+    for k, (sound, label) in enumerate(sounds):
+        rows.append((write_wav(tmp_path / f"{sound}{k}.wav", run(k % 3, (3, {sound: True}))), label, k % 3))
+    millwatch.train(pd.DataFrame(rows, columns=["file", "label", "group"]))
+    [warning] = [text for text in caplog.messages if "sounds like what is labelled false alarm" in text]
+    assert "flap2.wav from 0 to 3 s" in warning and warning.count(".wav") == 1
 
 
 def test_iron_that_falls_short_of_an_event_is_not_taken_for_normal_running(guard):

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from millwatch.learn.thinning import thinned
 from millwatch.methods.method import Settings, log_odds
 from millwatch.model.estimator import Estimator
-from millwatch.model.labels import Role
+from millwatch.model.labels import Role, with_role
 from millwatch.model.training.dataset import Dataset
 from millwatch.model.training.guarding import suspect_labels
 from millwatch.novelty.impacts.training import FOUND_SCORE, Trained
@@ -25,6 +25,7 @@ Mask = NDArray[np.bool_]
 # its segment starts and ends in normal running.
 _LEAST_ODD = 0.25
 _ENOUGH_FOR_A_MEDIAN = 500
+_PLACES_NAMED = 12
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,8 @@ class Contamination:
     repeats: NDArray[np.intp]
     """How often a classifier sees each window. The running around a rare class counts as much as all the other
     normal running, or else the sound of that day would still be evidence for the class."""
+    like_nuisance: Mask
+    """The segments that are labelled as a foreign body, but sound like those that are labelled as a nuisance."""
     unfamiliar_labels: tuple[str, ...] = ()
     """Rare classes of unusual impacts. They stay unfamiliar, so that the `unfamiliar` alarm still catches them."""
 
@@ -48,7 +51,7 @@ class Contamination:
         labels, odd = table["label"].where(data.wanted), np.zeros(len(table), bool)
         normal, roles = data.normal_label, data.roles
         if normal is None:
-            return cls(None, odd, odd, np.ones(len(table), np.intp))
+            return cls(None, odd, odd, np.ones(len(table), np.intp), odd)
         groups = pd.factorize(table["group"])[0]
         rows = (labels == normal).to_numpy()
         odd = rows & guard.odd if guard else odd
@@ -59,7 +62,11 @@ class Contamination:
         scores = pd.Series(guard.plain_scores if guard else np.nan, table.index).dropna()
         shares = (scores > FOUND_SCORE).groupby(labels).mean()
         foreign = [x for x in suspect_labels(data) if x in rare and shares.get(x, 0) >= _LEAST_ODD]
-        found = cls(normal, odd, odd, repeats, tuple(foreign))
+        votes = pd.Series(guard.nuisance_votes if guard else 0.0, table.index)
+        like_nuisance = (
+            votes.groupby(_runs(table, labels.notna().to_numpy())).transform("sum") > 0
+        ).to_numpy()
+        found = cls(normal, odd, odd, repeats, like_nuisance, tuple(foreign))
         can_tell = len(roles) > 1 and odd.any()
         return replace(found, mislabelled=found._taken_for_others(data, seed) if can_tell else odd & False)
 
@@ -88,6 +95,16 @@ class Contamination:
     def report(self, data: Dataset) -> None:
         """Tell the user what is left out, and which classes may be learnt for the wrong reason."""
         table, others = data.table, self.outliers & ~self.mislabelled
+        if self.like_nuisance.any():
+            foreign, harmless = (
+                table["label"][self.like_nuisance].unique(),
+                with_role(data.roles, Role.NUISANCE),
+            )
+            log.warning(
+                f"Some {listed(foreign)} sounds like what is labelled {listed(harmless)}: "
+                f"{_places(table, self.like_nuisance)}. Labels that conflict can make the model miss real foreign "
+                "bodies. Listen to both, correct the wrong labels, and train again."
+            )
         if self.mislabelled.any():
             log.warning(
                 f"Some {self.normal} sounds like another class, so it is not learnt: "
@@ -131,5 +148,6 @@ def _places(table: pd.DataFrame, mask: Mask) -> str:
     """Where the windows in `mask` lie, in words. The longest run comes first."""
     runs = sorted((run for _, run in table[mask].groupby(_runs(table, mask)[mask])), key=len, reverse=True)
     return listed(
-        [f"{r['file'].iloc[0]} from {r['start_s'].min():g} to {r['end_s'].max():g} s" for r in runs]
+        [f"{r['file'].iloc[0]} from {r['start_s'].min():g} to {r['end_s'].max():g} s" for r in runs],
+        _PLACES_NAMED,
     )

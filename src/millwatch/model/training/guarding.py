@@ -48,8 +48,9 @@ def train_guard(data: Dataset, seed: int) -> Trained | None:
     if guard is None:
         return None
     plain_scores, odd = np.full(len(kept), np.nan), np.zeros(len(kept), bool)
-    plain_scores[kept], odd[kept] = guard.plain_scores, guard.odd
-    return replace(guard, plain_scores=plain_scores, odd=odd)
+    votes = np.zeros(len(kept))
+    plain_scores[kept], odd[kept], votes[kept] = guard.plain_scores, guard.odd, guard.nuisance_votes
+    return replace(guard, plain_scores=plain_scores, odd=odd, nuisance_votes=votes)
 
 
 def report_guard(data: Dataset, guard: Trained | None) -> None:
@@ -64,8 +65,9 @@ def report_guard(data: Dataset, guard: Trained | None) -> None:
     normal = data.table[data.wanted & (data.table["label"] == data.normal_label)]
     normal_s = len(normal) * data.windows.format.window_s
     log.info(
-        "Expect about one false alarm a shift while the feed sounds as in training, and up to one an hour on other "
-        "feed. `millwatch calibrate` measures the rate on new recordings."
+        "As a rule of thumb, such a model raises about one false alarm a shift while the feed sounds as in training, "
+        "and up to one an hour on other feed. Where its own rate has been measured, go by that. "
+        "`millwatch calibrate` measures it on new recordings."
         if normal_s >= _ENOUGH_S and normal["group"].nunique() >= _ENOUGH_GROUPS
         else f"{duration(normal_s)} of {data.normal_label} from {listed(normal['group'].unique())} shows little of "
         "the feed, so expect several false alarms an hour. Record a minute or more on each of five days."

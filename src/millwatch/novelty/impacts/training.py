@@ -87,6 +87,8 @@ class Trained:
     """Each window's score before any labelled example had been learnt, or NaN if it was not judged."""
     odd: Mask
     """The windows with a harmless label whose impacts are unlike the rest of their class. They were not learnt."""
+    nuisance_votes: NDArray[np.float64]
+    """By window of a foreign body, how many more of its unusual impacts sound like a marked nuisance than do not."""
 
 
 def can_listen(window: WindowFormat, n_harmless: int) -> bool:
@@ -145,10 +147,25 @@ def train_detector(
         detector = trained(replace(second, labels=labels), _ROUNDS[2], odd)
         detector = _scaled(detector, windows, np.where(odd, -1, harmless), allow_for_tail=True)
 
+        votes = np.zeros(len(windows))
         if nuisance.any() and len(marked := not_the_feed(detector, nuisance, FOUND_SCORE)):
             network = _train_one(None, _RECIPES["nuisance"], marked, positives["shape"], rng)
             detector = replace(detector, listener=replace(detector.listener, nuisance=network))
-    return Trained(detector, plain_scores, odd)
+            if foreign:
+                # That network was taught the foreign bodies' labels, right or wrong, so another must judge them.
+                judge = _train_one(None, _RECIPES["nuisance"], marked, synthetic, rng)
+                votes = _votes(judge, detector, windows, np.any(list(foreign.values()), axis=0))
+    return Trained(detector, plain_scores, odd, votes)
+
+
+def _votes(
+    judge: Perceptron, detector: ImpactDetector, windows: Windows, chosen: Mask
+) -> NDArray[np.float64]:
+    """By window, the unusual impacts that `judge` accepts, less those that it rejects."""
+    found = Material(windows, chosen).as_recorded()[0]
+    inputs = found.inputs(windows.format.n_channels)
+    is_unusual = (detector.weighted(detector.listener.odds(inputs)) > FOUND_SCORE).any(axis=0)
+    return np.bincount(found.windows, is_unusual * np.sign(judge(inputs)), len(windows)).astype(np.float64)
 
 
 def _lasting_scores(detector: ImpactDetector, windows: Windows) -> NDArray[np.float64]:
