@@ -171,6 +171,10 @@ def test_events_that_were_labelled_on_the_operator_s_page_are_trained_on(bench, 
     attempts.train(bench.folder)
     [attempt] = client.get("/api/state").json()["attempts"]
     assert attempt["labels"] == ["coal", "iron"] and "iron" in attempt["alarms"]
+    assert attempt["verdict"].startswith(
+        "What the events from the operator's page changed could not be scored."
+    )
+    assert "catches 1 of the 1 event of “iron”" in attempt["verdict"] and not attempt["tiles"]
 
 
 def test_a_job_can_be_cancelled_and_a_failure_is_told(bench, client):

@@ -99,6 +99,8 @@ def test_a_crusher_is_labelled_trained_and_guarded(browser, crusher_days, tmp_pa
         expect(coal).not_to_contain_text("coal")
 
         idle = page.get_by_role("listitem").filter(has_text="quieter than state A, with weaker impacts").first
+        together = page.get_by_role("button", name="one label")
+        expect(together.filter(has_text=idle.get_attribute("aria-label"))).to_have_count(0)
         for row, label in (coal, "normal"), (idle, "idle"), (events, "iron"):
             press(row, "Label")
             name(page, label)
@@ -123,6 +125,11 @@ def test_a_crusher_is_labelled_trained_and_guarded(browser, crusher_days, tmp_pa
         go(page, "Train")
         model = train(page)
         expect(model).to_contain_text("idle, iron, normal")
+        doubt = (
+            "It is not learnt: 1798882496773.wav from 0 to 4 s and day 1/a.wav from 1 to 6.5 s. Listen to it."
+        )
+        script = "async (text) => (await import('./static/workbench/pieces.js')).firstToHear([{ text }])"
+        assert page.evaluate(script, doubt) == "#/label?file=day+1%2Fa.wav&start=1&end=6.5"
         model.get_by_role("link", name="Monitor with it").click()
         expect(alarm_from(page, crusher_days.with_name("later.wav"))).to_contain_text("Iron")
 

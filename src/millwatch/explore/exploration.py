@@ -52,7 +52,10 @@ class Exploration:
     """A message for each recording that was left out."""
 
     recordings = _table("recordings", "A row for each recording that was read.")
-    states = _table("states", "A row for each state, the commonest first, with a description and an example.")
+    states = _table(
+        "states",
+        "A row for each state, the commonest first, with a description, an example, and `louder_db` than the first.",
+    )
     periods = _table("periods", "A row for each unbroken period in one state, which may span files.")
     event_groups = _table(
         "event_groups", "A row for each group of similar events, with its oddest as the example."

@@ -64,6 +64,7 @@ def tabulated(
     state_labels = np.empty(len(n_windows), object)
     state_labels[order] = _lettered("state", len(order))
     usual = states.usual[order]
+    loudness_db = layout.loudness(usual).mean(axis=1, dtype=float)
     others = (descriptions.of_state(layout, each, usual[0], state_labels[order[0]]) for each in usual[1:])
 
     events = sorted(found.events, key=lambda event: (event.recording, event.first))
@@ -83,6 +84,7 @@ def tabulated(
             "label": state_labels[order],
             "share": n_windows[order] / n_windows.sum(),
             "n_periods": np.bincount(period_values, minlength=len(n_windows))[order],
+            "louder_db": (loudness_db - loudness_db[0]).round(1),
             "description": np.array(["The commonest sound", *others], object),
             **places.segments(_array([_example(plain, runs, state) for state in order])),
         },

@@ -14,14 +14,16 @@ import numpy as np
 import millwatch
 from millwatch.atomic import replacing
 from millwatch.errors import MillwatchError
+from millwatch.evaluation.events import EventScores
 from millwatch.learn.thinning import evenly_spaced
 from millwatch.model.default_alarms import default_alarms, labels_with
+from millwatch.model.events.replay import replay
 from millwatch.model.labels import Role
 from millwatch.model.model import Model
 from millwatch.model.overview import describe_recalibration
-from millwatch.recordings import Entry
+from millwatch.recordings import Entry, read_data
 from millwatch.report.tables import write_table
-from millwatch.wording import duration
+from millwatch.wording import counted, duration, listed, quoted
 from millwatch.workbench.folder import OWN, Folder
 from millwatch.workbench.found import load_found
 from millwatch.workbench.labelling import Labelling, write_manifest
@@ -91,8 +93,14 @@ def _scored(
         )
     except MillwatchError as error:
         if events:
-            log.warning(f"The score is that of a model without the events from the operator's page. {error}")
-            return _scored(folder, place, model, data, [], keywords)
+            facts = _scored(folder, place, model, data, [], keywords)
+            sentences = [
+                f"What the events from the operator's page changed could not be scored. {_plain(str(error), place)}",
+                *(_replayed(model, label, data + events, keywords) for label in foreign),
+                f"This is the score of a model without those events: {facts['verdict']}",
+            ]
+            tone = "bad" if facts["tone"] == "bad" else "warn"
+            return facts | {"verdict": " ".join(filter(None, sentences)), "tone": tone, "tiles": None}
         return {
             "verdict": f"The model could not be scored. {_plain(str(error), place)}",
             "tone": "warn",
@@ -108,6 +116,30 @@ def _scored(
     ]
     verdict = {"verdict": _plain(page.verdict, place), "tone": page.tone, "tiles": page.tiles}
     return verdict | {"points": points, "has_report": True, "commands": [line]}
+
+
+def _replayed(model: Model, label: str, data: list[str], keywords: dict[str, Any]) -> str:
+    """Say how many of its own examples of a foreign body the model catches. It may catch fewer new ones."""
+    entries = [
+        entry
+        for each in data
+        for entry in read_data(each, need_labels=False)
+        if model.is_event(entry.label, label)
+    ]
+    if not entries:
+        return ""
+    runs = replay(model, model.event_rule(label), entries, keywords.get("rate_hz"), keywords.get("channels"))
+    scores = EventScores.join(
+        [EventScores.of(model, label, run.file, run.readings, run.spans) for run in runs]
+    )
+    caught, n_events, _ = scores.counts
+    if len(missed := scores.truth[scores.truth["delay_s"].isna()]):
+        places = (f"{row.file} from {row.start_s:g} to {row.end_s:g} s" for row in missed.itertuples())
+        log.warning(
+            f"The model misses some {label} that it was trained on: {listed(places)}. Check those labels."
+        )
+    examples = f"{counted(n_events, 'event')} of {quoted(label)}"
+    return f"This model catches {caught:,} of the {examples} that it was trained on."
 
 
 def _plain(text: str, place: str) -> str:

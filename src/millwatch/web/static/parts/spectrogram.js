@@ -17,7 +17,7 @@ function paint(canvas, shades) {
 }
 
 function layers(picture, widthEm) {
-  const { shades, frequencies_hz: hertz, duration_s: lengthS } = picture, x = along(0, lengthS);
+  const { shades, frequencies_hz: hertz, duration_s: lengthS, start_s: firstS = 0 } = picture, x = along(0, lengthS);
   const y = (hz) => TOP + (1 - TOP / 100) * along(Math.log(hertz[0]), Math.log(hertz.at(-1)))(Math.log(hz));
   const peak = Math.max(...picture.highest, ...picture.lowest.map(Math.abs)) || 1;
   const edge = (values) => values.map((value, i) => `${(100 * (i + 0.5)) / values.length},${(WAVE / 2) * (1 - (0.9 * value) / peak)}`);
@@ -32,7 +32,7 @@ function layers(picture, widthEm) {
       axes.leftLabel(WAVE / 2, `±${peak.toPrecision(2)}`),
       ROUND_HZ.filter((hz) => hz >= hertz.at(-1) && hz <= hertz[0]).map((hz) =>
         axes.leftLabel(y(hz), hz >= 1000 ? `${hz / 1000} kHz` : `${hz} Hz`)),
-      axes.ticks(0, lengthS, widthEm / 4).map((time) => axes.bottomLabel(x(time), `${time} s`))),
+      axes.ticks(firstS, firstS + lengthS, widthEm / 4).map((time) => axes.bottomLabel(x(time - firstS), `${time} s`))),
   ];
 }
 

@@ -55,6 +55,7 @@ export async function askLabel(found, title, target, present) {
     names.length > 0 && h("div", { class: "row" }, note("Or save it as"),
       names.slice(0, LABELS_OFFERED).map((label) => h("button", { type: "button", onclick: (event) => reuse(event, label) }, label))),
     target.kind === "state" && note("Several states may get the same label."),
+    target.kind === "events" && note("A group may mix iron with a harmless sound, and the first few need not show that. Listen to every event, and label any exception with “Label the framed …”. Iron that is labelled as harmless teaches the model to ignore iron."),
     target.kind === "span" && note("Odd events and sensor faults in the span do not get this label."),
   ];
   return Boolean(await ask({ title, body, buttons: { Save: "save", "Leave it out": "none" }, submit, failed: "Not saved." }));

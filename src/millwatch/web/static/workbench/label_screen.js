@@ -2,6 +2,7 @@
 
 import { Task } from "../parts/actions.js";
 import { h } from "../parts/dom.js";
+import { choose } from "../parts/place.js";
 import { get, post, withQuery } from "../parts/requests.js";
 import { downloadButton, note, panel, table } from "../parts/widgets.js";
 import { capital, counted, duration, percent } from "../parts/wording.js";
@@ -10,19 +11,21 @@ import { hear, listener } from "./listener.js";
 import { folded, notExplored, onward, placeText } from "./pieces.js";
 import { timeline } from "./timeline.js";
 
-const GROUPS_SHOWN = 4;
+const GROUPS_SHOWN = 4, SAME_RUNNING_DB = 6;
 
 export function labelScreen() {
   const overTime = timeline(), listening = listener(), undoing = new Task(), other = new Task();
 
-  function play(segment, what) {
+  function play(segment, what, channel) {
     hear(segment, what);
+    if (channel) choose({ channel });
     listening.playNext();
     document.getElementById("listener").scrollIntoView({ block: "nearest" });
   }
 
   function item(found, row, kind) {
     const { label, named, named_share: share } = row, isState = kind === "state";
+    const channel = 1 + found.channel_names.findIndex((name) => row.description.endsWith(` on ${name}`));
     const title = isState ? `Label all of ${label}` : `Label ${counted(row.n_events, "event")} of ${label}`;
     return h("li", { key: label, "aria-label": label },
       h("div", {},
@@ -30,17 +33,19 @@ export function labelScreen() {
         named && h("span", { class: "tag named" }, share < 0.9 ? `${percent(share)} ${named}` : named),
         note(capital(row.description))),
       h("div", { class: "choices" },
-        h("button", { type: "button", onclick: () => play(row, isState ? { state: label } : { group: label, number: 0 }) }, "Listen"),
+        h("button", { type: "button", onclick: () => play(row, isState ? { state: label } : { group: label, number: 0 }, channel) }, "Listen"),
         h("button", { type: "button", class: named ? null : "main", onclick: () => askLabel(found, title, { kind, name: label }, named) }, "Label")));
   }
 
-  /** Different days of the same running often come out as several states. */
+  /** Different days of the same running often come out as several states. A stop is far quieter, and is not offered. */
   function labelTheRest(found) {
-    const names = found.states.filter((state) => !state.named).map((state) => state.label), name = names.join(", ");
+    const unnamed = found.states.filter((state) => !state.named);
+    const alike = unnamed.filter((state) => Math.abs(state.louder_db - unnamed[0].louder_db) <= SAME_RUNNING_DB);
+    const names = alike.map((state) => state.label), name = names.join(", ");
     const onclick = () => askLabel(found, `Label ${counted(names.length, "state")} at once`, { kind: "state", name, names });
     return names.length > 1 && h("div", { class: "row" },
-      h("button", { type: "button", onclick }, `Give the ${names.length} unlabelled states one label`),
-      note("Different days of the same running often come out as separate states. A crusher's guard needs only normal running."));
+      h("button", { type: "button", onclick }, `Give ${name} one label`),
+      note("They are about equally loud, so they may be the same running on different days. Listen to each first."));
   }
 
   function undo({ number, what, label, level }) {

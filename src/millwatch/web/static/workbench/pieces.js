@@ -1,6 +1,7 @@
 // What several screens show: a job's outcome, the command that does the same, and the way on.
 
 import { h } from "../parts/dom.js";
+import { address } from "../parts/place.js";
 import { awaited, panel } from "../parts/widgets.js";
 
 /** What the last job of some name had to say, unless another of that name is running. */
@@ -13,8 +14,26 @@ export function outcome(bench, name, cancelled) {
   ];
 }
 
+// A segment as messages list it. The clips from the operator's page are named by a number, and are no recordings.
+const SEGMENT = /(?<=: | s, | s and )([^:]+?) from ([\d.]+) to ([\d.]+) s/g, CLIP = /(^|\/)\d{13}\.wav$/;
+const segmentsIn = (text) => [...text.matchAll(SEGMENT)].filter(([, file]) => !CLIP.test(file));
+const hearing = ([, file, start, end]) => address("label", "", { file, start, end });
+
+/** The address at which to hear the first segment that some messages name, if they name any. */
+export const firstToHear = (all) => all.flatMap(({ text }) => segmentsIn(text)).map(hearing)[0];
+
+function linked(text) {
+  let done = 0;
+  const parts = segmentsIn(text).map((match) => {
+    const before = text.slice(done, match.index);
+    done = match.index + match[0].length;
+    return [before, h("a", { href: hearing(match) }, match[0])];
+  });
+  return [...parts.flat(), text.slice(done)];
+}
+
 export const messages = (all) =>
-  all.length > 0 && h("ul", { class: "messages" }, all.map(({ text, is_warning }) => h("li", { class: is_warning ? "warning" : null }, text)));
+  all.length > 0 && h("ul", { class: "messages" }, all.map(({ text, is_warning }) => h("li", { class: is_warning ? "warning" : null }, linked(text))));
 
 export const folded = (title, ...children) => h("details", {}, h("summary", {}, title), h("div", { class: "column" }, children));
 

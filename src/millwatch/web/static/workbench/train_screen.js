@@ -8,13 +8,14 @@ import { Failure, fetched, post, withQuery } from "../parts/requests.js";
 import { downloadButton, facts, field, note, panel, select } from "../parts/widgets.js";
 import { counted, duration, timeText } from "../parts/wording.js";
 import { ROLES } from "./label_form.js";
-import { commands, folded, messages, notExplored, onward, outcome, valuesOf } from "./pieces.js";
+import { commands, firstToHear, folded, messages, notExplored, onward, outcome, valuesOf } from "./pieces.js";
 import { dropZone } from "./uploads.js";
 
 const TONES = { good: "✓ Good", warn: "! Look closely", bad: "✕ Not good enough" };
 const ADVICE = "What to record next";
 
-const point = ([heading, text]) => h("div", {}, h("strong", {}, heading), [text].flat().map((line) => h("p", {}, line)));
+const point = ([heading, text]) => h("div", {}, h("strong", {}, heading),
+  heading === ADVICE ? h("ul", {}, text.map((line) => h("li", {}, line))) : [text].flat().map((line) => h("p", {}, line)));
 
 function operatorLabels({ settings }, settle) {
   const count = fetched("labelled", { everyS: 3 }).value?.n_events;
@@ -41,7 +42,7 @@ function recalibrate(bench, attempt) {
 function attemptPanel(bench, attempt, task) {
   const { number } = attempt, { monitor } = bench, file = (name) => `download?name=attempts/${number}/${name}`;
   const isInUse = monitor.is_running && monitor.attempt === number, warnings = attempt.messages.filter((each) => each.is_warning);
-  const isBad = attempt.tone === "bad", isUrgent = ([heading]) => isBad && heading === ADVICE;
+  const isBad = attempt.tone === "bad", isUrgent = ([heading]) => isBad && heading === ADVICE, doubted = firstToHear(warnings);
   return panel({
     key: number, class: `attempt ${attempt.tone}`, title: `Model ${number}`, "aria-label": `Model ${number}`,
     tools: [isInUse && h("span", { class: "tag named" }, "In use"), TONES[attempt.tone] && h("span", { class: "tag" }, TONES[attempt.tone])],
@@ -57,7 +58,7 @@ function attemptPanel(bench, attempt, task) {
     messages(attempt.messages.filter((each) => !each.is_warning))),
   commands(bench, ...attempt.commands),
   h("div", { class: "row" },
-    isBad && onward("recordings", "Add recordings"),
+    isBad && (doubted ? h("a", { class: "onward", href: doubted }, "Check the labels ›") : onward("recordings", "Add recordings")),
     h("a", { class: isBad ? "button" : "onward", href: address("monitor", "", { attempt: number }) }, isBad ? "Monitor with it anyway" : "Monitor with it ›"),
     attempt.has_report && downloadButton(task, "Save the report", file("report.html"), `model-${number}.html`),
     downloadButton(task, "Save the model", file("model.mw"), `model-${number}.mw`),
