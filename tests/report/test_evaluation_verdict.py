@@ -159,6 +159,11 @@ def test_events_are_judged_by_their_bounds(evaluation_of, counts, tone, words):
     assert words in points["What to record next"]
 
 
+def test_misses_do_not_hide_too_many_false_alarms(evaluation_of):
+    page, _ = said(with_events(evaluation_of(perfect(20)), caught=19, missed=4, false=6, hours=0.4))
+    assert "Too many are missed, and that is more than one false alarm a shift." in page.verdict
+
+
 @pytest.mark.parametrize("novelty", [np.nan, [np.nan, 2, 2]])
 def test_dead_sensors_give_a_page_that_says_so(evaluation_of, novelty):
     page, points = said(evaluation_of([("a", "aaa", 20, 21.0)], novelty=novelty))

@@ -157,9 +157,11 @@ def _grade_events(events: EventScores) -> Grade:
         )
     text = f"Caught {caught:,} of {counted(n_events, 'event')} of {quoted(events.target)}, with {alarms}."
     shifts = events.normal_hours / SHIFT_H
+    is_noisy = n_false > max(shifts, 1)
     if caught < _GOOD * n_events:
-        return "bad", f"{text} Too many are missed."
-    if n_false > max(shifts, 1):
+        also = f", and that is more than one false alarm a shift.{listen}" if is_noisy else "."
+        return "bad", f"{text} Too many are missed{also}"
+    if is_noisy:
         return "bad", f"{text} That is more than one false alarm a shift.{listen}"
     if least_caught(caught, n_events) < _GOOD or most_events(n_false) > shifts:
         return "warn", f"{text} The test is too short to rely on yet.{listen}"
