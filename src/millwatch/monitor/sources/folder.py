@@ -33,8 +33,9 @@ _CHECKED_IN_TURN = 100
 """How many old files are checked for changes at each poll, by all machines together."""
 _FEW = 4
 """This many of the newest files are opened at once whatever their names say, as the recorder's clock may be off."""
-_LEAD_WINDOWS = 4
-"""The windows before a file that are read again to resume its signal. An event rule needs about two."""
+_LEAD_WINDOWS = 10
+"""The windows before a file that are read again to resume its signal. With fewer, an event in progress may fill
+them all, pass for the feed, and be raised a second time when it ends."""
 _LONGEST_RETRY_S = 600.0
 _AFTER_A_HANG_S = 120.0
 _FILLING_S = 3600.0
