@@ -70,20 +70,21 @@ class Recorder:
         return records
 
     def begin(
-        self, event: EventRecord, *, is_open: bool, normal: LabelledSpan | None = None
+        self, event: EventRecord, *, is_open: bool, normal: LabelledSpan | None = None, earlier_s: float = 0.0
     ) -> list[EventRecord]:
         """Start the clip of an event that the last window raised, and give it as it stands.
 
-        `normal` is the normal running before the event, in the signal's time.
+        `normal` is the normal running before the event, in the signal's time. An event that was found by looking back
+        began `earlier_s` before that window.
         """
         self._cut_clips.pop(event.alarm, None)
         if earlier := self._latest(event.alarm):
             earlier.is_open = False
         length_s = self._n_times / self._rate_hz
-        event = replace(event, start_s=max(length_s - self._window_s, 0.0), end_s=length_s)
+        event = replace(event, start_s=max(length_s - self._window_s - earlier_s, 0.0), end_s=length_s)
         if normal:
             start_s = self._end_s - length_s
-            first_s, last_s = max(normal[0] - start_s, 0.0), normal[1] - start_s
+            first_s, last_s = max(normal[0] - start_s, 0.0), min(normal[1] - start_s, event.start_s)
             if last_s - first_s >= self._window_s:
                 event = replace(event, running=(first_s, last_s, normal[2]))
         self._clips.append(_Clip(event, self._end_s - length_s, list(self._tape), is_open))

@@ -148,7 +148,8 @@ class Judge:
             self._raised_before.discard(name)
             is_raised = self._panel.judge(name, event is not None, hop_s, message, seen.file_s)
             if event and is_raised:
-                self._keep_clip(name, event.label, seen, run, time, is_open=True)
+                earlier_s = max(round(event.raised_s - event.start_s - self._model.window_s, 3), 0.0)
+                self._keep_clip(name, event.label, seen, run, time, is_open=True, earlier_s=earlier_s)
             if event:
                 self._recorder.extend(name, event.end_s, event.peak, is_open=True)
 
@@ -224,7 +225,15 @@ class Judge:
         return f"{_capital(answer.state or name)}{level}"
 
     def _keep_clip(
-        self, name: str, label: str | None, seen: Observation, run: Run, time: float, *, is_open: bool
+        self,
+        name: str,
+        label: str | None,
+        seen: Observation,
+        run: Run,
+        time: float,
+        *,
+        is_open: bool,
+        earlier_s: float = 0.0,
     ) -> None:
         event = EventRecord(
             id=self._serial(),
@@ -240,9 +249,8 @@ class Judge:
             rate_hz=self._model.rate_hz,
             samples=seen.copy_samples(),
         )
-        for clip in self._recorder.begin(
-            event, is_open=is_open, normal=self._events.normal_before(seen) if is_open else None
-        ):
+        normal = self._events.normal_before(seen) if is_open else None
+        for clip in self._recorder.begin(event, is_open=is_open, normal=normal, earlier_s=earlier_s):
             self._emit(clip)
 
 
