@@ -130,5 +130,5 @@ def test_a_file_that_kills_its_workers_is_named_and_the_others_get_their_rows(
         (failure,) = predict_files(
             crusher_model, files, tmp_path / "rows.csv", cluster=local.scheduler_address
         )
-    assert "short01.wav: every worker that read it died" in failure
+    assert "short01.wav: every worker that read this file died" in failure
     assert len((tmp_path / "rows.csv").read_text().splitlines()) == 1 + 7 * 2

@@ -83,6 +83,6 @@ def test_plots_show_the_tone_and_keep_names_as_text(table, tmp_path):
 def test_a_model_is_described(crusher_model, tmp_path, name):
     crusher_model.save(tmp_path / name)
     text, facts = run(tmp_path / name), json.loads(run(tmp_path / name, "--json"))
-    assert "iron (role: foreign)" in text and "at 10240 Hz" in text and "standard 2" in text
+    assert "iron (role: foreign)" in text and "at 10240 Hz" in text and "it checks loudness" in text
     assert facts["alarms"] == {"iron": ["iron"]} and facts["labels"]["idle"]["role"] == "idle"
     assert sum(facts["relies_on"].values()) == pytest.approx(1)

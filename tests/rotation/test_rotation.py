@@ -175,7 +175,7 @@ def test_a_sensor_that_does_not_turn_or_has_failed_gives_the_speed_and_no_angle(
     for sensor in samples[2], 0 * samples[2], np.nan * samples[2]:
         rows = turns_of([sensor, samples[3]])
         assert rows["rpm"].notna().all() and rows["toe_deg"].isna().all()
-    assert "must be on the shell" in caplog.text
+    assert "is on the shell" in caplog.text
 
 
 @pytest.mark.parametrize("seed", range(4))
