@@ -45,8 +45,8 @@ def with_copies(data: Dataset, seed: int) -> Dataset:
     def features(samples: NDArray[np.float32]) -> list[NDArray]:
         return [extract(samples) for extract in extractors]
 
-    rng, speed = np.random.default_rng(seed), _speed_to_bridge(data)
-    changes = [_draw(rng, speed, data.shows_fill) for _ in origins]
+    rng, speed, shows_fill = np.random.default_rng(seed), _speed_to_bridge(data), data.shows_fill
+    changes = [_draw(rng, speed, shows_fill) for _ in origins]
     parts = map_changed(features, data, origins, changes, seed, "Preparing for wear and new sensors")
     tables = dict(zip(extractors, map(np.concatenate, zip(*parts, strict=True)), strict=False))
     tables[has_raised_floor] = np.array([change.floor_db > 0 for change in changes], bool)
