@@ -85,8 +85,9 @@ class Recorder:
         if normal:
             start_s = self._end_s - length_s
             first_s, last_s = max(normal[0] - start_s, 0.0), min(normal[1] - start_s, event.start_s)
-            if last_s - first_s >= self._window_s:
-                event = replace(event, running=(first_s, last_s, normal[2]))
+            # Even an empty segment tells the export which label means that the alarm was false.
+            segment = (first_s, last_s) if last_s - first_s >= self._window_s else (0.0, 0.0)
+            event = replace(event, running=(*segment, normal[2]))
         self._clips.append(_Clip(event, self._end_s - length_s, list(self._tape), is_open))
         return [self._cut(self._clips[-1], RECORDING)]
 

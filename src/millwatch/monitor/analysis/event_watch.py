@@ -24,7 +24,7 @@ class EventWatch:
         self._abnormal_end_s = -math.inf
         """The end of the latest window that was not surely normal running."""
         self._normal_s = -math.inf, -math.inf
-        """The start and the end of the normal running before that window, and before any like it that it overlaps."""
+        """The start and the end of the last normal running before that window that was long enough to learn from."""
         self._named_end_s = -math.inf
         """When the latest event of a label ended."""
 
@@ -49,7 +49,7 @@ class EventWatch:
             if trended.open and not was_open:  # An earlier window may have opened it.
                 self._evidence.append(trended.open.peak)
         if seen.targets and not self._is_normal(seen):
-            if seen.start_s > self._abnormal_end_s:
+            if seen.start_s - self._abnormal_end_s >= (1 + MARGIN_WINDOWS) * self._window_s:
                 self._normal_s = self._abnormal_end_s, seen.start_s
             self._abnormal_end_s = seen.end_s
         return ended

@@ -65,7 +65,8 @@ def training_files(folder: Path, machine: str | None = None) -> Iterator[tuple[s
                 # If the operator moved the event's start earlier, the margin before it moves too.
                 guard_s = event["start_s"] - calm["end_s"]
                 end_s = min(calm["end_s"], round(event["new_start_s"] - guard_s, 6))
-                if end_s - calm["start_s"] >= guard_s:
+                is_whole = calm["start_s"] < calm["end_s"] <= end_s + 1e-6
+                if is_whole or end_s - calm["start_s"] >= guard_s > 0:
                     rows.append((path.name, calm["label"], None, calm["start_s"], end_s, group))
     for name, rows in manifests.items():
         header = ("file", "label", "level", "start_s", "end_s", "group")
