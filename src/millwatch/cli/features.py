@@ -1,12 +1,11 @@
 """`millwatch features`."""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
 import millwatch
-from millwatch.cli.options import ClockOptions, Window, paths_in, with_shared_options
+from millwatch.cli.options import ClockOptions, TableOutput, Window, paths_in, with_shared_options
 from millwatch.report.outputs import check_outputs
 from millwatch.report.tables import check_table_name, write_tables
 
@@ -22,15 +21,7 @@ def features(
             metavar="DATA...", help="The recordings, as files, folders or manifests. They need no labels."
         ),
     ],
-    output: Annotated[
-        Path | None,
-        typer.Option(
-            "-o",
-            "--output",
-            metavar="FILE",
-            help="Write the table to this .csv, .xlsx or .parquet file, and do not print it.",
-        ),
-    ] = None,
+    output: TableOutput = None,
     window: Window = 1.0,
     only: Annotated[
         str | None,

@@ -162,6 +162,15 @@ DataArgument = Annotated[
 ModelArgument = Annotated[
     Path, typer.Argument(metavar="MODEL", help="A model file that `millwatch train` wrote.")
 ]
+TableOutput = Annotated[
+    Path | None,
+    typer.Option(
+        "-o",
+        "--output",
+        metavar="FILE",
+        help="Write the table to this .csv, .xlsx or .parquet file, and do not print it.",
+    ),
+]
 Window = Annotated[
     float,
     typer.Option(

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from millwatch.cli.options import DateOrder, Jobs, Rate, Timezone, cores, decimal
+from millwatch.cli.options import DateOrder, Jobs, Rate, TableOutput, Timezone, cores, decimal
 from millwatch.report.outputs import check_outputs
 from millwatch.report.tables import check_table_name, write_table
 
@@ -38,15 +38,7 @@ def rotation(
     offset: Annotated[
         float, typer.Option(parser=decimal, metavar="DEGREES", help="Add this to every angle.")
     ] = 0,
-    output: Annotated[
-        Path | None,
-        typer.Option(
-            "-o",
-            "--output",
-            metavar="FILE",
-            help="Write the table to this .csv, .xlsx or .parquet file, and do not print it.",
-        ),
-    ] = None,
+    output: TableOutput = None,
     report: Annotated[
         Path | None,
         typer.Option(metavar="FILE.html", help="Also write a report with the polar plot and trends."),

@@ -159,7 +159,7 @@ def refuse_silence(model: Model, checked: CheckedWindows, unworn: Windows, expec
     loss_db = 2 * (loudness.of(expected) - loudness.of(checked.windows)).mean(axis=0) / DB
     [evidence] = (check for check in model.novelty.checks if isinstance(check, RunningEvidence))
     index = model.novelty.labels.index(None)
-    had_peaks = np.isfinite(evidence.lost_peaks[index])
+    had_peaks = evidence.can_blame[index, :-1]
     is_silent = had_peaks & (peaks < _LEAST_PEAKS * usual_peaks) | (loss_db > 2 * _MOST_GAIN_LOSS_DB)
     has_no_impacts = np.median(evidence.score(unworn)[:, index, -1]) > evidence.threshold[index, -1]
     name = listed(checked.files)

@@ -17,7 +17,6 @@ from millwatch.atomic import replacing
 from millwatch.cores import parallel_map
 from millwatch.display import facts_as_html
 from millwatch.errors import MillwatchError, about
-from millwatch.features.sets import EXTRACTED
 from millwatch.features.windows import Windows
 from millwatch.model.averages import Averages, every_s
 from millwatch.model.default_alarms import default_alarms
@@ -37,6 +36,7 @@ from millwatch.model.series import Place, open_source, places_of
 from millwatch.model.states import Bounds, LoadStates, Names
 from millwatch.model.stops import Stop
 from millwatch.model.stream import Stream
+from millwatch.model.trial_reading import read_a_trial_window
 from millwatch.model.upkeep import Recalibration
 from millwatch.recordings import Entry
 from millwatch.recordings.channels import ChannelChoice
@@ -391,29 +391,6 @@ def _load(file: Path | BinaryIO) -> Model:
     container = read_container(file)
     with blaming_the_file():
         model = Model.unpack(container := upgraded(container))
-    # Parts that do not fit each other must fail now, and not in service. So the model reads one window of noise,
-    # whose features come first: whatever fails in those is no fault of the file.
-    window = model.window
-    noise = np.random.default_rng(0).standard_normal((1, window.n_channels, window.n_times), np.float32)
-    windows = Windows.of(noise, window)
-    for features in container.feature_sets & EXTRACTED:
-        features.of(windows)
-    with blaming_the_file(), np.errstate(all="ignore"):
-        answerer = model._reader.answerer
-        corrected = answerer.correction(windows) if answerer.correction else windows
-        novelty = model.novelty(windows, corrected)
-        answers = answerer(corrected, novelty.nearest)
-        for channel in {0, window.n_channels - 1}:
-            if spare := model._reader.answerer_without((channel,)):
-                spare(corrected, novelty.nearest)
-        model.stop(windows, answers.says_stopped)
-        if not answers.has_numbers[0] or np.isnan(novelty.score[0]):
-            raise ValueError("it gives no finite answer for a test signal")
-        if model.impacts and not np.isfinite(model.impacts(windows).score[0]):
-            raise ValueError("it gives no finite answer for a test signal")
-        if not model._hearing and any(rule.impacts for rule in model.event_rules.values()):
-            raise ValueError("its rules for events do not agree with its parts")
-        labels = set(model.labels)
-        if answers.probabilities.shape[1] != len(labels) or model.event_rules.keys() - labels != {UNFAMILIAR}:
-            raise ValueError("its labels do not agree with its parts")
+        reader, has_hearing = model._reader, model._hearing is not None
+    read_a_trial_window(reader, container.feature_sets, has_hearing=has_hearing)
     return model

@@ -64,7 +64,7 @@ def _speed_to_bridge(data: Dataset) -> float:
 
 
 def _draw(rng: np.random.Generator, speed: float, shows_fill: bool) -> Change:
-    """A higher noise floor fills the valleys of the spectrum as more ore does. It misleads no other kind of model."""
+    """A higher noise floor fills the valleys of the spectrum as more ore does. Other classes gained nothing from it."""
     shares = _MOUNTED, _NOISY, _DRIFTED, _WORN, _HISSING
     is_mounted, is_noisy, is_drifted, is_worn, is_hissing = rng.random(len(shares)) < shares
     return Change(
