@@ -1,4 +1,4 @@
-"""A small neural network that tells two kinds of example apart, in NumPy alone."""
+"""A small neural network that tells two kinds of example apart."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -8,11 +8,11 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+from millwatch.learn.descent import BLOCK, descend
+
 Array = NDArray[np.float32]
 
-_HALF_BATCH = 96
-_WARM_UP_STEPS = 20
-_WEIGHT_DECAY = 0.01
+_HALF_BATCH = 16 * BLOCK
 _NOISE_ROWS = 1024
 
 
@@ -63,42 +63,17 @@ class Perceptron:
 
         `noise` is the standard deviation of what is added to the inputs, so that no single one is relied on.
         """
-        ends = np.cumsum([layer.size for layer in self.layers])
-        flat, gradient, mean, square = np.zeros((4, ends[-1]), np.float32)
-        layers, gradients = (
-            [part.reshape(old.shape) for part, old in zip(np.split(x, ends[:-1]), self.layers, strict=True)]
-            for x in (flat, gradient)
-        )
-        flat[:] = np.concatenate([layer.ravel() for layer in self.layers])
         # The inputs are centred for the descent, and the first biases take that over afterwards.
-        centre = negatives.mean(axis=0)
-        layers[0][-1] += centre @ layers[0][:-1]
+        centre, first = negatives.mean(axis=0), self.layers[0].copy()
+        first[-1] += centre @ first[:-1]
         offsets = rng.standard_normal((_NOISE_ROWS, len(centre)), np.float32) * np.float32(noise) - centre
-        signs = np.repeat(np.array([[1], [-1]], np.float32), _HALF_BATCH, axis=0)
-        weights = np.where(signs > 0, -1, negative_weight).astype(np.float32) / len(signs)
         draws = rng.integers([[len(positives)], [len(negatives)]], size=(n_steps, 2, _HALF_BATCH))
-        firsts = rng.integers(_NOISE_ROWS - len(signs), size=n_steps)
-
-        for step, (rows, first) in enumerate(zip(draws, firsts, strict=True), 1):
-            inputs = [np.concatenate([positives[rows[0]], negatives[rows[1]]])]
-            inputs[0] += offsets[first : first + len(signs)]
-            for layer in layers[:-1]:
-                inputs.append(np.maximum(inputs[-1] @ layer[:-1] + layer[-1], 0))
-            odds = inputs[-1] @ layers[-1][:-1] + layers[-1][-1]
-            error = weights / (1 + np.exp(np.minimum(signs * odds, 20)))
-            for index in reversed(range(len(layers))):
-                np.matmul(inputs[index].T, error, out=gradients[index][:-1])
-                error.sum(axis=0, out=gradients[index][-1])
-                if index:
-                    error = np.dot(error, layers[index][:-1].T) * (inputs[index] > 0)
-            # The tiny numbers keep the moments of a unit that has died from becoming subnormal, which is slow.
-            mean += 0.1 * (gradient + 1e-12 - mean)
-            square += 0.01 * (gradient * gradient + 1e-16 - square)
-            size = rate * min(step / _WARM_UP_STEPS, 1) * (1.02 - step / n_steps)
-            flat *= 1 - size * _WEIGHT_DECAY
-            flat -= size * (1 - 0.99**step) ** 0.5 * mean / np.sqrt(square)
+        firsts = rng.integers(_NOISE_ROWS - 2 * _HALF_BATCH, size=n_steps)
+        layers = descend(
+            [first, *self.layers[1:]], (positives, negatives), draws, offsets, firsts, rate, negative_weight
+        )
         layers[0][-1] -= centre @ layers[0][:-1]
-        return type(self)(tuple(layers))
+        return type(self)(layers)
 
     def arrays(self, name: str) -> dict[str, Array]:
         return {f"{name}_{index}": layer for index, layer in enumerate(self.layers)}
