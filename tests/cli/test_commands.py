@@ -237,6 +237,8 @@ def test_a_number_may_have_a_decimal_comma_unless_it_could_mark_thousands(run, t
     assert (
         "'31 %' is not a number" in run("recalibrate", "m.mw", "data", "--level", "31 %", "-o", "new.mw")[2]
     )
+    assert "-60,5 is not between -60 and 30" in run("simulate", "mill", "new", "--noise-db", "-60,5")[2]
+    assert not run("simulate", "mill", "new", "--runs", "1", "--duration", "1", "--noise-db", "1,5")[0]
 
 
 def test_predict_says_what_it_wrote_and_why_rows_are_not_ok(run, trained, tmp_path):

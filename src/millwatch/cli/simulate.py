@@ -1,7 +1,7 @@
 """`millwatch simulate`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -12,9 +12,20 @@ app = typer.Typer(help="Write simulated recordings to try millwatch on.", no_arg
 
 Folder = Annotated[Path, typer.Argument(metavar="DIR", help="A new folder for the recordings.")]
 Days = Annotated[int, typer.Option(help="The number of days, from 24 October 2026 on.")]
-NoiseDb = Annotated[
-    float, typer.Option(min=-60, max=30, help="Raise the background noise by this many decibels.")
-]
+
+
+def _decibels(least: float, most: float, meaning: str) -> Any:
+    """Typer ignores `min` and `max` where an option has its own parser."""
+
+    def parse(given: str | float) -> float:
+        if not least <= (value := decimal(given)) <= most:
+            raise typer.BadParameter(f"{given} is not between {least} and {most}.")
+        return value
+
+    return typer.Option(parser=parse, metavar="DB", help=f"{meaning}, from {least} to {most}.")
+
+
+NoiseDb = Annotated[float, _decibels(-60, 30, "Raise the background noise by this many decibels")]
 
 
 @app.command()
@@ -77,9 +88,7 @@ def plant(
             parser=decimal, metavar="X", help="How far worn liners have lowered the resonances, in per cent."
         ),
     ] = 0,
-    gain_db: Annotated[
-        float, typer.Option(min=-40, max=12, help="How much louder the first sensor is, in decibels.")
-    ] = 0,
+    gain_db: Annotated[float, _decibels(-40, 12, "How much louder the first sensor is, in decibels")] = 0,
 ) -> None:
     """Simulate days at a 5 m mill, with its historian.
 
