@@ -1,6 +1,7 @@
 """Figures and lists as a reader would say them, for messages, tables and reports alike."""
 
 import math
+import re
 from collections.abc import Iterable
 
 UNKNOWN = "–"
@@ -119,3 +120,12 @@ def clock(seconds: float) -> str:
 def quoted(label: object) -> str:
     """Put a label in quotation marks, since it may be any word or number."""
     return f"“{label}”"
+
+
+def natural_order(name: str) -> tuple[list[str], str]:
+    """A key that sorts names folder by folder, and their numbers by value.
+
+    >>> sorted(["run 10", "run 2"], key=natural_order)
+    ['run 2', 'run 10']
+    """
+    return re.sub(r"[0-9]+", lambda digits: digits[0].zfill(20), name).split("/"), name

@@ -234,3 +234,11 @@ def test_many_classes_print_as_the_hardest_twenty():
     scores = Scores.of(rows.assign(file=labels, group=labels))
     text = str(millwatch.Evaluation({"loudness": scores}, "5 folds", None))
     assert "20 hardest of the 30" in text and "c29" in text and "c28" not in text
+
+
+def test_numbered_groups_are_listed_by_their_numbers():
+    rows = pd.DataFrame(
+        {"group": ["10", "2", "day 10", "day 9"], "status": "ok", "label": "a", "true_label": "a"}
+    )
+    table = millwatch.Evaluation({"auto": Scores(rows, None, None)}, "", None).to_frame("group")
+    assert table.loc["auto"].index.tolist() == ["2", "10", "day 9", "day 10"]

@@ -16,7 +16,7 @@ from millwatch.evaluation.scores import Scores, by_level_method
 from millwatch.evaluation.splits import Optimism
 from millwatch.evaluation.summary import summarise
 from millwatch.model.estimator import BASELINE
-from millwatch.wording import titled
+from millwatch.wording import natural_order, titled
 
 
 @dataclass(frozen=True, repr=False)
@@ -118,7 +118,7 @@ class Evaluation:
             rows = {
                 (name, value): figures_of(part)  # type: ignore[misc]
                 for name, scores in self.scores.items()
-                for value, part in scores.predictions.groupby(by)
+                for value, part in sorted(scores.predictions.groupby(by), key=_by_value)
             }
         else:
             raise MillwatchError(
@@ -175,3 +175,8 @@ class Evaluation:
         return summarise(
             self.scores, self.split, self.caveat, titled(self.level_name, self.level_unit), self.changes
         )
+
+
+def _by_value(group: tuple[Any, pd.DataFrame]) -> Any:
+    """Sort texts with `day 2` before `day 10`."""
+    return natural_order(group[0]) if isinstance(group[0], str) else group[0]

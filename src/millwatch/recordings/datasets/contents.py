@@ -18,7 +18,7 @@ from millwatch.recordings.datasets.manifest_sheet import is_manifest
 from millwatch.recordings.formats.foreign import advice_for
 from millwatch.recordings.formats.zip import is_collection
 from millwatch.recordings.read_errors import errors_naming, tell
-from millwatch.wording import listed
+from millwatch.wording import listed, natural_order
 
 # As Audacity's users name a track, and as Raven names a selection table.
 _TRACK_SUFFIX = re.compile(r"[._ -]*(?:labels?(?:[._ -]?track)?|(?:table[._ ]?\d+[._ ])?selections?)$", re.I)
@@ -53,7 +53,7 @@ def files_under(folder: Path) -> dict[str, Path]:
         )
         prefix = "".join(f"{part}/" for part in here.relative_to(folder).parts)
         files |= {prefix + name: here / name for name in names if not HIDDEN.match(name)}
-    return {name: files[name] for name in sorted(files, key=_in_order)}
+    return {name: files[name] for name in sorted(files, key=natural_order)}
 
 
 def as_folder(path: Path) -> Path | None:
@@ -190,8 +190,3 @@ def _is_prose(path: Path) -> bool:
         return False
     is_binary = re.search(rb"[\x01-\x08]", start) and not start.startswith((b"\xff\xfe", b"\xfe\xff"))
     return not is_binary and 3 * len(re.findall(rb"\d", start)) <= len(start.replace(b"\0", b""))
-
-
-def _in_order(name: str) -> tuple[list[str], str]:
-    """Sort folder by folder, with `run 2` before `run 10`."""
-    return re.sub(r"[0-9]+", lambda digits: digits[0].zfill(20), name).split("/"), name
