@@ -12,6 +12,7 @@ from live import RATE, crusher_signal
 from scipy.signal import lfilter
 
 import millwatch
+from millwatch import simulate
 from millwatch.batch import pieces
 
 NOON = datetime(2026, 3, 14, 12)
@@ -52,7 +53,7 @@ def cut(folder, samples, length_s, every_s=None, name=by_second, rate=RATE, *, i
 def assert_as_uncut(table, starts_s, uncut):
     assert len(table) == len(uncut) > 0 and (table.start_s >= 0).all()
     for name in uncut.select_dtypes(float):
-        shift_s = table.file.map(starts_s) if name.endswith("_s") else 0
+        shift_s = table.file.map(starts_s) if name.endswith("_s") and name != "delay_s" else 0
         np.testing.assert_allclose(table[name] + shift_s, uncut[name], rtol=1e-3, atol=1e-4)
 
 
@@ -142,3 +143,56 @@ def test_labelled_rows_of_a_manifest_are_never_joined(crusher_model, tmp_path):
     names = cut(tmp_path, signal(), 2)
     (tmp_path / "manifest.csv").write_text("file,label\n" + "".join(f"{name},coal\n" for name in names))
     assert crusher_model.predict(tmp_path / "manifest.csv", hop_s=0.5).end_s.max() == 2
+
+
+def labelled_rows(starts_s, length_s, iron_s):
+    """A manifest's rows for files of `length_s`, which have iron at these times of the uncut recording."""
+    rows = [{"file": file, "label": "coal"} for file in starts_s]
+    for file, at in starts_s.items():
+        for start_s, end_s in np.clip(np.array(iron_s) - at, 0, length_s).round(4):
+            is_whole = end_s - start_s == length_s
+            rows = [row for row in rows if row["file"] != file or not is_whole]
+            segment = {} if is_whole else {"start_s": start_s, "end_s": end_s}
+            rows += [{"file": file, "label": "iron", **segment}] * int(end_s > start_s)
+    return pd.DataFrame(rows[::-1])
+
+
+@pytest.mark.parametrize("options", [{"length_s": 2}, {"length_s": 2.5, "every_s": 2}])
+def test_a_recording_in_pieces_calibrates_and_scores_as_the_whole(crusher_model, tmp_path, options):
+    """Only the first piece of iron is labelled, so the second is a false alarm."""
+    results = []
+    for folder, lengths in (tmp_path / "whole", {"length_s": 14}), (tmp_path / "cut", options):
+        starts_s = cut(folder, signal(), **lengths)
+        labelled_rows(starts_s, lengths["length_s"], [(3, 7)]).to_csv(folder / "manifest.csv", index=False)
+        scores = millwatch.evaluate(folder, model=crusher_model, event="iron").events
+        results.append((millwatch.calibrate(crusher_model, folder, "iron"), scores))
+    (whole, whole_scores), (in_pieces, scores) = results
+    assert scores.counts == whole_scores.counts == (1, 1, 1)
+    assert scores.normal_hours == pytest.approx(whole_scores.normal_hours)
+    assert_as_uncut(scores.truth, starts_s, whole_scores.truth)
+    assert_as_uncut(scores.alarms, starts_s, whole_scores.alarms)
+    assert (in_pieces.hours, in_pieces.rule.on) == pytest.approx((whole.hours, whole.rule.on), rel=1e-3)
+    [(file, event)], [(_, uncut)] = in_pieces.silenced, whole.silenced
+    assert starts_s[file] + event.peak_s == uncut.peak_s and 0 <= event.peak_s < options["length_s"]
+
+
+def test_files_that_are_named_one_by_one_are_joined_for_calibration(crusher_model, tmp_path):
+    files = [tmp_path / name for name in cut(tmp_path, crusher_signal(("coal", 6)), 2)]
+    assert millwatch.calibrate(crusher_model, files, "iron").hours * 3600 == pytest.approx(21 * 0.25)
+
+
+def test_cross_validation_holds_out_the_files_of_a_signal_together(tmp_path):
+    rows = []
+    for day in (0, 1):
+        samples = simulate.Crusher(day).run(16, coal=True).samples
+        samples[:, 7 * RATE : 9 * RATE] = (
+            simulate.Crusher(day, iron_kg=5).run(2, coal=True, iron=True).samples
+        )
+        starts_s = cut(tmp_path, samples, 4, name=lambda at, day=day: by_second(86_400 * day + at))
+        rows.append(labelled_rows(starts_s, 4, [(7, 9)]))
+    pd.concat(rows).to_csv(tmp_path / "manifest.csv", index=False)
+    evaluation = millwatch.evaluate(tmp_path, "loudness", event="iron")
+    assert set(evaluation.predictions["group"]) == {by_second(0), by_second(86_400)}
+    assert evaluation.events.truth[["start_s", "end_s"]].to_numpy().tolist() == [[3, 5], [3, 5]]
+    rows[0].to_csv(tmp_path / "manifest.csv", index=False)
+    assert millwatch.evaluate(tmp_path, "loudness", event="iron").predictions["group"].nunique() == 4

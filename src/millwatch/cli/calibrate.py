@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 import millwatch
-from millwatch.cli.options import ModelArgument, ReadingOptions, decimal, with_shared_options
+from millwatch.cli.options import ClockOptions, ModelArgument, decimal, with_shared_options
 from millwatch.errors import MillwatchError
 from millwatch.report.outputs import check_outputs
 
@@ -52,7 +52,7 @@ def calibrate(
         ),
     ] = None,
     *,
-    options: ReadingOptions,
+    options: ClockOptions,
 ) -> None:
     """Set an alarm's threshold for a rate of false alarms.
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -11,12 +11,14 @@ import pandas as pd
 from millwatch.logs import collected
 from millwatch.model.events.calibration import most_events, watched_hours
 from millwatch.model.events.listing import list_events
-from millwatch.model.events.replay import Span
+from millwatch.model.events.replay import Replayed, Span
 from millwatch.model.model import Model
 from millwatch.model.readings import Readings
 
 PROMPT_S = 1.5
 """The longest delay that still lets a plant stop the feed."""
+# Labels that end one file and begin the next are one event, although their times are rounded.
+_TOUCHING_S = 0.01
 
 
 @dataclass(frozen=True)
@@ -57,6 +59,17 @@ class EventScores:
         return cls(rule.target, truth, alarms.assign(false=~true), normal_hours)
 
     @classmethod
+    def of_signals(cls, model: Model, target: str, signals: Iterable[Replayed]) -> Self:
+        """Score several signals. Each event and each alarm is listed under the file in which it starts."""
+        parts = []
+        for signal in signals:
+            part = cls.of(model, target, signal.name, signal.readings, signal.spans)
+            parts.append(
+                replace(part, truth=_by_file(part.truth, signal), alarms=_by_file(part.alarms, signal))
+            )
+        return cls.join(parts)
+
+    @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
         truth = pd.concat([part.truth for part in parts], ignore_index=True)
         alarms = pd.concat([part.alarms for part in parts], ignore_index=True)
@@ -90,10 +103,21 @@ class EventScores:
         return {"target": self.target, **{name: None if pd.isna(x) else x for name, x in figures.items()}}
 
 
+def _by_file(rows: pd.DataFrame, signal: Replayed) -> pd.DataFrame:
+    """The rows of a signal, each with its file's name and with times that count from that file's start."""
+    if not signal.places or rows.empty:
+        return rows
+    files, origins_s = zip(*map(signal.file_at, rows["start_s"]), strict=True)
+    times = rows.columns.intersection(["start_s", "raised_s", "end_s", "peak_s"])
+    return rows.assign(
+        file=pd.array(files, "str"), **{name: rows[name] - np.array(origins_s) for name in times}
+    )
+
+
 def _merged(spans: Iterable[Span]) -> Iterator[Span]:
     current = None
     for start, end in sorted(spans):
-        if current and start > current[1]:
+        if current and start > current[1] + _TOUCHING_S:
             yield current
             current = None
         current = (current[0], max(current[1], end)) if current else (start, end)

@@ -1,5 +1,6 @@
 """Scoring methods by grouped cross-validation, or a trained model on new recordings."""
 
+import math
 import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -24,10 +25,11 @@ from millwatch.evaluation.trained import check_labels, seen_caveat
 from millwatch.methods.method import Settings
 from millwatch.model.estimator import BASELINE, need_samples
 from millwatch.model.events.listing import Unwatched
-from millwatch.model.events.replay import replay
+from millwatch.model.events.replay import replay, whole_files
 from millwatch.model.labels import GivenRoles
 from millwatch.model.model import Model, load_model
 from millwatch.model.readings import UNFAMILIAR, Readings
+from millwatch.model.series import places_of
 from millwatch.model.states import Bounds, LoadStates, Names
 from millwatch.model.training.augmentation import with_copies
 from millwatch.model.training.dataset import Dataset, cut_dataset, load_dataset
@@ -160,6 +162,7 @@ def evaluate(
         if event is None:
             dataset.require_contrast()
         else:
+            dataset = _grouped_by_signal(dataset, [segment.entry for segment in segments], rate_hz, channels)
             check_whole_files(dataset.table[dataset.wanted], event)
         check_learnable(dataset)
         plan = split(dataset.table[dataset.wanted], folds)
@@ -202,6 +205,27 @@ def evaluate(
     return replace(evaluation, seed=seed, truth_source=dataset.join_notes.describe(records))
 
 
+def _grouped_by_signal(
+    data: Dataset, entries: Sequence[Entry], rate_hz: float | None, channels: ChannelChoice
+) -> Dataset:
+    """Where no groups are given, hold out together the files that continue each other, so that they are heard as one.
+
+    If that leaves a label in one group alone, ten minutes of a signal make a group, and failing that a file does.
+    """
+    ungrouped = [whole for whole, _ in whole_files(entries) if whole.group == whole.file]
+    places, table = places_of(ungrouped, data.windows.format, rate_hz, channels), data.table
+    for span_s in (math.inf, 600) if places else ():
+        firsts: dict[tuple[str, float], str] = {}
+        names = {
+            file: firsts.setdefault((place.signal, place.origin_s // span_s), file)
+            for file, place in places.items()
+        }
+        groups = table["group"].map(names).fillna(table["group"])
+        if (groups[data.wanted].groupby(table["label"]).nunique() > 1).all():
+            return replace(data, table=table.assign(group=groups))
+    return data
+
+
 def _score_with_events(
     dataset: Dataset,
     plan: Split,
@@ -223,13 +247,12 @@ def _score_with_events(
                 "Give each file one group, or score a trained --model."
             )
 
-    def hear(held_out: list[Entry], first: Model, model: Model) -> list[EventScores]:
-        rule, parts = model.event_rule(event), []
-        for run in replay(model, rule, held_out, rate_hz, channels):
-            parts.append(EventScores.of(model, event, run.file, run.readings, run.spans))
-            if model is first:
-                unwatched.add(rule, run.file, run.readings)
-        return parts
+    def hear(held_out: list[Entry], first: Model, model: Model) -> EventScores:
+        rule = model.event_rule(event)
+        signals = replay(model, rule, held_out, rate_hz, channels)
+        for signal in signals if model is first else ():
+            unwatched.add(rule, signal.name, signal.readings)
+        return EventScores.of_signals(model, event, signals)
 
     def listening() -> Iterator[Trial]:
         for models, test in trials:
@@ -238,8 +261,8 @@ def _score_with_events(
             # Novelty does not depend on the method, so only the first one shows its events.
             listeners = models[:1] if models[0].event_rule(event).target == UNFAMILIAR else models
             each = parallel_map(partial(hear, held_out, models[0]), listeners)
-            for model, parts in zip(listeners, each, strict=True):
-                heard[model.method] += parts
+            for model, part in zip(listeners, each, strict=True):
+                heard[model.method].append(part)
             yield models, test
 
     evaluation = score_trials(dataset, plan, listening())

@@ -162,7 +162,8 @@ class Model(Contents):
         Model.events : Lists short events, such as tramp iron.
         """
         clock, span_s = Clock.of(timezone, date_order), None if every is None else every_s(every)
-        named = self._read_each(recording, hop_s, rate_hz, channels, clock)[0]
+        entries = entries_in(recording, rate_hz, channels, clock)
+        named = self.read_entries(entries, hop_s, rate_hz, channels)[0]
         if span_s:
             return frame_of(
                 Averages(span_s, hop_s or self.window_s, self.states, clock.zone).add_all(named).columns()
@@ -190,17 +191,19 @@ class Model(Contents):
         millwatch.calibrate : Sets the threshold for a chosen rate of false alarms.
         """
         rule, clock = self.event_rule(target), Clock.of(timezone, date_order)
-        return list_events(rule, *self._read_each(recording, rule.hop_s, rate_hz, channels, clock, rule))
+        entries = entries_in(recording, rate_hz, channels, clock)
+        return list_events(rule, *self.read_entries(entries, rule.hop_s, rate_hz, channels, rule))
 
-    def _read_each(
+    def read_entries(
         self,
-        recording: Inputs,
+        entries: list[Entry],
         hop_s: float | None,
         rate_hz: float | None,
         channels: ChannelChoice,
-        clock: Clock,
         only_for: EventRule | None = None,
     ) -> tuple[list[tuple[str, Readings]], dict[str, Place]]:
+        """Each recording's readings by name, and the places of the files that continue each other."""
+
         def read(entry: Entry) -> tuple[str, Readings]:
             readings = self.read(
                 open_source(entry, places.get(entry.file), rate_hz, channels), hop_s, only_for
@@ -208,7 +211,6 @@ class Model(Contents):
             advance(1)
             return entry.file, readings
 
-        entries = entries_in(recording, rate_hz, channels, clock)
         places = places_of(entries, self.window, rate_hz, channels)
         with progress.task("Predicting", len(entries)) as advance:
             return parallel_map(read, entries), places

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, Self
 
@@ -95,6 +95,10 @@ class Readings:
     def time(self) -> NDArray[np.object_]:
         """Each window's start in ISO 8601, or None."""
         return iso_times(*self.clock.T)
+
+    def delayed(self, by_s: float) -> Self:
+        """These readings, with times that count from `by_s` seconds earlier."""
+        return replace(self, start_s=self.start_s + by_s, end_s=self.end_s + by_s)
 
     def withdraw(self, windows: NDArray[np.intp], reason: str | NDArray[np.object_]) -> None:
         """Take back the answers of some windows, which then count as a sensor fault."""

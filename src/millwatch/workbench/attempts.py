@@ -129,9 +129,7 @@ def _replayed(model: Model, label: str, data: list[str], keywords: dict[str, Any
     if not entries:
         return ""
     runs = replay(model, model.event_rule(label), entries, keywords.get("rate_hz"), keywords.get("channels"))
-    scores = EventScores.join(
-        [EventScores.of(model, label, run.file, run.readings, run.spans) for run in runs]
-    )
+    scores = EventScores.of_signals(model, label, runs)
     caught, n_events, _ = scores.counts
     if len(missed := scores.truth[scores.truth["delay_s"].isna()]):
         places = (f"{row.file} from {row.start_s:g} to {row.end_s:g} s" for row in missed.itertuples())

@@ -3,13 +3,13 @@
 import math
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import gammaincinv
 
 from millwatch.errors import MillwatchError
-from millwatch.model.events.replay import read_if_new, replay
+from millwatch.model.events.replay import Replayed, new_to, replay
 from millwatch.model.events.rule import EventRule
 from millwatch.model.events.tracker import Event, find_events
 from millwatch.model.model import Model
@@ -17,7 +17,10 @@ from millwatch.model.readings import Readings
 from millwatch.novelty.scale import SHIFT_H
 from millwatch.recordings import Recording, read_data
 from millwatch.recordings.channels import ChannelChoice
-from millwatch.recordings.source import Source
+from millwatch.recordings.clock.start import Clock
+from millwatch.recordings.clock.zones import Zone
+from millwatch.recordings.datasets.timing import with_times
+from millwatch.recordings.source import entries_in
 
 Normal = Recording | str | os.PathLike[str]
 
@@ -47,7 +50,8 @@ class Calibration:
     wanted_per_shift: float
     shift_h: float
     silenced: tuple[tuple[str, Event], ...]
-    """Each alarm that the old threshold raises and the new one does not, with its file. The strongest comes first."""
+    """Each alarm that the old threshold raises and the new one does not, with the file that holds its peak. The
+    strongest comes first."""
 
     @property
     def most_per_shift(self) -> float:
@@ -91,6 +95,8 @@ def calibrate(
     shift_h: float = SHIFT_H,
     rate_hz: float | None = None,
     channels: ChannelChoice = None,
+    timezone: Zone = None,
+    date_order: str | None = None,
 ) -> Calibration:
     """Find the lowest threshold, from the default up, that keeps to `false_alarms_per_shift`, with 95 % confidence.
 
@@ -103,14 +109,14 @@ def calibrate(
         The model whose threshold is to be set. It is not changed.
     normal
         One or more recordings, folders or manifests of normal running. Recordings that the model was trained on, and
-        segments that are labelled as the event, are skipped.
+        segments that are labelled as the event, are skipped. Files that continue each other are read as one signal.
     target
         The label whose events raise the alarm, or `"unfamiliar"`.
     false_alarms_per_shift
         How many false alarms the plant can accept in a shift.
     shift_h
         The length of a shift, in hours.
-    rate_hz, channels
+    rate_hz, channels, timezone, date_order
         These say how to read the files, as in `millwatch.read`.
 
     Returns
@@ -133,28 +139,26 @@ def calibrate(
         raise MillwatchError("The number of false alarms in a shift, and its hours, must both be above 0.")
     rule = model.event_rule(target)
     default = rule.with_threshold(rule.default_on)
-    runs = []
-    for given in [normal] if isinstance(normal, Recording | str | os.PathLike) else normal:
-        if isinstance(given, Recording):
-            source = Source.of(given)
-            if readings := read_if_new(model, source, default):
-                runs.append((source.name, readings))
-        else:
-            entries = read_data(given, need_labels=False)
-            new = replay(model, default, entries, rate_hz, channels, new_only=True)
-            runs += [(each.file, each.without_events()) for each in new]
-    return choose_threshold(model, default, runs, false_alarms_per_shift, shift_h)
+    given = [normal] if isinstance(normal, Recording | str | os.PathLike) else normal
+    clock, entries = Clock.of(timezone, date_order), []
+    if paths := [each for each in given if not isinstance(each, Recording)]:
+        entries += with_times(read_data(paths, need_labels=False), clock)
+    if recordings := [each for each in given if isinstance(each, Recording)]:
+        entries += entries_in(recordings, None, None)
+    signals = replay(model, default, new_to(model, entries, rate_hz, channels), rate_hz, channels)
+    normal_running = [signal.without_events() for signal in signals]
+    return choose_threshold(model, default, normal_running, false_alarms_per_shift, shift_h)
 
 
 def choose_threshold(
     model: Model,
     default: EventRule,
-    named_runs: Sequence[tuple[str, Readings]],
+    signals: Sequence[Replayed],
     false_alarms_per_shift: float,
     shift_h: float,
 ) -> Calibration:
-    """The calibration for readings of normal running, which come with the names of their files."""
-    runs = [readings for _, readings in named_runs]
+    """The calibration for signals of normal running."""
+    runs = [signal.readings for signal in signals]
     hours = sum(watched_hours(readings, default) for readings in runs)
     if not hours:
         raise MillwatchError(
@@ -177,10 +181,19 @@ def choose_threshold(
             middle = (low + high) / 2
             low, high = (low, middle) if bearable(middle) else (middle, high)
     rule, old = default.with_threshold(float(high)), model.event_rule(default.target)
-    raised = [(file, event) for file, readings in named_runs for event in find_events(old, readings)]
+    raised = [
+        _in_its_file(signal, event) for signal in signals for event in find_events(old, signal.readings)
+    ]
     silenced = sorted(
         (pair for pair in raised if pair[1].peak <= rule.shown(rule.on)), key=lambda pair: -pair[1].peak
     )
     return Calibration(
         model.with_rule(rule), rule, old, hours, count(high), false_alarms_per_shift, shift_h, tuple(silenced)
+    )
+
+
+def _in_its_file(signal: Replayed, event: Event) -> tuple[str, Event]:
+    file, origin_s = signal.file_at(event.peak_s)
+    return file, replace(
+        event, **{name: x - origin_s for name, x in vars(event).items() if name.endswith("_s")}
     )

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, fields
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -86,7 +86,7 @@ class _Signal:
 
     def push(self, file: str, readings: Readings, origin_s: float) -> list[dict[str, Any]]:
         """The rows of the events that start in this file. The last may still be added to."""
-        readings = replace(readings, start_s=readings.start_s + origin_s, end_s=readings.end_s + origin_s)
+        readings = readings.delayed(origin_s)
         if len(readings):
             if readings.start_s[0] - self.last_start_s > 1.5 * self.tracker.rule.hop_s:
                 self.finish()  # A file between them could not be read.

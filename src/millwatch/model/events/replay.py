@@ -1,24 +1,32 @@
-"""Whole recordings read for events, with the segments in which their labels say that one happens."""
+"""Whole signals read for events, with the segments in which their labels say that one happens.
+
+Files that continue each other are one signal, as they are in `predict` and the monitor, whatever their labels.
+"""
 
 import logging
 import math
-from collections.abc import Iterable, Iterator
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from pathlib import PurePath
 
 import numpy as np
-from numpy.typing import NDArray
 
 from millwatch import progress
+from millwatch.cores import parallel_map
+from millwatch.logs import collected
 from millwatch.model.events.rule import EventRule
 from millwatch.model.fingerprint import fingerprint_of
 from millwatch.model.health import examine
 from millwatch.model.model import Model
 from millwatch.model.readings import Readings
+from millwatch.model.series import Place
 from millwatch.recordings import Entry
 from millwatch.recordings.channels import ChannelChoice
 from millwatch.recordings.source import Source
+from millwatch.wording import natural_order
 
 log = logging.getLogger("millwatch")
 
@@ -27,82 +35,115 @@ Span = tuple[float, float]
 
 @dataclass(frozen=True)
 class Replayed:
-    file: str
-    readings: Readings
-    spans: list[Span]
-    """The true events. All else is taken as normal running."""
+    """One unbroken signal. Its times count from the start of its first file."""
 
-    def without_events(self) -> Readings:
-        """The readings, with no answer in any window that holds part of a true event."""
+    name: str
+    readings: Readings
+    spans: Sequence[Span] = ()
+    """The true events. All else is taken as normal running."""
+    places: Sequence[Place] = ()
+    """Its files in order, if there are several."""
+
+    def file_at(self, time_s: float) -> tuple[str, float]:
+        """The first file that holds this time, and the time at which that file starts."""
+        if not self.places:
+            return self.name, 0.0
+        index = bisect_right(
+            self.places, time_s, 1, key=lambda place: (place.own.begin - 0.5) / place.rate_hz
+        )
+        return self.places[index - 1].own.entry.file, self.places[index - 1].origin_s
+
+    def without_events(self) -> "Replayed":
+        """A copy with no answer in any window that holds part of a true event."""
         readings = deepcopy(self.readings)
         for start_s, end_s in self.spans:
             rows = np.arange(
                 readings.end_s.searchsorted(start_s, "right"), readings.start_s.searchsorted(end_s)
             )
             readings.withdraw(rows, "it is labelled as an event")
-        return readings
+        return replace(self, readings=readings)
+
+
+def whole_files(entries: Iterable[Entry]) -> list[tuple[Entry, list[Entry]]]:
+    """Each listed recording once, whole and unlabelled, with the rows that list it.
+
+    They come in the order of their paths, since a manifest may be sorted by label.
+    """
+    by_file = defaultdict(list)
+    for entry in entries:
+        file = entry.path.resolve() if entry.recording is None else id(entry.recording)
+        by_file[file, str(entry.channels)].append(entry)
+    return [
+        (replace(rows[0], label=None, level=None, start_s=None, end_s=None), rows)
+        for rows in sorted(by_file.values(), key=lambda rows: natural_order(rows[0].path.as_posix()))
+    ]
 
 
 def replay(
-    model: Model,
-    rule: EventRule,
-    entries: Iterable[Entry],
-    rate_hz: float | None,
-    channels: ChannelChoice,
-    *,
-    new_only: bool = False,
-) -> Iterator[Replayed]:
-    """Read each listed file once and whole. With `new_only`, skip those that the model was trained on."""
-    by_file: dict[tuple[object, ...], list[Entry]] = {}
-    for entry in entries:
-        by_file.setdefault((entry.path.resolve(), str(entry.channels)), []).append(entry)
-    trained_on = []
-    for rows in progress.track(by_file.values(), "Listening for events"):
-        source = Source.open(replace(rows[0], start_s=None, end_s=None), rate_hz, channels)
-        starts_s = [row.start_s or 0 for row in rows]
-        readings = (
-            read_if_new(model, source, rule, starts_s) if new_only else model.read(source, rule.hop_s, rule)
-        )
-        if readings is None:
-            trained_on.append(source.name)
-            continue
+    model: Model, rule: EventRule, entries: Iterable[Entry], rate_hz: float | None, channels: ChannelChoice
+) -> list[Replayed]:
+    """Read each listed file once and whole, as `Model.events` does."""
+    files = whole_files(entries)
+    named, places = model.read_entries([whole for whole, _ in files], rule.hop_s, rate_hz, channels, rule)
+    signals = defaultdict(list)
+    for index, ((name, readings), (_, rows)) in enumerate(zip(named, files, strict=True)):
         events = [row for row in rows if model.is_event(row.label, rule.target)]
-        yield Replayed(source.name, readings, [(row.start_s or 0.0, row.end_s or math.inf) for row in events])
-    if trained_on:
+        part = Replayed(name, readings, [(row.start_s or 0.0, row.end_s or math.inf) for row in events])
+        signals[places[name].signal if name in places else index].append(part)
+    return [
+        _joined(parts, [places[part.name] for part in parts]) if len(parts) > 1 else parts[0]
+        for parts in signals.values()
+    ]
+
+
+def _joined(parts: list[Replayed], places: list[Place]) -> Replayed:
+    readings, spans = [], []
+    for part, place in zip(parts, places, strict=True):
+        readings.append(part.readings.delayed(place.origin_s))
+        last_s = place.own.end / place.rate_hz
+        spans += [
+            (place.origin_s + start_s, last_s if end_s == math.inf else place.origin_s + end_s)
+            for start_s, end_s in part.spans
+        ]
+    return Replayed(f"{parts[0].name} to {parts[-1].name}", Readings.join(readings), spans, places)
+
+
+def new_to(
+    model: Model, entries: Iterable[Entry], rate_hz: float | None, channels: ChannelChoice
+) -> list[Entry]:
+    """The rows of the recordings that the model was not trained on."""
+
+    def is_known(file: tuple[Entry, list[Entry]]) -> bool:
+        whole, rows = file
+        advance(1)
+        with collected():  # A file's oddities are told when it is read.
+            source = Source.open(whole, rate_hz, channels)
+            return _was_trained_on(model, source, [row.start_s or 0 for row in rows])
+
+    files = whole_files(entries)
+    with progress.task("Looking for training recordings", len(files)) as advance:
+        marked = list(zip(files, parallel_map(is_known, files), strict=True))
+    if known := [whole.file for (whole, _), skipped in marked if skipped]:
         log.warning(
-            "The model was trained on %d of the recordings, such as %s, so those are skipped.",
-            len(trained_on),
-            trained_on[0],
+            f"The model was trained on {len(known)} of the recordings, such as {known[0]}, so those are skipped."
         )
+    return [row for (_, rows), skipped in marked if not skipped for row in rows]
 
 
-def read_if_new(
-    model: Model, source: Source, rule: EventRule, starts_s: Iterable[float] = ()
-) -> Readings | None:
-    """The readings of a source, or None if the model was trained on a segment of it. The source is read only once.
-
-    Segments are looked for at the start, at `starts_s`, and wherever one began in a training file of this name.
-    """
+def _was_trained_on(model: Model, source: Source, starts_s: Iterable[float]) -> bool:
+    """Segments are looked for at the start, at `starts_s`, and wherever one began in a training file of this name."""
     known, name = {row["fingerprint"] for row in model.trained_on}, PurePath(source.name).name
     namesakes = (row["start_s"] or 0 for row in model.trained_on if row["file"].endswith(name))
     starts = {round(start_s * source.rate_hz) for start_s in (0, *starts_s, *namesakes)}
-    waiting = {start: model.stream(source).intake for start in starts}
-    is_new = True
-
-    def while_new() -> Iterator[NDArray[np.floating]]:
-        nonlocal is_new
-        position = 0
-        for block in source.blocks:
-            yield block
-            end = position + block.shape[1]
-            for start in [start for start in waiting if start < end]:
-                cuts = waiting[start].push(block[:, max(0, start - position) :])
-                if fingerprint := next(filter(None, (fingerprint_of(*examine(cut)) for cut in cuts)), None):
-                    del waiting[start]
-                    if fingerprint in known:
-                        is_new = False
-                        return
-            position = end
-
-    readings = model.read(replace(source, blocks=while_new(), seek=None), rule.hop_s, rule)
-    return readings if is_new else None
+    waiting, position = {start: model.stream(source).intake for start in starts}, 0
+    for block in source.blocks:
+        for start in [start for start in waiting if start < position + block.shape[1]]:
+            cuts = waiting[start].push(block[:, max(0, start - position) :])
+            if fingerprint := next(filter(None, (fingerprint_of(*examine(cut)) for cut in cuts)), None):
+                if fingerprint in known:
+                    return True
+                del waiting[start]
+        if not waiting:
+            break
+        position += block.shape[1]
+    return False
