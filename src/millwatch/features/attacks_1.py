@@ -11,16 +11,16 @@ from numpy.typing import NDArray
 from millwatch.compiled import FAST_MATH, kernel
 from millwatch.dsp.simd.lanes import (
     LANES,
-    PARTS,
-    aligned_empty,
     load,
+    load_line,
     maximum,
     power,
+    real_parts,
     square_root,
     store,
     sum_of_parts,
 )
-from millwatch.features.impacts_1 import Impacts
+from millwatch.features.impacts_1 import Impacts, Indices
 
 Array = NDArray[np.float32]
 
@@ -34,7 +34,7 @@ _WAVES = np.hanning(_LENGTH + 2)[1:-1, None] * np.exp(
     2j * np.pi * np.outer(np.arange(_LENGTH), _CYCLES_A_SAMPLE)
 )
 _BASIS = _WAVES.astype(np.complex64).view(np.float32).ravel()
-_IS_TREBLE = np.repeat(_CYCLES_A_SAMPLE > 0.25, 2).astype(np.float32)
+_IS_TREBLE = (_CYCLES_A_SAMPLE > 0.25).astype(np.float32)
 # Any sample that a recorder can give is far above this, and the square of it is still a float32.
 _FLOOR = np.float32(1e-30)
 
@@ -48,31 +48,35 @@ def attacks(rows: Array, impacts: Impacts, hop: int) -> Array:
     x = np.ascontiguousarray(rows, np.float32).view()
     x.flags.writeable = False  # Numba would compile once for each kind of array.
     frames_a_block = max(1, round(hop / (_BLOCKS_A_HOP * _STEP)))
-    blocks = aligned_empty((3 * hop // (_STEP * frames_a_block) * PARTS,), np.float32)
-    found = np.empty((len(impacts.rows), 3, PARTS), np.float32)
-    starts = impacts.rows * x.shape[1] + impacts.frames * hop - hop // 2
-    _measure(x.reshape(-1), starts, frames_a_block, blocks, found)
-    features = np.ascontiguousarray(found[..., ::2].reshape(-1, N_ATTACK_FEATURES).T)
-    return np.log(features, out=features)
+    blocks = np.empty((3 * hop // (_STEP * frames_a_block), LANES), np.float32)
+    found = np.empty((len(impacts.rows), N_ATTACK_FEATURES), np.float32)
+    _measure(x, impacts.rows, impacts.frames * hop - hop // 2, frames_a_block, blocks, found)
+    return np.log(found, out=found).T
 
 
 @kernel(allocates=False, fastmath=FAST_MATH)
-def _measure(x: Array, starts: NDArray[np.intp], frames_a_block: int, blocks: Array, found: Array) -> None:
-    """Fills `found`. `blocks` is working space. A vector holds each band's power twice."""
-    is_treble, n_blocks = load(_IS_TREBLE, 0), len(blocks) // PARTS
+def _measure(
+    x: Array, rows: Indices, starts: Indices, frames_a_block: int, blocks: Array, found: Array
+) -> None:
+    """Fills `found`. `blocks` is working space."""
+    is_treble, n_blocks, zeros = load_line(_IS_TREBLE, 0), len(blocks), load(_BASIS, 0) * 0
     zero = is_treble * 0
     for index in range(len(starts)):
-        at = starts[index]
+        samples, at = x[rows[index]], starts[index]
         highest = total = roots = zero
+        begun = half_done = zeros
         for block in range(n_blocks):
             own = zero + _FLOOR
-            for _ in range(frames_a_block):
-                # Two sums let the processor work on two products at once.
-                even = odd = zero
-                for t in range(0, _LENGTH, 2):
-                    even = even + load(_BASIS, t) * x[np.uintp(at + t)]
-                    odd = odd + load(_BASIS, t + 1) * x[np.uintp(at + t + 1)]
-                own, at = own + power(even + odd), at + _STEP
+            # Each step's samples begin one frame, continue another and end a third. The first two steps end none.
+            for frame in range(0 if block else -2, frames_a_block):
+                first = second = third = zeros
+                for t in range(_STEP):
+                    sample = samples[np.uintp(at + t)]
+                    first = first + load(_BASIS, t) * sample
+                    second = second + load(_BASIS, t + _STEP) * sample
+                    third = third + load(_BASIS, t + 2 * _STEP) * sample
+                begun, half_done, done = first, begun + second, half_done + third
+                own, at = own + real_parts(power(done)) if frame >= 0 else own, at + _STEP
             store(blocks, block, own)
             highest, total, roots = maximum(highest, own), total + own, roots + square_root(square_root(own))
         # The floor is the mean of the fourth roots, which a click hardly raises.
@@ -80,9 +84,9 @@ def _measure(x: Array, starts: NDArray[np.intp], frames_a_block: int, blocks: Ar
         gain = (gain * gain) * (gain * gain)
         sharpest, most_treble = 0, np.float32(0)
         for block in range(n_blocks):
-            treble = sum_of_parts(load(blocks, block) * gain * is_treble)
+            treble = sum_of_parts(load_line(blocks, block) * gain * is_treble)
             if treble > most_treble:
                 sharpest, most_treble = block, treble
         store(found, 3 * index, highest * gain + 1)
         store(found, 3 * index + 1, total * gain * np.float32(1 / n_blocks) + 1)
-        store(found, 3 * index + 2, load(blocks, sharpest) * gain + 1)
+        store(found, 3 * index + 2, load_line(blocks, sharpest) * gain + 1)

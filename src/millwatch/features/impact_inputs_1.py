@@ -6,7 +6,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from millwatch.compiled import FAST_MATH, kernel
-from millwatch.dsp.simd.lanes import PARTS, aligned_empty, load, maximum, minimum, store
+from millwatch.dsp.simd.lanes import (
+    LINE,
+    PARTS,
+    aligned_empty,
+    load,
+    load_line,
+    maximum,
+    minimum,
+    square_root,
+    store,
+    store_transposed,
+)
 from millwatch.features.attacks_1 import N_ATTACK_FEATURES
 
 Array = NDArray[np.float32]
@@ -23,66 +34,65 @@ def network_inputs(levels: Array, attacks: Array, channels: NDArray[np.intp], n_
     """A column for each impact: its `Impacts.levels`, their summaries, its `attacks` and its channel."""
     n_spans, n_bands, n_impacts = levels.shape
     size = n_spans * n_bands
-    # Each row is an odd number of vectors long. Otherwise the rows of one column would collide in the cache.
-    padded = aligned_empty(
-        (size + n_shape_inputs(n_channels), (-(-n_impacts // PARTS) | 1) * PARTS), np.float32
-    )
-    padded[:, n_impacts:] = padded[size : size + _N_SUMMARIES] = 0
-    inputs = padded[:, :n_impacts]
-    inputs[:size] = levels.reshape(size, n_impacts)
-    _add_up_summaries(padded, _sharpening(n_bands))
-    _, sums, squares, levels_sums = np.split(inputs[size : size + _N_SUMMARIES], _N_SPECTRA * np.arange(1, 4))
-    sums *= 3 / n_bands
-    squares[:] = 2 * np.sqrt(squares / n_bands)
-    levels_sums /= n_bands
-    inputs[size + _N_SUMMARIES : -n_channels] = attacks
-    inputs[-n_channels:] = channels == np.arange(n_channels)[:, None]
-    return inputs
+    inputs = np.empty((n_impacts, size + n_shape_inputs(n_channels)), np.float32)
+    inputs[:, :size] = levels.reshape(size, n_impacts).T
+    tile = aligned_empty(((_N_SPANS + _N_SPECTRA) * n_bands + _N_SUMMARIES, PARTS), np.float32)
+    _summarise(inputs, _sharpening(n_bands), tile)
+    inputs[:, size + _N_SUMMARIES : -n_channels] = attacks.T
+    inputs[:, -n_channels:] = channels[:, None] == np.arange(n_channels)
+    return inputs.T
 
 
 @kernel(allocates=False, fastmath=FAST_MATH)
-def _add_up_summaries(inputs: Array, sharpening: Array) -> None:
-    """Fill the rows after the levels, which must be 0, for 16 impacts at a time.
+def _summarise(inputs: Array, sharpening: Array, tile: Array) -> None:
+    """Fill the columns after the levels. `tile` is working space, whose vectors each hold one number of 16 impacts.
 
-    Ten spectra are derived from an impact's levels, and clipped at 0. The rows get each one's highest value, then
-    each one's sum, then each one's sum of squares, and last the sum of each span's levels.
+    Ten spectra are derived from an impact's levels, and clipped at 0. The summaries are each one's highest value, then
+    three times each one's mean, then twice each one's RMS, and last the mean of each span's levels.
     """
-    n_bands, row, zero = len(sharpening), inputs.shape[1] // PARTS, load(_ZEROS, 0)
-    span = n_bands * row
-    for column in range(row):
-        summaries = _N_SPANS * span + column
+    n_bands, zero = len(sharpening), load(_ZEROS, 0)
+    size = _N_SPANS * n_bands
+    spectra, summaries = tile[size:], tile[-_N_SUMMARIES:]
+    for first in range(0, len(inputs), PARTS):
+        for half in range(0, PARTS, LINE):
+            for column in range(0, size, LINE):
+                for k in range(LINE):
+                    store(summaries, k, load_line(inputs[min(first + half + k, len(inputs) - 1), column:], 0))
+                store_transposed(tile, column * PARTS + half, PARTS, summaries, 0)
         for band in range(n_bands):
             # The peaks of each span: its levels without their smooth shape.
             before = attack = early = middle = late = zero
-            for other in range(max(band - _SMOOTHING_REACH, 0), min(band + _SMOOTHING_REACH + 1, n_bands)):
-                at, weight = other * row + column, sharpening[band, np.uintp(other)]
-                before = before + load(inputs, at) * weight
-                attack = attack + load(inputs, at + span) * weight
-                early = early + load(inputs, at + 2 * span) * weight
-                middle = middle + load(inputs, at + 3 * span) * weight
-                late = late + load(inputs, at + 4 * span) * weight
-            at, old = band * row + column, maximum(before, 0)
+            for at in range(max(band - _SMOOTHING_REACH, 0), min(band + _SMOOTHING_REACH + 1, n_bands)):
+                weight = sharpening[band, np.uintp(at)]
+                before = before + load(tile, at) * weight
+                attack = attack + load(tile, at + n_bands) * weight
+                early = early + load(tile, at + 2 * n_bands) * weight
+                middle = middle + load(tile, at + 3 * n_bands) * weight
+                late = late + load(tile, at + 4 * n_bands) * weight
             # Peaks that were not there before: in the attack, and for as long as they hold. Then the old peaks.
-            peaks = (
-                attack - old,
-                minimum(attack, early) - old,
-                minimum(early, middle) - old,
-                minimum(minimum(early, middle), late) - old,
-                (attack + early + middle) * (1 / 3) - old,
-                before,
-            )
-            for index in range(_N_SPECTRA):
-                # The last four are how far each span rises over what sounded before.
-                rise = load(inputs, at + max(index - 5, 0) * span) - load(inputs, at)
-                value, to = maximum(peaks[index] if index < 6 else rise, 0), summaries + index * row
-                store(inputs, to, maximum(load(inputs, to), value))
-                to += _N_SPECTRA * row
-                store(inputs, to, load(inputs, to) + value)
-                to += _N_SPECTRA * row
-                store(inputs, to, load(inputs, to) + value * value)
-            for index in range(_N_SPANS):
-                to = summaries + (3 * _N_SPECTRA + index) * row
-                store(inputs, to, load(inputs, to) + load(inputs, at + index * span))
+            at, old = band * _N_SPECTRA, maximum(before, 0)
+            store(spectra, at, attack - old)
+            store(spectra, at + 1, minimum(attack, early) - old)
+            store(spectra, at + 2, minimum(early, middle) - old)
+            store(spectra, at + 3, minimum(minimum(early, middle), late) - old)
+            store(spectra, at + 4, (attack + early + middle) * (1 / 3) - old)
+            store(spectra, at + 5, before)
+            # The last four are how far each span rises over what sounded before.
+            for span in range(1, _N_SPANS):
+                store(spectra, at + 5 + span, load(tile, band + span * n_bands) - load(tile, band))
+        for index in range(_N_SPECTRA):
+            highest = total = squares = levels = zero
+            for band in range(n_bands):
+                value = maximum(load(spectra, band * _N_SPECTRA + index), 0)
+                highest, total, squares = maximum(highest, value), total + value, squares + value * value
+                levels = levels + load(tile, index % _N_SPANS * n_bands + band)
+            store(summaries, index, highest)
+            store(summaries, index + _N_SPECTRA, total * (3 / n_bands))
+            store(summaries, index + 2 * _N_SPECTRA, square_root(squares * (4 / n_bands)))
+            store(summaries, index % _N_SPANS + 3 * _N_SPECTRA, levels * (1 / n_bands))
+        for part in range(min(PARTS, len(inputs) - first)):
+            for index in range(_N_SUMMARIES):
+                inputs[first + part, np.uintp(size + index)] = summaries[index, part]
 
 
 def n_shape_inputs(n_channels: int) -> int:

@@ -55,7 +55,8 @@ class Impacts:
     """The impacts in some rows of samples. They are in the order of the rows, with the sharpest of each row first."""
 
     levels: Array
-    """Shape (n_spans, n_bands, n_impacts): the logarithm of 1 plus the power over the background."""
+    """Shape (n_spans, n_bands, n_impacts): the logarithm of 1 plus the power over the background. In memory, each
+    impact's levels lie together."""
     rows: Indices
     frames: Indices
     ends: Array
@@ -91,15 +92,15 @@ class Impacts1:
         x = np.ascontiguousarray(rows, np.float32).view()
         x.flags.writeable = False  # Otherwise Numba would compile again for read-only arrays.
         n_bands, n_most = len(self.bands_hz), len(x) * self.most
-        found = np.empty((n_most, len(SPANS), _N_BANDS), np.float32)
+        found = np.empty(n_most * len(SPANS) * n_bands + _N_BANDS, np.float32)
         places, ends = np.empty((2, n_most), np.intp), np.empty((len(x), 2), np.float32)
         z = aligned_empty(((self.hop + LANES) * PARTS,), np.float32)
         powers = aligned_empty((_N_BANDS * len(self._starts),), np.float32)
         rises = np.zeros(self.n_frames, np.float32)
         bands = self._edges, self._floors, n_bands
         n = _find(x, self._starts, self._taper, *bands, z, powers, rises, found, places, ends)
-        levels = np.ascontiguousarray(found[:n, :, :n_bands].transpose(1, 2, 0))
-        return Impacts(np.log(levels, out=levels), places[0, :n], places[1, :n], ends)
+        levels = found[: n * len(SPANS) * n_bands].reshape(n, len(SPANS), n_bands)
+        return Impacts(np.log(levels, out=levels).transpose(1, 2, 0), places[0, :n], places[1, :n], ends)
 
 
 @kernel(allocates=False, fastmath=FAST_MATH)
@@ -121,7 +122,7 @@ def _find(
 
     In `powers`, the vector `v * len(starts) + f` holds 16 neighbouring bands of the frame f.
     """
-    n_frames, stride, n_found = len(rises), len(starts), 0
+    n_frames, n_sampled, stride, n_found = len(rises), (len(rises) + 1) // 2, len(starts), 0
     slots, pairs = taper.slots, z[len(taper.slots) * PARTS :]
     zero, even, odd = load_repeated(_ZERO, 0), load_repeated(_EVEN, 0), load_repeated(_ODD, 0)
     for row in range(len(x)):
@@ -158,9 +159,13 @@ def _find(
             low, ratio = zero + _FLOOR, 1e3 / float(_FLOOR)
             for _ in range(10):
                 ratio = math.sqrt(ratio)
-                middle, count = low * ratio, zero
-                for f in range((n_frames + 1) // 2):
-                    count = count + is_below(load(powers, first + 2 * f), middle)
+                middle = low * ratio
+                # Two frames at a time, so that the processor need not wait for each sum.
+                count = is_below(load(powers, first + 2 * n_sampled - 2), middle) * (n_sampled % 2)
+                for at in range(first, first + 2 * n_sampled - 2, 4):
+                    count = count + (
+                        is_below(load(powers, at), middle) + is_below(load(powers, at + 2), middle)
+                    )
                 low = maximum(middle * is_below(count * 8, n_frames + 1), low)
             gain = (zero + 1) / (low * ratio)
             for at in range(first, first + n_frames):
@@ -176,7 +181,7 @@ def _find(
             rises[f] = sum_of_parts(rise) / np.float32(n_bands)
 
         # The row's sharpest onsets are kept in order as they come.
-        onsets, n_onsets, most = places[1, n_found:], 0, len(found) // len(x)
+        onsets, n_onsets, most = places[1, n_found:], 0, places.shape[1] // len(x)
         for f in range(3, n_frames - SPANS[-1, 1] + 1):
             own = rises[f]
             is_peak = (
@@ -196,10 +201,9 @@ def _find(
                     total = zero
                     for f in range(first, stop):
                         total = total + load(powers, v * stride + f)
+                    # The empty bands spill over, and the next span overwrites them.
                     store(
-                        found,
-                        (n_found * len(SPANS) + span) * _N_VECTORS + v,
-                        total * (1 / (stop - first)) + 1,
+                        found[(n_found * len(SPANS) + span) * n_bands :], v, total * (1 / (stop - first)) + 1
                     )
             places[0, n_found] = row
             n_found += 1

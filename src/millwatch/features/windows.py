@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, Protocol, Self
 
 import numpy as np
@@ -84,7 +85,8 @@ class Windows:
 
     def take(self, selection: ArrayLike) -> Self:
         """Some of the windows, by index or by mask. They share their computed features with these."""
-        return replace(self, _rows=self._rows[np.asarray(selection)])
+        rows = self._rows[np.asarray(selection)]
+        return type(self)(self.format, self._samples, rows, self._features, self._copies)
 
     @property
     def has_samples(self) -> NDArray[np.bool_]:
@@ -139,9 +141,9 @@ class Windows:
         a window however many folds ask for it. The caller must not change them. For results too large to
         keep, use `batches`.
         """
-        kept = self._features.get(extract)
-        missing = self._rows if kept is None else self._rows[~kept[1][self._rows]]
-        if len(missing):
+        kept, index = self._features.get(extract), self._index
+        if kept is None or not kept[1][index].all():
+            missing = self._rows if kept is None else self._rows[~kept[1][index]]
             size = self.format.batch_windows
 
             def fill(start: int) -> None:
@@ -151,11 +153,15 @@ class Windows:
 
             with progress.task(description, len(missing)) as advance:
                 parallel_map(fill, range(0, len(missing), size))
-        return _pick(self._features[extract][0], self._rows)
+        return self._features[extract][0][index]
+
+    @cached_property
+    def _index(self) -> slice | NDArray[np.intp]:
+        return _as_index(self._rows)
 
     def _keep(self, extract: Extractor, rows: NDArray[np.intp], values: NDArray[Any]) -> None:
         n_rows = len(self._samples)
-        if len(rows) == n_rows and _is_run(rows):
+        if len(rows) == n_rows and isinstance(_as_index(rows), slice):
             self._features[extract] = values, np.ones(n_rows, bool)
             return
         if extract not in self._features:
@@ -165,10 +171,11 @@ class Windows:
         table[rows], is_known[rows] = values, True
 
 
-def _is_run(rows: NDArray[np.intp]) -> bool:
-    return len(rows) == 1 or (len(rows) > 0 and bool((rows[1:] - rows[:-1] == 1).all()))
+def _as_index(rows: NDArray[np.intp]) -> slice | NDArray[np.intp]:
+    """A slice if the rows are consecutive. Those are not copied, so what is picked must not be changed."""
+    is_run = len(rows) == 1 or (len(rows) > 0 and (rows[1:] - rows[:-1] == 1).all())
+    return slice(rows[0], rows[-1] + 1) if is_run else rows
 
 
-def _pick(table: Rows, rows: NDArray[np.intp]) -> NDArray[Any]:
-    """Consecutive rows of an array are not copied, so what is picked must not be changed."""
-    return table[rows[0] : rows[-1] + 1] if isinstance(table, np.ndarray) and _is_run(rows) else table[rows]
+def _pick(samples: Rows, rows: NDArray[np.intp]) -> NDArray[np.float32]:
+    return samples[_as_index(rows)] if isinstance(samples, np.ndarray) else samples[rows]

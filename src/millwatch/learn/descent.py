@@ -1,10 +1,11 @@
-"""The steps of Adam that train a `Perceptron`. They are compiled, so several networks can train at once.
+"""A `Perceptron`'s answers, and the steps of Adam that train it. They are compiled, so threads can run them at once.
 
 The products are written out here: at these sizes, calls to BLAS take a quarter longer, and compile more slowly.
 """
 
 import math
 from collections.abc import Sequence
+from itertools import accumulate, pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,6 +30,48 @@ _WARM_UP_STEPS = 20
 _WEIGHT_DECAY = 0.01
 # The units that fill up a layer's last vector have this bias, so they never fire and never learn.
 _NEVER = -1e6
+
+
+class Forward:
+    """Gives the layers' output for each row. It reads only the last columns, if there are more than it has inputs."""
+
+    def __init__(self, layers: Sequence[Array]) -> None:
+        self._sizes = np.array([len(layers[0]) - 1, *(layer.shape[-1] for layer in layers)])
+        if [layer.shape for layer in layers] != [(n + 1, m) for n, m in pairwise(self._sizes)]:
+            raise ValueError("the layers of a network do not fit each other")
+        self._weights = _filled(0, sum(map(len, layers)), _whole(self._sizes[1:].max()))
+        for layer, stop in zip(layers, accumulate(map(len, layers)), strict=True):
+            self._weights[stop - len(layer) : stop, : layer.shape[1]] = layer
+
+    def __call__(self, rows: Array) -> Array:
+        if rows.shape[1] < self._sizes[0]:  # The kernel checks no index.
+            raise ValueError(f"a network of {self._sizes[0]} inputs cannot read {rows.shape[1]}")
+        x = np.ascontiguousarray(
+            rows if len(rows) >= BLOCK else np.resize(rows, (BLOCK, rows.shape[1])), "f4"
+        )
+        odds, units = np.empty(len(x), np.float32), np.empty((2, BLOCK, self._weights.shape[1]), np.float32)
+        _forward(x, self._weights, self._sizes, units, odds)
+        return odds[: len(rows)]
+
+
+@kernel(allocates=False)
+def _forward(x: Array, weights: Array, sizes: NDArray[np.int64], units: Array, odds: Array) -> None:
+    """`weights` has the layers one under another, and they write to the two halves of `units` in turn."""
+    n_vectors = weights.shape[1] // PARTS
+    for start in range(0, len(x), BLOCK):
+        top = start if start + BLOCK < len(x) else len(x) - BLOCK
+        inputs, first = x[top:, x.shape[1] - sizes[0] :], 0
+        for index in range(len(sizes) - 1):
+            outputs, width = units[index % 2], sizes[index + 1] + PARTS - 1
+            _multiply(inputs, weights[first:], outputs, 0, sizes[index], width)
+            inputs, first = outputs[:, 0:], first + sizes[index] + 1
+            for column in range(width // PARTS):
+                biases = load(weights, (first - 1) * n_vectors + column)
+                for at in range(column, BLOCK * n_vectors, n_vectors):
+                    z = load(outputs, at) + biases
+                    store(outputs, at, maximum(z * 0, z) if index + 2 < len(sizes) else z)
+        for row in range(BLOCK):
+            odds[top + row] = inputs[row, 0]
 
 
 def descend(

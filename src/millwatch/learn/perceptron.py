@@ -2,13 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from millwatch.learn.descent import BLOCK, descend
+from millwatch.learn.descent import BLOCK, Forward, descend
 
 Array = NDArray[np.float32]
 
@@ -42,11 +43,12 @@ class Perceptron:
         return len(self.layers[0]) - 1
 
     def __call__(self, columns: Array) -> Array:
-        """The log odds of each column."""
-        for index, layer in enumerate(self.layers):
-            columns = layer[:-1].T @ (columns.clip(0, np.inf, out=columns) if index else columns)
-            columns += layer[-1, :, None]
-        return columns[0]
+        """The log odds of each column, from its last `n_inputs` rows. Columns that lie in one piece are quickest."""
+        return self._forward(columns.T)
+
+    @cached_property
+    def _forward(self) -> Forward:
+        return Forward(self.layers)
 
     def trained(
         self,

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from millwatch.compiled import FAST_MATH, kernel
+from millwatch.dsp.simd.lanes import PARTS, highest_part, load, maximum
 
 # A spike is sought in the fourth difference, in which little is left of a machine. There it has the shape
 # (1, -4, 6, -4, 1). It must be this many times that difference's RMS over the window, which white noise never is.
@@ -14,6 +15,8 @@ _LEAST_HEIGHT = 6.0
 # And what that shape leaves unexplained, for this many samples on each side, must be under this share of its energy.
 _REACH, _MOST_UNEXPLAINED = 12, 0.15
 _PIECE = 1 << 14
+# So many samples at a time are passed over if none of them is high enough.
+_RUN = 4 * PARTS
 
 
 def remove_spikes(windows: NDArray[np.float32]) -> NDArray[np.intp]:
@@ -25,7 +28,7 @@ def remove_spikes(windows: NDArray[np.float32]) -> NDArray[np.intp]:
     ([[1]], True)
     """
     counts = np.zeros(windows.shape[:2], np.intp)
-    _remove(windows, np.empty(windows.shape[2], np.float32), counts)
+    _remove(windows, np.zeros(windows.shape[2] + _RUN, np.float32), counts)
     return counts
 
 
@@ -44,19 +47,24 @@ def _remove(windows: NDArray[np.float32], fourth: NDArray[np.float32], counts: N
             # A large spike hides a small one, so the search is repeated for as long as it finds any.
             found = -1
             while found < counts[w, c] < n:
-                found, energy, n_high = counts[w, c], np.float32(0), np.float32(0)
+                found, energy = counts[w, c], np.float32(0)
                 for t in range(n):
                     fourth[t] = x[t] + x[t + 4] - four * (x[t + 1] + x[t + 3]) + six * x[t + 2]
                     energy += fourth[t] * fourth[t]
                 limit = np.float32(_LEAST_HEIGHT**2 / n) * energy
-                for t in range(n):
-                    n_high += np.float32(1) if fourth[t] * fourth[t] > limit else np.float32(0)
-                for t in range(n if n_high else 0):
-                    if fourth[t] * fourth[t] > limit:
-                        height, rest = fourth[t] / six, np.float32(0)
-                        for k in range(max(0, t - _REACH), min(n, t + _REACH + 1)):
-                            shape = 6 if k == t else -4 if abs(k - t) == 1 else 1 if abs(k - t) == 2 else 0
-                            rest += (fourth[k] - shape * height) ** 2
-                        if rest < _MOST_UNEXPLAINED * 70 * height * height:
-                            x[t + 2] -= height
-                            counts[w, c] += 1
+                for first in range(0, n, _RUN):
+                    highest = load(fourth, first // PARTS) * 0
+                    for index in range(_RUN // PARTS):
+                        part = load(fourth, first // PARTS + index)
+                        highest = maximum(highest, part * part)
+                    for t in range(first, first + _RUN if highest_part(highest) > limit else 0):
+                        if fourth[t] * fourth[t] > limit:
+                            height, rest = fourth[t] / six, np.float32(0)
+                            for k in range(max(0, t - _REACH), min(n, t + _REACH + 1)):
+                                shape = (
+                                    6 if k == t else -4 if abs(k - t) == 1 else 1 if abs(k - t) == 2 else 0
+                                )
+                                rest += (fourth[k] - shape * height) ** 2
+                            if rest < _MOST_UNEXPLAINED * 70 * height * height:
+                                x[t + 2] -= height
+                                counts[w, c] += 1

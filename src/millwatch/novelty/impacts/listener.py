@@ -59,15 +59,14 @@ class Listener:
             places = impacts.rows, np.arange(len(channels)) - impacts.rows.searchsorted(impacts.rows)
             some["ends"] = impacts.ends[:, None]
             some["is_used"][places], some["odds"][places] = True, self.odds(inputs)
-            some["band"][places] = (rises(impacts) - self.usual_rises[:, channels]).argmax(axis=0)
+            some["band"][places] = (rises(impacts).T - self.usual_rises.T[channels]).argmax(axis=1)
             if self.nuisance:
                 some["nuisance"][places] = self.nuisance(inputs)
         return slots.reshape(len(windows), n_channels, -1)
 
     def odds(self, inputs: Array) -> Array:
         """Shape (n_impacts, n_experts)."""
-        experts = (self.experts[name] for name in EXPERTS)
-        return np.column_stack([expert(inputs[-expert.n_inputs :]) for expert in experts])
+        return np.array([self.experts[name](inputs) for name in EXPERTS]).T
 
 
 def rises(impacts: Impacts) -> Array:
