@@ -10,8 +10,9 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from io import BufferedReader
 from threading import Lock
-from typing import IO
+from typing import IO, AnyStr
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,7 +28,7 @@ from millwatch.recordings.read_errors import tell
 from millwatch.recordings.recording import MAX_CHANNELS
 from millwatch.recordings.table import picked, within
 
-_CHUNK_CHARACTERS = 2 << 20
+_CHUNK_CHARACTERS = 4 << 20
 _CHUNKS_AHEAD = 2
 _LINE_BY_LINE = 1 << 13
 _KEPT_TEXT_LINES = 200
@@ -241,10 +242,19 @@ class Body:
 
 def _next_chunk(file: IO) -> bytes:
     """Whole lines as UTF-8, from a file of characters or one that holds UTF-8 already."""
-    text, rest = file.read(_CHUNK_CHARACTERS), file.readline(HEAD_CHARACTERS)
-    if len(rest) == HEAD_CHARACTERS:
+    if isinstance(file, BufferedReader):  # Finding the end first spares a copy.
+        start = file.tell()
+        file.seek(start + _CHUNK_CHARACTERS)
+        size = _CHUNK_CHARACTERS + len(_rest_of_line(file))
+        file.seek(start)
+        return file.read(size)
+    return (file.read(_CHUNK_CHARACTERS) + _rest_of_line(file)).encode()
+
+
+def _rest_of_line(file: IO[AnyStr]) -> AnyStr:
+    if len(rest := file.readline(HEAD_CHARACTERS)) == HEAD_CHARACTERS:
         raise MillwatchError("it has a line that is far too long to be a row: the file is damaged.")
-    return text + rest if isinstance(text, bytes) else (text + rest).encode()
+    return rest
 
 
 def _quoted(text: str) -> str:

@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import Literal
 
 import numpy as np
 import polars as pl
@@ -20,6 +21,13 @@ from millwatch.recordings.formats.text.dialect import (
 from millwatch.recordings.formats.text.layout import Layout
 
 _OPEN_QUOTE = re.compile(rb'[\s,;|]"\s*$')
+# The tolerant way takes ten times as long, so it is first tried on the end, where a footer would fail it.
+_TAIL_BYTES = 2048
+
+Manner = Literal["exact", "padded", "tolerant"]
+"""The ways to parse, from the fastest. `exact` needs a first row of the usual width, and no longer row. `padded` adds
+a line of names and a spare column, which takes a quarter more time. `tolerant` also trims the cells and normalises
+their spelling."""
 
 
 @dataclass(frozen=True)
@@ -36,23 +44,28 @@ class Parsed:
 
 def parse(text: bytes, layout: Layout) -> Parsed | None:
     """The values in whole lines of UTF-8, or None if any line needs a closer look."""
-    return _parser(layout, False).parse(text) or _parser(layout, True).parse(text)
+    # Polars could take other first bytes for a mark of the encoding or the compression.
+    begins_plainly = text[:1].isdigit() or text[:1] == b"-"
+    if begins_plainly and (parsed := _parser(layout, "exact").parse(text)):
+        return parsed
+    if parsed := _parser(layout, "padded").parse(text):
+        return parsed
+    tolerant, last_lines = _parser(layout, "tolerant"), text[text.rfind(b"\n", 0, -_TAIL_BYTES) + 1 :]
+    has_footer = len(text) > 16 * _TAIL_BYTES and not tolerant.parse(last_lines)
+    return None if has_footer else tolerant.parse(text)
 
 
 class _Parser:
-    """Parses plain numbers directly. A `tolerant` parser first trims the cells and normalises their spelling, which
-    is slower.
-    """
-
-    def __init__(self, layout: Layout, tolerant: bool) -> None:
+    def __init__(self, layout: Layout, manner: Manner) -> None:
+        tolerant, is_exact = manner == "tolerant", manner == "exact"
         self._layout, self._dialect, self._is_tolerant = layout, layout.dialect, tolerant
         # Spare columns take trailing separators, and show the rows that are too long.
-        self._n_spare = layout.n_trailing + 1
-        kinds = dict(enumerate(layout.kinds + EMPTY * self._n_spare))
+        kinds = dict(enumerate(layout.kinds + EMPTY * (layout.n_trailing + (not is_exact))))
+        self._n_values = len(layout.kinds) - layout.kinds.count(TEXT)
         direct = [i for i, kind in kinds.items() if kind in (NUMBER, EMPTY) and not tolerant]
         self._schema = {str(i): pl.Float64 if i in direct else pl.String for i in kinds}
         self._is_direct = len(direct) == len(kinds)
-        self._names = layout.dialect.separator.join(self._schema) + "\n"
+        self._names = b"" if is_exact else f"{layout.dialect.separator.join(self._schema)}\n".encode()
         self._values = [
             pl.nth(i) if i in direct else _as_seconds(i) if kind == CLOCK else _as_number(i, layout.dialect)
             for i, kind in kinds.items()
@@ -69,10 +82,11 @@ class _Parser:
             return None
         if has_quotes and len(self._layout.kinds) == 1:
             text = text.replace(b'""', b"NaN")  # That is pandas' missing value, and not an empty row.
-        data = self._names.encode() + text
+        data = self._names + text
         try:
             frame = pl.read_csv(
                 _squeezed(data) if separator == " " else data,
+                has_header=bool(self._names),
                 schema=self._schema,
                 separator=separator,
                 quote_char='"' if has_quotes else None,
@@ -81,8 +95,8 @@ class _Parser:
             frame = frame if self._is_direct else frame.select(self._values)
         except (pl.exceptions.PolarsError, pl.exceptions.PanicException):
             return None
-        n_lines, n_empty = frame.height, [column.null_count() for column in frame]
-        if min(n_empty[-self._n_spare :]) < n_lines:
+        n_lines, n_empty = frame.height, frame.null_count().row(0)
+        if any(n < n_lines for n in n_empty[self._n_values :]):
             return None
         if has_quotes and n_lines != text.count(b"\n", 0, -1) + 1:  # A stray quote has joined lines.
             return None
@@ -90,7 +104,7 @@ class _Parser:
         if all(n_empty):
             is_filled = frame.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
             frame = frame.filter(is_filled)
-        values = frame[:, : -self._n_spare].to_numpy(order="fortran", writable=True).T
+        values = frame[:, : self._n_values].to_numpy(order="fortran", writable=True).T
         return Parsed(values, n_lines, None if is_filled is None else is_filled.to_numpy())
 
 
