@@ -430,3 +430,14 @@ def test_a_name_that_is_not_utf8(written, tmp_path):
     [entry] = find_inputs(tmp_path)
     assert entry.file == f"Mühle{written.suffix}"
     np.testing.assert_array_equal(read(entry.path).samples, read(written).samples)
+
+
+@pytest.mark.parametrize("layout", ["plain", "wide", "big-endian", "after a user block", "of 24 bits"])
+def test_an_hdf5_array_in_one_piece_reads_as_its_library_does(tmp_path, layout):
+    values = np.random.default_rng(0).integers(-1000, 1000, (700, 3))
+    values, stored = values.T if layout == "wide" else values, h5py.h5t.STD_I32LE.copy()
+    stored.set_order(h5py.h5t.ORDER_BE if layout == "big-endian" else h5py.h5t.ORDER_LE)
+    stored.set_precision(24 if layout == "of 24 bits" else 32)
+    with h5py.File(path := tmp_path / "run.h5", "w", userblock_size=512 * ("user" in layout)) as file:
+        h5py.Dataset(h5py.h5d.create(file.id, b"x", stored, h5py.h5s.create_simple(values.shape)))[:] = values
+    np.testing.assert_array_equal(read(path, 1000).samples, values if layout == "wide" else values.T)

@@ -1,5 +1,6 @@
 """Finding the signals in a tree of named arrays, as MATLAB, HDF5 and NumPy files hold them."""
 
+import mmap
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
@@ -7,7 +8,8 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
 from operator import itemgetter
-from typing import Any
+from pathlib import Path
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -89,6 +91,24 @@ class _Part:
             if self.is_vector and stop <= HEAD_ROWS
             else self.read(start, stop)
         )
+
+
+def from_disk(
+    path: Path,
+    offset: int,
+    shape: tuple[int, ...],
+    dtype: np.dtype,
+    strides: tuple[int, ...] | None,
+    index: tuple,
+) -> NDArray:
+    """Index an array that lies plainly in a file. The copy has each channel's samples side by side.
+
+    The file is mapped anew for each block, so that the pages already read leave memory.
+    """
+    with path.open("rb") as file:
+        pages = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+    order: Literal["F", "C"] = "F" if shape[0] == max(shape) else "C"
+    return np.ndarray(shape, dtype, pages, offset, strides)[index].copy(order)
 
 
 def as_node(value: Any) -> Any:

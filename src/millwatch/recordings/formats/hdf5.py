@@ -1,7 +1,9 @@
 """HDF5 files, with the conventions by which MATLAB 7.3 stores texts, cells and structs in them."""
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -10,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from millwatch.errors import MillwatchError
-from millwatch.recordings.formats.arrays import Array, Tree, as_node, from_items, tables_in
+from millwatch.recordings.formats.arrays import Array, Tree, as_node, from_disk, from_items, tables_in
 from millwatch.recordings.formats.isolation import isolated
 from millwatch.recordings.table import BLOCK_VALUES, UNCLOSED, Table
 
@@ -121,25 +123,31 @@ def _dataset(path: Path, dataset: h5py.Dataset, above: frozenset) -> Any:
             return as_node(["".join(map(chr, row)) for row in dataset[()].T])
         return as_node(dataset[()])
     name, facts, shape = dataset.name, _attributes(dataset), dataset.shape
+    read: Callable[[tuple], NDArray] = partial(_read, path, name)
+    if _is_plain(dataset):
+        read = partial(from_disk, path, dataset.id.get_offset(), shape, dataset.dtype, None)
     packing = _packing(dataset)
-
-    def take(index: tuple) -> NDArray:
-        with _opened(path) as file:
-            values = file[name][index]
-        return _unpacked(
-            values,
-            {
-                key: np.broadcast_to(fact, shape)[index] if fact.ndim > 1 else fact
-                for key, fact in packing.items()
-            },
-        )
-
+    take = partial(_unpacked, read, shape, packing) if packing else read
     dtype = np.dtype(complex) if dataset.dtype.names == ("real", "imag") else dataset.dtype
     refusal = (
         None if _is_written(dataset) else f"'{name}' is cut off: some of its samples were never written."
     )
     is_seekable = math.prod(dataset.chunks or ()) <= BLOCK_VALUES  # A chunk is read whole.
     return Array(shape, dtype, take, facts, refusal, is_seekable)
+
+
+def _is_plain(dataset: h5py.Dataset) -> bool:
+    """Whether the file holds the numbers in one piece and just as NumPy would, so that they need no library."""
+    return (
+        dataset.dtype.kind in "iuf"
+        and dataset.id.get_offset() is not None
+        and dataset.id.get_type() == h5py.h5t.py_create(dataset.dtype)
+    )
+
+
+def _read(path: Path, name: str, index: tuple) -> NDArray:
+    with _opened(path) as file:
+        return file[name][index]
 
 
 def _missing_filter(dataset: h5py.Dataset) -> str | None:
@@ -182,10 +190,12 @@ def _packing(dataset: h5py.Dataset) -> dict[str, NDArray]:
     return found
 
 
-def _unpacked(raw: NDArray, packing: dict[str, NDArray]) -> NDArray:
+def _unpacked(
+    read: Callable[[tuple], NDArray], shape: tuple[int, ...], packing: dict[str, NDArray], index: tuple
+) -> NDArray:
     """Physical values, with NaN for those that are marked as missing."""
-    if not packing:
-        return raw
+    raw = read(index)
+    packing = {key: np.broadcast_to(x, shape)[index] if x.ndim > 1 else x for key, x in packing.items()}
     low, *_, high = packing.get(
         "valid_range", (packing.get("valid_min", -np.inf), packing.get("valid_max", np.inf))
     )

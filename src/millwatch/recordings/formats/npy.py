@@ -1,14 +1,13 @@
 """NumPy's .npy files, which are read in blocks, and .npz archives, which are loaded whole."""
 
-import mmap
+from functools import partial
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
 from millwatch.errors import MillwatchError
 from millwatch.recordings import archives
-from millwatch.recordings.formats.arrays import Array, as_node, tables_in
+from millwatch.recordings.formats.arrays import Array, as_node, from_disk, tables_in
 from millwatch.recordings.table import Table
 
 
@@ -23,12 +22,5 @@ def tables(path: Path) -> list[Table]:
         if "object" not in str(error).lower():
             raise
         raise MillwatchError("it holds Python objects, which could run code. Save plain arrays.") from None
-    shape, dtype, offset, strides = content.shape, content.dtype, content.offset, content.strides
-
-    def take(index: tuple) -> NDArray:
-        # Mapped anew for each block, so that the pages already read leave memory.
-        with path.open("rb") as file:
-            pages = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-        return np.ndarray(shape, dtype, pages, offset, strides)[index].copy("K")
-
-    return tables_in({"": Array(shape, dtype, take, is_seekable=True)})
+    take = partial(from_disk, path, content.offset, content.shape, content.dtype, content.strides)
+    return tables_in({"": Array(content.shape, content.dtype, take, is_seekable=True)})
