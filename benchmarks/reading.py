@@ -102,7 +102,7 @@ def in_turns(
 ) -> list[float]:
     """The best time of each, taken in turns so that a busy machine slows both alike."""
     best = [np.inf, np.inf]
-    for _ in range(3):
+    for _ in range(7):
         for i, work in enumerate((ours, peer)):
             start = clock()
             work()

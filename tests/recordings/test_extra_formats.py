@@ -153,6 +153,8 @@ def test_a_crash_of_dewesofts_library_stops_one_file(shared, tmp_path):
         read(tmp_path / "cut.d7d")
     part = next(open_recording(whole, channels="GPSvel").blocks(5000, 5003))
     np.testing.assert_array_equal(part, read(whole, channels="GPSvel").samples[:, 5000:5003])
+    with pytest.raises(MillwatchError, match=r"differ in length.*Velocity: 1838"):
+        read(whole, channels="GPSvel,Velocity")
 
 
 def test_files_from_real_instruments(shared):

@@ -124,7 +124,7 @@ def open_channels(path: Path, channels: ChannelChoice, *, whole: bool = False) -
     """Open a file and find the chosen channels in it. With `whole`, a text table is parsed once and kept in memory."""
     with errors_naming(path):
         format_ = formats.identify(path)
-        tables = format_.tables(path)
+        tables = format_.tables(path, channels)
         if whole and format_ in (formats.TEXT, formats.ZIP):
             tables = [table.loaded() for table in tables]
         surveys = [_survey(table) for table in tables]

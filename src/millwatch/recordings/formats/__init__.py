@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 
 from millwatch.errors import MillwatchError
 from millwatch.extras import require
+from millwatch.recordings.channels import ChannelChoice
 from millwatch.recordings.characters import readable
 from millwatch.recordings.formats.foreign import advice_for
 from millwatch.recordings.read_errors import as_damage
@@ -41,14 +42,16 @@ class Format:
     def begins(self, start: bytes) -> bool:
         return bool(re.match(self.signature, start, re.S))
 
-    def tables(self, path: Path) -> list[Table]:
+    def tables(self, path: Path, channels: ChannelChoice = None) -> list[Table]:
+        """The file's tables. Some that hold none of the chosen `channels` may be left out."""
         if self.library:
             require(f"reading this {self.name}", "formats", self.library)
         if self in (TEXT, WORKBOOK, ZIP):  # Our own parser reads these, and names each fault that it finds.
             return self._reader().tables(path)
         link = _Link(path)
         with as_damage():
-            found = self._reader().tables(link.path)
+            read = self._reader().tables
+            found = read(link.path, channels) if self is DEWESOFT else read(link.path)
         return [replace(table, blocks=partial(_guarded, link, table.blocks)) for table in found]
 
     def _reader(self) -> ModuleType:

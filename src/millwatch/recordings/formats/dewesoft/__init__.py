@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from millwatch.recordings.channels import ChannelChoice, parse_channels
 from millwatch.recordings.formats.dewesoft import library
 from millwatch.recordings.formats.dewesoft.library import Channel
 from millwatch.recordings.formats.isolation import isolated
@@ -18,8 +19,8 @@ from millwatch.recordings.table import Column, Rate, Start, Table, in_slices
 from millwatch.wording import listed
 
 
-def tables(path: Path) -> list[Table]:
-    time, channels = isolated(library.describe, path)
+def tables(path: Path, chosen: ChannelChoice) -> list[Table]:
+    time, channels = isolated(library.describe, path, set(parse_channels(chosen)))
     start, together = Start.at(time, "the header"), defaultdict(list)
     for channel in channels:
         together[channel.rate_hz, None if channel.times_s is None else channel.times_s.tobytes()].append(
@@ -40,7 +41,7 @@ def _table(path: Path, start: Start, channels: Sequence[Channel]) -> Table:
     if not rate_hz:
         values = np.array([times_s, *(channel.samples for channel in channels)])
         return Table.of("", [Column("time", "s", zero=start), *columns], values)
-    name, missing_s = f"{rate_hz:g} Hz", times_s[-1] - times_s[0] - (n_rows - 1) / rate_hz
+    name, missing_s = library.part_name(rate_hz), times_s[-1] - times_s[0] - (n_rows - 1) / rate_hz
     if abs(missing_s) > 0.75 / rate_hz:
         return Table.refused(
             name,

@@ -57,10 +57,18 @@ def _open(path: Path, *, reuse: bool = False) -> Any:
     return file
 
 
-def describe(path: Path) -> tuple[datetime, list[Channel]]:
-    """When storing began, and the channels that hold a real number a sample."""
+def part_name(rate_hz: float) -> str:
+    """The name of the synchronous channels of one rate."""
+    return f"{rate_hz:g} Hz"
+
+
+def describe(path: Path, chosen: set[str | int]) -> tuple[datetime, list[Channel]]:
+    """When storing began, and the channels that hold a real number a sample.
+
+    Each asynchronous channel costs a pass through the file, so they are left out if only others are `chosen`.
+    """
     try:
-        from dwdatareader import DWChannel
+        from dwdatareader import DWChannel, DWChannelType
     except NotImplementedError:
         raise MillwatchError(
             "Dewesoft's library does not run on this system. Export it as MDF or UFF."
@@ -72,7 +80,9 @@ def describe(path: Path) -> tuple[datetime, list[Channel]]:
         for key, each in file.items()
         if type(each) is DWChannel and each.array_size == 1 and each.data_type <= _LAST_REAL_TYPE
     }
-    return file.info.start_store_time, list(_described(plain))
+    in_step = {key: each for key, each in plain.items() if each.channel_type == DWChannelType.DW_CH_TYPE_SYNC}
+    names = {name for each in in_step.values() for name in (each.name, part_name(each.sample_rate))}
+    return file.info.start_store_time, list(_described(in_step if chosen and chosen <= names else plain))
 
 
 def _described(channels: dict[str, Any]) -> Iterator[Channel]:
