@@ -1,4 +1,6 @@
-"""Machines that share a model are read in one batch, and each gets what it would get alone."""
+"""Machines are read together, and each gets what it would get alone."""
+
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -7,6 +9,8 @@ import soxr
 from live import RATE, crusher_signal, with_iron
 
 import millwatch
+from millwatch.learn.perceptron import Perceptron
+from millwatch.model import stream
 from millwatch.monitor.analysis import batches
 from millwatch.monitor.inbox import Run
 from millwatch.recordings.channels import Channels
@@ -37,7 +41,9 @@ def batch_sizes(monkeypatch):
     """How many machines' requests each batch held."""
     sizes, real = [], batches.Batch.__init__
     monkeypatch.setattr(
-        batches.Batch, "__init__", lambda self, each: sizes.append(len(each)) or real(self, each)
+        batches.Batch,
+        "__init__",
+        lambda self, each, *more: sizes.append(len(each)) or real(self, each, *more),
     )
     return sizes
 
@@ -77,15 +83,32 @@ def test_each_machine_gets_the_rows_and_events_of_its_own_signal(
         assert bool(raised) == (name not in "bf")
 
 
-def test_a_failure_in_one_machines_windows_stops_no_other(rig, crusher_path, monkeypatch):
-    real = batches.read_cut
+def test_machines_with_different_models_are_examined_together_and_each_read_by_its_own(
+    rig, crusher_path, tmp_path, monkeypatch
+):
+    model, n_models, real = millwatch.load_model(crusher_path), [], batches.listen
+    listener, deaf = model.impacts.listener, Perceptron((np.array([[0], [-99]], np.float32),))
+    listener = replace(listener, experts=dict.fromkeys(listener.experts, deaf))
+    replace(model, impacts=replace(model.impacts, listener=listener)).save(tmp_path / "deaf.mw")
+    monkeypatch.setattr(batches, "listen", lambda each, x: n_models.append(len(set(each))) or real(each, x))
+    live = rig({"name": "a", "model": crusher_path}, {"name": "deaf", "model": "deaf.mw"})
+    feed_together(live, dict.fromkeys(["a", "deaf"], with_iron()), {}, 0.75)
 
-    def read_cut(cut, *more):
+    assert 2 in n_models
+    raised = [(x.machine, x.signal_s) for x in live.changes("iron") if x.change == "raised"]
+    assert raised == [("a", model.events(millwatch.Recording(with_iron(), RATE), "iron").raised_s.item())]
+    assert len(live.readings("deaf")) == len(live.readings("a")) > 0
+
+
+def test_a_failure_in_one_machines_windows_stops_no_other(rig, crusher_path, monkeypatch):
+    real = stream.examine
+
+    def examine(cut):
         if (cut.samples == 77).any():
             raise RuntimeError("a fault in the model")
-        return real(cut, *more)
+        return real(cut)
 
-    monkeypatch.setattr(batches, "read_cut", read_cut)
+    monkeypatch.setattr(stream, "examine", examine)
     signals = {name: crusher_signal(("coal", 2)) for name in "abc"}
     signals["b"][0, 5] = 77
     live = rig(*({"name": name, "model": crusher_path} for name in signals))

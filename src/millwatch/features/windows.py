@@ -148,20 +148,24 @@ class Windows:
 
             def fill(start: int) -> None:
                 rows = missing[start : start + size]
-                self._keep(extract, rows, extract(_pick(self._samples, rows)))
+                self._keep(extract, _as_index(rows), extract(_pick(self._samples, rows)))
                 advance(len(rows))
 
             with progress.task(description, len(missing)) as advance:
                 parallel_map(fill, range(0, len(missing), size))
         return self._features[extract][0][index]
 
+    def keep(self, extract: Extractor, values: NDArray[Any]) -> None:
+        """Take these rows as the features of these windows. The caller has computed them in some quicker way."""
+        self._keep(extract, self._index, values)
+
     @cached_property
     def _index(self) -> slice | NDArray[np.intp]:
         return _as_index(self._rows)
 
-    def _keep(self, extract: Extractor, rows: NDArray[np.intp], values: NDArray[Any]) -> None:
+    def _keep(self, extract: Extractor, rows: slice | NDArray[np.intp], values: NDArray[Any]) -> None:
         n_rows = len(self._samples)
-        if len(rows) == n_rows and isinstance(_as_index(rows), slice):
+        if len(values) == n_rows and isinstance(rows, slice):
             self._features[extract] = values, np.ones(n_rows, bool)
             return
         if extract not in self._features:

@@ -17,10 +17,11 @@ from millwatch.atomic import replacing
 from millwatch.cores import parallel_map
 from millwatch.display import facts_as_html
 from millwatch.errors import MillwatchError, about
+from millwatch.features.sets import EXTRACTED, FeatureSet
 from millwatch.features.windows import Windows
 from millwatch.model.averages import Averages, every_s
 from millwatch.model.default_alarms import default_alarms
-from millwatch.model.estimator import Estimator
+from millwatch.model.estimator import Estimator, need_samples
 from millwatch.model.events.listing import list_events
 from millwatch.model.events.rule import EventRule
 from millwatch.model.file.container import blaming_the_file, read_container, write_container
@@ -323,6 +324,18 @@ class Model(Contents):
                 rest, self.read_windows(windows.take(rest), vitals[rest], start_s[rest], end_s[rest])
             )
         return readings
+
+    @cached_property
+    def feature_sets(self) -> frozenset[FeatureSet]:
+        """Those that a full reading computes from the samples, whatever the method."""
+        return EXTRACTED.intersection(
+            features for check in self.novelty.checks for features in check.features
+        )
+
+    @cached_property
+    def needs_samples(self) -> bool:
+        """Whether the method reads more than `feature_sets`."""
+        return need_samples({self.method: self.estimator.settings})
 
     @cached_property
     def _hearing(self) -> Hearing | None:

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,16 +26,31 @@ ReadWindows = Callable[[Windows, Array, Array, Array], Readings]
 """Takes windows, their vitals, their starts and their ends, as `Model.read_windows` does."""
 
 
-def read_cut(
-    cut: Cut, window: WindowFormat, read_windows: ReadWindows, removes_spikes: bool
-) -> tuple[Readings, Windows, Array]:
-    """The readings of some windows, with the windows as the model took them, and their vitals."""
-    samples, vitals = examine(cut)
-    spikes = remove_spikes(samples) if removes_spikes else 0
-    windows = Windows.of(samples, window, tacho_features(cut, samples, window.rate_hz))
-    readings = read_windows(windows, vitals, cut.start_s, cut.end_s)
-    readings.spikes[:] = spikes
-    return readings, windows, vitals
+@dataclass(frozen=True)
+class Examined:
+    """Windows as a model takes them. Nothing here depends on its training, so several models can share the work."""
+
+    windows: Windows
+    vitals: Array
+    spikes: NDArray[np.intp]
+    start_s: Array
+    end_s: Array
+
+    @classmethod
+    def of(cls, cut: Cut, window: WindowFormat, removes_spikes: bool) -> Self:
+        samples, vitals = examine(cut)
+        spikes = remove_spikes(samples) if removes_spikes else np.zeros(samples.shape[:2], np.intp)
+        windows = Windows.of(samples, window, tacho_features(cut, samples, window.rate_hz))
+        return cls(windows, vitals, spikes, cut.start_s, cut.end_s)
+
+    def __getitem__(self, rows: slice) -> Self:
+        windows = self.windows.take(np.arange(rows.start, rows.stop))
+        return type(self)(windows, self.vitals[rows], self.spikes[rows], self.start_s[rows], self.end_s[rows])
+
+    def read(self, read_windows: ReadWindows) -> Readings:
+        readings = read_windows(self.windows, self.vitals, self.start_s, self.end_s)
+        readings.spikes[:] = self.spikes
+        return readings
 
 
 @dataclass(frozen=True)
@@ -71,7 +87,9 @@ class Stream:
         return readings
 
     def _read_cut(self, cut: Cut) -> Readings:
-        readings = read_cut(cut.delayed(self.start_s), self.window, self.read_windows, self.removes_spikes)[0]
+        readings = Examined.of(cut.delayed(self.start_s), self.window, self.removes_spikes).read(
+            self.read_windows
+        )
         readings.set_clock(self.start_time)
         return readings
 

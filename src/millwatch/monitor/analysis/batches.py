@@ -1,7 +1,8 @@
-"""Reading the windows of many machines in one batch, where they share a model.
+"""Reading the windows of many machines together, which decides how many one computer can watch.
 
-A model takes about as long to set up for a batch as to read five windows, so this decides how many machines one
-computer can watch. A window's reading does not depend on the other windows in its batch.
+Setting up any step for a batch takes as long as several windows do. So the windows of all machines with one format are
+examined together, and their features are computed together. Each model then reads its own share of them. A window's
+reading does not depend on the other windows in its batch.
 """
 
 from collections import defaultdict
@@ -9,6 +10,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
+from itertools import chain, groupby
 from typing import Any
 
 import numpy as np
@@ -18,9 +20,15 @@ from millwatch.cores import n_threads, parallel_map
 from millwatch.features.windows import BATCH_SAMPLES
 from millwatch.model.events.normal_nearby import is_surely_normal
 from millwatch.model.events.tracker import Evidence, evidence_by_window
+from millwatch.model.health import alive
 from millwatch.model.model import Model
-from millwatch.model.stream import read_cut
+from millwatch.model.stream import Examined
+from millwatch.novelty.impacts.listener import listen
 from millwatch.recordings.windowing import Cut
+
+# A model that needs only features spends most of its time on fewer samples than these in Python. Two threads that
+# take turns at the interpreter are slower than one.
+_WORTH_A_THREAD = BATCH_SAMPLES // 4
 
 
 @dataclass(eq=False)
@@ -39,7 +47,7 @@ class Request:
 
     def answer(self) -> "tuple[Batch, int]":
         """The batch that holds the readings, and the row of the first. Windows that no batch has read are read now."""
-        return self._answer or (Batch([self]), 0)
+        return self._answer or (Batch([self], _examine([self])), 0)
 
 
 Analysis = Iterator[list[Request]]
@@ -49,13 +57,11 @@ Analysis = Iterator[list[Request]]
 class Batch:
     """The readings of some requests to one model. Whatever the judges need of them is worked out once, for all."""
 
-    def __init__(self, requests: Sequence[Request]) -> None:
+    def __init__(self, requests: Sequence[Request], examined: Examined) -> None:
         self._model = model = requests[0].model
-        is_in_full = np.array([flag for request in requests for flag in request.is_in_full])
+        is_in_full = _is_in_full(requests)
         read = model.read_windows if is_in_full.all() else partial(model.read_for_events, in_full=is_in_full)
-        cut = Cut.join([request.cut for request in requests])
-        self.readings, self._windows, self.vitals = read_cut(cut, model.window, read, model.removes_spikes)
-        self.samples = next(self._windows.batches(len(self._windows)))
+        self.readings, self._windows, self.vitals = examined.read(read), examined.windows, examined.vitals
         self.statuses: list[str] = self.readings.status.tolist()
         self._evidence: dict[str, list[Evidence]] = {}
 
@@ -64,6 +70,10 @@ class Batch:
         if target not in self._evidence:
             self._evidence[target] = evidence_by_window(self._model.event_rules[target], self.readings)
         return self._evidence[target]
+
+    @cached_property
+    def samples(self) -> NDArray[np.float32]:
+        return next(self._windows.batches(len(self._windows)))
 
     @cached_property
     def is_surely_normal(self) -> list[bool]:
@@ -90,7 +100,9 @@ def analyse_together(analyses: Iterable[Analysis]) -> None:
             if (n_samples := n_samples + sum(r.n_samples for r in requests)) >= n_threads() * BATCH_SAMPLES:
                 break
         while paused := {analysis: requests for analysis, requests in paused.items() if requests}:
-            parallel_map(_read, _in_batches(request for each in paused.values() for request in each))
+            batches = _in_batches(request for each in paused.values() for request in each)
+            for share in chain.from_iterable(parallel_map(_read_large_shares, batches)):
+                _read(share)
             paused = {analysis: next(analysis, []) for analysis in paused}
 
 
@@ -98,9 +110,10 @@ def _in_batches(requests: Iterable[Request]) -> list[list[Request]]:
     alike: dict[object, list[list[Request]]] = defaultdict(list)
     n_samples: dict[object, int] = {}
     # Windows that need the full reading go together, so that few batches have to set it up.
-    for request in sorted(requests, key=lambda each: any(each.is_in_full)):
-        original = request.cut.original
-        key = id(request.model), original.n_times, original.signal.dtype, request.cut.resampled is original
+    for request in sorted(requests, key=lambda each: (any(each.is_in_full), id(each.model))):
+        model, cut, original = request.model, request.cut, request.cut.original
+        source = original.n_times, original.signal.dtype, cut.resampled is original, cut.tacho is None
+        key = model.window, model.removes_spikes, model.feature_sets, model.impacts is None, source
         if n_samples.get(key, BATCH_SAMPLES) >= BATCH_SAMPLES:
             alike[key].append([])
             n_samples[key] = 0
@@ -109,10 +122,50 @@ def _in_batches(requests: Iterable[Request]) -> list[list[Request]]:
     return [batch for batches in alike.values() for batch in batches]
 
 
-def _read(requests: list[Request]) -> None:
-    # If the batch fails, each machine reads its own windows, so only the one that is to blame meets the error.
+def _is_in_full(requests: Sequence[Request]) -> NDArray[np.bool_]:
+    return np.array([flag for request in requests for flag in request.is_in_full])
+
+
+def _examine(requests: Sequence[Request]) -> Examined:
+    """With the features that their readings are sure to need."""
+    model = requests[0].model
+    examined = Examined.of(
+        Cut.join([request.cut for request in requests]), model.window, model.removes_spikes
+    )
+    model.stop.features.of(examined.windows)
+    if (is_needed := _is_in_full(requests) & alive(examined.vitals).all(axis=1)).any():
+        for features in model.feature_sets:
+            features.of(examined.windows.take(is_needed))
+    return examined
+
+
+_Share = tuple[list[Request], Examined]
+"""Some requests to one model, and their windows."""
+
+
+def _read_large_shares(requests: list[Request]) -> list[_Share]:
+    """Examine a batch, and read those models' shares of it that are worth a thread. Returns the others."""
+    small: list[_Share] = []
+    large: list[_Share] = []
+    # If a step fails, each machine reads its own windows, so only the one that is to blame meets the error.
     with suppress(Exception):
-        batch, first = Batch(requests), 0
-        for request in requests:
+        examined, stop = _examine(requests), 0
+        listeners = [r.model.impacts.listener for r in requests if r.model.impacts for _ in r.is_in_full]
+        slots = listen(listeners, next(examined.windows.batches(len(listeners)))) if listeners else None
+        for _, group in groupby(requests, lambda request: id(request.model)):
+            own = list(group)
+            rows = slice(stop, stop := stop + sum(len(request.is_in_full) for request in own))
+            is_large = own[0].model.needs_samples or sum(r.n_samples for r in own) >= _WORTH_A_THREAD
+            (large if is_large else small).append((own, part := examined[rows]))
+            if slots is not None:
+                part.windows.keep(listeners[rows.start], slots[rows])
+    parallel_map(_read, large)
+    return small
+
+
+def _read(share: _Share) -> None:
+    with suppress(Exception):
+        batch, first = Batch(*share), 0
+        for request in share[0]:
             request._answer = batch, first
             first += len(request.is_in_full)

@@ -1,7 +1,9 @@
 """The networks that give each impact of each channel a score."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import groupby
 
 import numpy as np
 from numpy.typing import NDArray
@@ -47,26 +49,35 @@ class Listener:
     """Shape (n_bands, n_channels): how far the feed's stronger impacts rise in each band."""
 
     def __call__(self, windows: Array) -> NDArray[np.void]:
-        find, n_channels = finder(self.window), self.window.n_channels
-        rows = windows.reshape(-1, self.window.n_times)
-        slots = np.zeros((len(rows), find.most), SLOT)
-        step = max(1, _IMPACTS_AT_ONCE // find.most)
-        for first in range(0, len(rows), step):
-            own, some = rows[first : first + step], slots[first : first + step]
-            impacts = find(own)
-            channels = (first + impacts.rows) % n_channels
-            inputs = network_inputs(impacts.levels, attacks(own, impacts, find.hop), channels, n_channels)
-            places = impacts.rows, np.arange(len(channels)) - impacts.rows.searchsorted(impacts.rows)
-            some["ends"] = impacts.ends[:, None]
-            some["is_used"][places], some["odds"][places] = True, self.odds(inputs)
-            some["band"][places] = (rises(impacts).T - self.usual_rises.T[channels]).argmax(axis=1)
-            if self.nuisance:
-                some["nuisance"][places] = self.nuisance(inputs)
-        return slots.reshape(len(windows), n_channels, -1)
+        return listen([self] * len(windows), windows)
 
     def odds(self, inputs: Array) -> Array:
         """Shape (n_impacts, n_experts)."""
         return np.array([self.experts[name](inputs) for name in EXPERTS]).T
+
+
+def listen(listeners: Sequence[Listener], windows: Array) -> NDArray[np.void]:
+    """The slots of windows of one format, each by its own listener. The impacts are described for all together."""
+    find, n_channels = finder(listeners[0].window), windows.shape[1]
+    slots = np.zeros((len(windows), n_channels, find.most), SLOT)
+    step = max(1, _IMPACTS_AT_ONCE // slots[0].size)
+    for first in range(0, len(windows), step):
+        rows, some = windows[first : first + step].reshape(-1, find.n_times), slots[first : first + step]
+        impacts = find(rows)
+        owners, channels = np.divmod(impacts.rows, n_channels)
+        inputs = network_inputs(impacts.levels, attacks(rows, impacts, find.hop), channels, n_channels)
+        found, excess, stop = np.zeros(len(channels), SLOT), rises(impacts).T, 0
+        for listener, alike in groupby(listeners[first : first + step]):
+            own = slice(*owners.searchsorted([stop, stop := stop + len(list(alike))]))
+            excess[own] -= listener.usual_rises.T[channels[own]]
+            found["odds"][own] = listener.odds(inputs[:, own])
+            if listener.nuisance:
+                found["nuisance"][own] = listener.nuisance(inputs[:, own])
+        found["is_used"], found["band"] = True, excess.argmax(axis=1)
+        ranks = np.arange(len(found)) - impacts.rows.searchsorted(impacts.rows)
+        some.put(impacts.rows * find.most + ranks, found)
+        some["ends"] = impacts.ends.reshape(-1, n_channels, 1, 2)
+    return slots
 
 
 def rises(impacts: Impacts) -> Array:
