@@ -59,12 +59,15 @@ def _remove(windows: NDArray[np.float32], fourth: NDArray[np.float32], counts: N
                         highest = maximum(highest, part * part)
                     for t in range(first, first + _RUN if highest_part(highest) > limit else 0):
                         if fourth[t] * fourth[t] > limit:
-                            height, rest = fourth[t] / six, np.float32(0)
-                            for k in range(max(0, t - _REACH), min(n, t + _REACH + 1)):
-                                shape = (
-                                    6 if k == t else -4 if abs(k - t) == 1 else 1 if abs(k - t) == 2 else 0
-                                )
-                                rest += (fourth[k] - shape * height) ** 2
-                            if rest < _MOST_UNEXPLAINED * 70 * height * height:
+                            height = fourth[t] / six
+                            spare = _MOST_UNEXPLAINED * 70 * height * height
+                            # Outwards, since an impact mostly fails at its nearest samples.
+                            for k in range(1, _REACH + 1):
+                                shape = height * (-4 if k == 1 else 1 if k == 2 else 0)
+                                spare -= (fourth[t - k] - shape) ** 2 if t >= k else 0
+                                spare -= (fourth[t + k] - shape) ** 2 if t + k < n else 0
+                                if spare <= 0:
+                                    break
+                            if spare > 0:
                                 x[t + 2] -= height
                                 counts[w, c] += 1
