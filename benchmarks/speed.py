@@ -14,7 +14,7 @@ from timing import Table
 
 PARTS = ("peers", "floors", "commands", "archive", "sweep")
 PEERS = ("entropy", "ewt", "wavelets", "auto", "resnet")
-SWEEPS = ("functions", "reading", "commands", "research", "plant", "reports", "monitor", "pages")
+SWEEPS = ("functions", "reading", "commands", "research", "plant", "guard", "reports", "monitor", "pages")
 
 
 def run(part: str, options: argparse.Namespace) -> None:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from scipy.signal import lfilter
 from series import Case, Sweep, run_parts
 
-from millwatch import dsp, learn
+from millwatch import FeatureExtractor, dsp, learn
 
 RATE_HZ = 25_600
 N_TIMES = 12_800
@@ -107,6 +107,11 @@ REASONS = [
     ("cwt by voices", "48", "A result over 32 MB comes as fresh pages, which the system must clear."),
     (".* by length", "500", "Most of this is the fixed cost of a call."),
     ("PNNClassifier, fit by rows", ".*", "A fit only checks and keeps the rows, at a nearly fixed cost."),
+    (
+        "WithinClassWhitener by rows|.* by windows",
+        "3|30|100|300",
+        "Most of this is the fixed cost of a call.",
+    ),
     ("AEPSO.* by rows", "30|100", "The swarm's 500 iterations have a fixed cost."),
     (
         "PNNClassifier, predict by features",
@@ -190,13 +195,22 @@ def rows(n_rows: int, n_features: int = 20, seed: int = 73) -> tuple[NDArray, ND
 
 
 def by_rows() -> Iterator[Series]:
-    """Here a sample is a row, or for the swarm a particle's step."""
+    """Here a sample is a row or a window, or for the swarm a particle's step."""
     estimators = {"PNNClassifier": learn.PNNClassifier()} | {
         f"AEPSOPNNClassifier with one σ a {per}": learn.AEPSOPNNClassifier(sigma_per=per, random_state=0)
         for per in ("network", "class", "feature")
     }
     for name, model in estimators.items():
         yield cases(f"{name}, fit by rows", ROWS, lambda n, model=model: (partial(model.fit, *rows(n)), n))
+
+    whiten = learn.WithinClassWhitener().fit_transform
+    yield cases("WithinClassWhitener by rows", ROWS, lambda n: (partial(whiten, *rows(n)), n))
+    for each in learn.EWTDenoiser(RATE_HZ), learn.MultiscaleEntropy(), FeatureExtractor(RATE_HZ):
+        yield cases(
+            f"{type(each).__name__} by windows",
+            [3, 30, 300],
+            lambda n, each=each: (partial(each.fit_transform, signal(n_times=n * 2003).reshape(n, -1)), n),
+        )
 
     def predict(n_rows: int = 300, n_patterns: int = 1000, n_features: int = 20) -> Callable:
         model = learn.PNNClassifier().fit(*rows(n_patterns, n_features))

@@ -1,7 +1,8 @@
 """Each request of the workbench and of the monitor's page, from a test client in this process, with no network.
 
 A request should take about as long on much data as on little, so most are judged by their time alone. The workbench's
-requests that only start another process are left out: their work is that of `train`, `recalibrate` and `monitor`.
+requests that only start or end a process are left out: their work is that of `train`, `recalibrate` and `monitor`.
+So are those that acknowledge or shelve an alarm, which wait for a running analysis. `monitor.py` times its delay.
 """
 
 import os
@@ -118,6 +119,7 @@ def workbench(sweep: Sweep, folder: Path, stack: ExitStack) -> None:
     asked = {
         "the page": get("/"),
         "state": get("/api/state"),
+        "labelled": get("/api/labelled"),
         "found*": get("/api/found"),
         "timeline*": get("/api/timeline", from_s=start_s, to_s=start_s + 3 * 86_400),
         "events": get("/api/events", name="event 1"),

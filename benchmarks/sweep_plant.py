@@ -93,16 +93,25 @@ def historian(sweep: Sweep, folder: Path) -> None:
     sweep.series("train from a historian, by its rows", by_rows, budget_s=0, warm=False, unit="row")
 
     def crash_stops() -> Iterator[Case]:
-        for seconds in (10, 100, 3600):
+        for seconds in (10, 100, 840):
             noise = ringing(31, seconds, np.random.default_rng(seconds))
             soundfile.write(path := folder / "stop.wav", noise, RATE_HZ)
             work = partial(command, "recalibrate", model(), path, "--level", 31, *out)
             yield Case(f"{seconds:,}", work, len(noise), A_RUN * (seconds <= 100))
 
     sweep.series("recalibrate, by seconds", crash_stops(), budget_s=0)
-    sweep.series(
-        "inspect a model", (Case("1", partial(command, "inspect", model()), 1) for _ in [0]), unit=""
+    exports = (
+        Case(f"{n:,}", partial(command, "inspect", export(n)), n, A_RUN * (n < 10**6)) for n in (1000, 10**6)
     )
+    sweep.series("inspect an export", exports, budget_s=0, warm=False, unit="row")
+    for title, work in {
+        "inspect a model": lambda: command("inspect", model()),
+        "load_model and save": lambda: millwatch.load_model(model()).save(folder / "out.mw"),
+        "methods": lambda: command("methods"),
+    }.items():
+        sweep.series(title, [Case("1", work, 1)], unit="")
+    demo = Case("1", lambda: command("demo", "--out", tempfile.mkdtemp(dir=folder)), 1)
+    sweep.series("demo", [demo], budget_s=0, warm=False, unit="")
 
 
 def turning(sweep: Sweep, folder: Path) -> None:

@@ -183,6 +183,9 @@ def simulators(sweep: Sweep) -> None:
         write = partial(simulate.write_plant, Path(folder, "plant"), days=1)
         cases = (Case(str(n), partial(write, every_s=86_400 // n), n * 3 * 4 * RATE_HZ) for n in (8, 48))
         sweep.series("write_plant, files", cases, budget_s=0, warm=False)
+        write = partial(simulate.write_crusher_days, Path(folder, "days"))
+        cases = (Case(str(n), partial(write, days=n), n * 24 * 3 * 12 * RATE_HZ) for n in (1, 3))
+        sweep.series("write_crusher_days, days", cases, budget_s=0, warm=False)
 
 
 def run(sweep: Sweep) -> None:

@@ -12,7 +12,7 @@ from series import Case, Sweep, run_parts
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
-from sweep_commands import A_FIT, A_RUN, RATE_HZ, by_size, command
+from sweep_commands import A_FILE, A_FIT, A_RUN, RATE_HZ, by_size, command
 
 import millwatch
 from millwatch import Recording
@@ -43,7 +43,14 @@ def features(sweep: Sweep, folder: Path) -> None:
             ["--only", "indicators", "--time", "-o", folder / "out.csv"],
         ),
     ):
-        cases = by_size(folder, sizes, lambda _, s: A_RUN if s <= 100 else "", "features", "DATA", *words)
+        cases = by_size(
+            folder,
+            sizes,
+            lambda n, s: A_FILE if n == 2000 else A_RUN * (s <= 100),
+            "features",
+            "DATA",
+            *words,
+        )
         sweep.series(f"features {title}", cases, budget_s=0, warm=False)
 
     def by_channels() -> Iterator[Case]:
