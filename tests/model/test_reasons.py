@@ -55,3 +55,15 @@ def test_no_sensor_of_an_idling_crusher_is_blamed_for_peaks_that_training_hardly
     model = millwatch.train({"normal": [run(seed, seed != 104, True) for seed in range(100, 107)]})
     rows = model.predict([run(seed, False) for seed in range(400, 408)], hop_s=0.25)
     assert set(rows["status"]) <= {"ok", "unfamiliar"}
+
+
+def test_a_sensor_that_hears_impacts_is_not_blamed_where_a_thin_feed_has_no_peaks():
+    def run(seed, **feed):
+        return Recording(millwatch.simulate.Crusher(seed).run(15, **feed).samples, 10_240)
+
+    model = millwatch.train({"normal": [run(seed, coal=True) for seed in range(3)]})
+    rows = model.predict([run(seed, wood=True) for seed in range(10, 16)], hop_s=0.25)
+    assert set(rows["status"]) <= {"ok", "unfamiliar"}
+    samples = run(1, coal=True).samples.copy()
+    samples[1] = np.random.default_rng(0).normal(0, samples[1].std() / 2, samples.shape[1])
+    assert (model.predict(Recording(samples, 10_240))["status"] == "degraded").mean() > 0.5

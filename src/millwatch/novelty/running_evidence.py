@@ -51,6 +51,9 @@ _CLEAR_IMPACTS, _SURE_IMPACTS = 4.0, 11.0
 _CLEAR_PEAKS = 6.0
 # A spectrum is as smooth as noise up to this multiple of its roughness.
 _SMOOTH_MARGIN = 1.5
+# A signal is as steady as noise up to this many of noise's standard deviations in modulation. Hum, mains buzz and
+# coarse quantising stay under it.
+_STEADY_MARGIN = 5.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,6 +80,8 @@ class RunningEvidence(Check):
     """Shape (n_classes, n_channels). A channel under this has lost its peaks, if another has kept them."""
     smooth: Array
     """Shape (n_classes, 1). A spectrum that is less rough than this is nearly noise: its peaks are gone."""
+    steady: Array
+    """Shape (n_classes, 1). A channel whose envelope is more modulated than this still hears impacts."""
     ratios: NDArray[np.float64]
     """The peaks count at whichever of these multiples of their frequencies gives the most evidence."""
 
@@ -101,7 +106,7 @@ class RunningEvidence(Check):
         is_any_kept = (of_peaks <= self.threshold[:, None, :-1]).any(axis=2, keepdims=True)
         is_lost = is_any_kept & (evidence[..., :-1] < self.lost_peaks[:, None])
         if is_lost.any():
-            is_lost &= self.means_silence(windows)[:, :-1]
+            is_lost &= self._is_smooth(windows)
         of_peaks[has_impacts[..., None] & ~is_lost] = -np.inf
         return lacks.swapaxes(0, 1)
 
@@ -109,10 +114,15 @@ class RunningEvidence(Check):
         return np.append(np.arange(window.n_channels), ANY_SENSORS)
 
     def means_silence(self, windows: Windows) -> NDArray[np.bool_]:
+        """A crusher's peaks fade whenever its feed thins, but a working sensor then still hears the impacts."""
+        is_steady = _modulation(self.features[0], windows) < self.steady.max()
+        return np.pad(self._is_smooth(windows) & is_steady, ((0, 0), (0, 1)))
+
+    def _is_smooth(self, windows: Windows) -> NDArray[np.bool_]:
         """A sensor whose peaks have only moved still works, so its spectrum must be as smooth as that of noise."""
         columns = self.features[0].layout(windows.format)["broad_lines"].columns
         roughness = _roughness(self.features[0].of(windows)[:, columns], windows.format.n_channels)
-        return np.pad(roughness < self.smooth.max(), ((0, 0), (0, 1)))
+        return roughness < self.smooth.max()
 
     @property
     def can_blame(self) -> NDArray[np.bool_]:
@@ -137,6 +147,7 @@ class RunningEvidence(Check):
             "medians": is_peak,
             "clear_impacts": slice(0),
             "smooth": slice(0),
+            "steady": slice(0),
         }
         for (name, array), fitted in zip(arrays.items(), new, strict=True):
             columns = of_peaks.get(name, slice(window.n_channels))
@@ -158,7 +169,7 @@ def _fit_class(
 
     `weaker` is the share of their evidence that other windows of the class are known to have.
     """
-    noise, in_item = _noise(window)
+    noise, in_item, modulation = _noise(window)
     mean, spread = noise.mean(axis=0), noise.std(axis=0) + 1e-6
 
     def matched(seen: Array) -> tuple[Array, Array]:
@@ -192,7 +203,9 @@ def _fit_class(
     medians, weights = matched(features)
     of_noise, lines = mean @ weights, noise[:, ~in_item[:, -1]]
     smooth = _SMOOTH_MARGIN * _roughness(lines, window.n_channels).mean(keepdims=True)[0]
-    return threshold, medians, weights, of_noise + weakest, of_noise[-1] + clear, of_noise[:-1] + lost, smooth
+    steady = np.atleast_1d(modulation.mean() + _STEADY_MARGIN * modulation.std())
+    clear, lost = of_noise[-1] + clear, of_noise[:-1] + lost
+    return threshold, medians, weights, of_noise + weakest, clear, lost, smooth, steady
 
 
 def _evidence(moved: Array, medians: Array, weights: Array) -> Array:
@@ -225,19 +238,30 @@ def _roughness(lines: Array, n_channels: int) -> Array:
     return np.quantile(np.abs(lines).reshape(len(lines), n_channels, -1), 0.85, axis=2)
 
 
+def _modulation(features: FeatureSet, windows: Windows) -> Array:
+    """By window and channel, the mean log power of the envelope's swings."""
+    envelope = features.of(windows)[:, features.layout(windows.format)["envelope"].columns]
+    return envelope.reshape(len(windows), windows.format.n_channels, -1).mean(axis=2)
+
+
 def _features(features: FeatureSet, windows: Windows) -> Array:
     rows, layout = features.of(windows), features.layout(windows.format)
     return np.hstack([rows[:, layout[name].columns] for name in ("broad_lines", "blows")])
 
 
 @lru_cache(maxsize=32)
-def _noise(window: WindowFormat) -> tuple[Array, NDArray[np.bool_]]:
-    """The features of windows of white noise, and by feature and item whether it belongs there.
+def _noise(window: WindowFormat) -> tuple[Array, NDArray[np.bool_], Array]:
+    """Return the features of windows of white noise, whether each belongs to each item, and their modulation.
 
     Both groups of features divide by the smooth spectrum, so a tilt or a rumble changes little.
     """
     rng, shape = np.random.default_rng(0), (1, window.n_channels, window.n_times)
-    samples = (rng.standard_normal(shape, np.float32) for _ in range(_NOISE_WINDOWS))
-    noise = np.vstack([_features(STANDARD, Windows.of(each, window)) for each in samples])
+    each = (Windows.of(rng.standard_normal(shape, np.float32), window) for _ in range(_NOISE_WINDOWS))
+    measured = [(_features(STANDARD, one), _modulation(STANDARD, one)) for one in each]
+    noise, modulation = map(np.vstack, zip(*measured, strict=True))
     items = np.arange(noise.shape[1]) // len(STANDARD.layout(window)["broad_lines"].of_channel(0))
-    return noise, np.minimum(items, window.n_channels)[:, None] == np.arange(window.n_channels + 1)
+    return (
+        noise,
+        np.minimum(items, window.n_channels)[:, None] == np.arange(window.n_channels + 1),
+        modulation,
+    )
