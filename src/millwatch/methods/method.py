@@ -42,7 +42,7 @@ class TrainingSet:
 def log_odds(probabilities: NDArray[np.float64], target: int) -> NDArray[np.float64]:
     """Return, for each window, the log odds of the class `target` against all the others."""
     p = np.maximum(probabilities, 1e-12)
-    return np.log(p[:, target] / np.delete(p, target, axis=1).sum(axis=1))
+    return np.log(p[:, target] / p.sum(axis=1, where=np.arange(p.shape[1]) != target))
 
 
 class Method(ABC):

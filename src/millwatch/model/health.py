@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import reduce
 from typing import Self
 
 import numpy as np
@@ -119,12 +120,12 @@ class HealthLimits:
         Without the second test, a dead sensor on a running machine would pass once a stopped one had been trained on.
         """
         quiet = spreads < self.limits[:, SPREAD]
+        if not (spreads[..., None, :] <= self.dead_ratio * self.usual).any():
+            return quiet
         with np.errstate(all="ignore"):
             ratios = spreads[..., None, :] / self.usual
             loudest = ratios.max(axis=-1, keepdims=True)
             is_under = ratios < self.dead_ratio * np.minimum(loudest, 1)
-            if not is_under.any():
-                return quiet
             fits = ~(is_under | (loudest > self.louder_ratio)).any(axis=-1, keepdims=True)
             heard = np.abs(np.log(loudest)).argmin(axis=-2, keepdims=True)
         return quiet | (np.take_along_axis(is_under, heard, axis=-2)[..., 0, :] & ~fits.any(axis=-2))
@@ -140,7 +141,7 @@ class HealthLimits:
 
     def failed(self, vitals: NDArray[np.float64]) -> NDArray[np.bool_]:
         """By window and channel."""
-        return np.logical_or.reduce(list(self._symptoms(vitals).values()))
+        return reduce(np.logical_or, self._symptoms(vitals).values())
 
     def healthy(self, vitals: NDArray[np.float64]) -> NDArray[np.bool_]:
         """By window: every channel is within its limits."""

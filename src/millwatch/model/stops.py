@@ -3,7 +3,6 @@
 import math
 from collections.abc import Collection
 from dataclasses import dataclass
-from enum import IntEnum
 from typing import Self
 
 import numpy as np
@@ -20,8 +19,8 @@ _QUIET_DB = 10.0
 _DB_PER_NEPER = 20 / math.log(10)
 
 
-class Stop(IntEnum):
-    """How a window shows that the machine has stopped."""
+class Stop:
+    """How a window shows that the machine has stopped. NumPy takes five times as long to compare with an enum."""
 
     NONE = 0
     LABELLED = 1
@@ -50,7 +49,8 @@ class StopRule:
     ) -> NDArray[np.intp]:
         """Each window's `Stop`. `is_labelled` marks those whose label has the role `stopped`."""
         is_quiet = self.loudness_db(windows) < self.trained_db[0] - self.quiet_db
-        is_quiet[:, list(failed)] = True
+        if failed:
+            is_quiet[:, list(failed)] = True
         return np.where(is_quiet.all(axis=1), Stop.QUIET, np.where(is_labelled, Stop.LABELLED, Stop.NONE))
 
     def loudness_db(self, windows: Windows) -> NDArray[np.float64]:

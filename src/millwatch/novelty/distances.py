@@ -41,7 +41,7 @@ class _Item:
 
     def of(self, features: NDArray[np.float32]) -> Array:
         x = features[:, self.columns].astype(np.float64)
-        return x - x.mean(axis=1, keepdims=True) if self.centre else x
+        return x - x.sum(axis=1, keepdims=True) / x.shape[1] if self.centre else x
 
     def fit(
         self,
@@ -124,8 +124,10 @@ class Distances(Check):
 
     def score(self, windows: Windows) -> Array:
         rows, items = self.features[0].of(windows), _items(self.features[0], windows.format)
-        parts = zip(items, self.whitening, self.means, strict=True)
-        return np.stack([_distances(item.of(rows) @ whitening, means) for item, whitening, means in parts], 2)
+        scores = np.empty((len(rows), *self.threshold.shape))
+        for index, (item, whitening, means) in enumerate(zip(items, self.whitening, self.means, strict=True)):
+            scores[..., index] = _distances(item.of(rows) @ whitening, means)
+        return scores
 
     def sensors(self, window: WindowFormat) -> NDArray[np.intp]:
         return np.array([item.channel for item in _items(self.features[0], window)])
@@ -154,5 +156,5 @@ class Distances(Check):
 
 def _distances(x: Array, means: Array) -> Array:
     """Root mean square, of shape (n_windows, n_classes)."""
-    squares = np.square(x).sum(axis=1)[:, None] + np.square(means).sum(axis=1) - 2 * x @ means.T
+    squares = np.vecdot(x, x)[:, None] + np.vecdot(means, means) - 2 * x @ means.T
     return np.sqrt(np.maximum(squares, 0) / x.shape[1])

@@ -127,38 +127,44 @@ def _is_in_full(requests: Sequence[Request]) -> NDArray[np.bool_]:
 
 
 def _examine(requests: Sequence[Request]) -> Examined:
-    """With the features that their readings are sure to need."""
-    model = requests[0].model
-    examined = Examined.of(
-        Cut.join([request.cut for request in requests]), model.window, model.removes_spikes
-    )
-    model.stop.features.of(examined.windows)
-    if (is_needed := _is_in_full(requests) & alive(examined.vitals).all(axis=1)).any():
-        for features in model.feature_sets:
-            features.of(examined.windows.take(is_needed))
-    return examined
+    model, cut = requests[0].model, Cut.join([request.cut for request in requests])
+    return Examined.of(cut, model.window, model.removes_spikes)
 
 
 _Share = tuple[list[Request], Examined]
 """Some requests to one model, and their windows."""
 
 
+def _shares(requests: list[Request]) -> Iterator[_Share]:
+    """Each model's share of a batch, with the features that it is likely to need computed already."""
+    model, examined, is_needed = requests[0].model, _examine(requests), _is_in_full(requests)
+    windows, stop = examined.windows, 0
+    model.stop.features.of(windows)
+    if listeners := [r.model.impacts.listener for r in requests if r.model.impacts for _ in r.is_in_full]:
+        slots = listen(listeners, next(windows.batches(len(windows))))
+        # A window gets the full reading if its impacts are suspect. A wrong guess at that costs only time.
+        is_needed |= (slots["odds"].sum(axis=-1) > 0).any(axis=(1, 2))
+    if len(needed := windows.take(is_needed & alive(examined.vitals).all(axis=1))):
+        for features in model.feature_sets:
+            features.of(needed)
+    for _, group in groupby(requests, lambda request: id(request.model)):
+        own = list(group)
+        rows = slice(stop, stop := stop + sum(len(request.is_in_full) for request in own))
+        part = examined[rows]
+        if listeners:
+            part.windows.keep(listeners[rows.start], slots[rows])
+        yield own, part
+
+
 def _read_large_shares(requests: list[Request]) -> list[_Share]:
-    """Examine a batch, and read those models' shares of it that are worth a thread. Returns the others."""
+    """Read those shares of a batch that are worth a thread, and return the others."""
     small: list[_Share] = []
     large: list[_Share] = []
     # If a step fails, each machine reads its own windows, so only the one that is to blame meets the error.
     with suppress(Exception):
-        examined, stop = _examine(requests), 0
-        listeners = [r.model.impacts.listener for r in requests if r.model.impacts for _ in r.is_in_full]
-        slots = listen(listeners, next(examined.windows.batches(len(listeners)))) if listeners else None
-        for _, group in groupby(requests, lambda request: id(request.model)):
-            own = list(group)
-            rows = slice(stop, stop := stop + sum(len(request.is_in_full) for request in own))
+        for own, part in _shares(requests):
             is_large = own[0].model.needs_samples or sum(r.n_samples for r in own) >= _WORTH_A_THREAD
-            (large if is_large else small).append((own, part := examined[rows]))
-            if slots is not None:
-                part.windows.keep(listeners[rows.start], slots[rows])
+            (large if is_large else small).append((own, part))
     parallel_map(_read, large)
     return small
 
