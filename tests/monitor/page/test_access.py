@@ -122,6 +122,10 @@ def test_a_replay_keeps_its_page_and_its_folder_can_be_reviewed_meanwhile(
     page.get_by_role("link", name="Its alarm history").click()
     expect(page.locator("#history")).to_contain_text(re.compile("AcknowledgedAda"))
     page.get_by_role("link", name="Event", exact=True).click()
+    raised = queries.alarm_history(tmp_path / "trial", queries.Selection(change="raised"))[0]["time"]
+    expect(page.locator("#event p", has_text="raised at").locator("time")).to_have_attribute(
+        "datetime", raised
+    )
     button(page, "False alarm").click()
     expect(page.locator(".outcome")).to_contain_text("Labelled false alarm")
     assert queries.events(tmp_path / "trial")[0]["new_label"] == "false alarm"

@@ -28,6 +28,12 @@ _CONDITIONS_IN = {
     },
 }
 
+# An event comes right after the change that raised its alarm, and has the same place in the signal.
+_EVENT = """*, (
+    SELECT time FROM alarms WHERE id = (SELECT max(id) FROM alarms WHERE id < events.id) AND change = 'raised'
+    AND machine = events.machine AND alarm = events.alarm AND abs(signal_s - events.signal_s) < 1e-5
+) AS raised"""
+
 
 @dataclass(frozen=True)
 class Selection:
@@ -52,7 +58,8 @@ def alarm_history(
 def events(
     folder: Path, chosen: Selection | None = None, before: int = LARGEST_ID, limit: int = 100
 ) -> list[dict[str, Any]]:
-    return [_json(row) for row in _page(folder, "events", chosen, before, limit)]
+    """An event's `time` is when it was heard, and `raised` when its alarm was."""
+    return [_json(row) for row in _page(folder, "events", chosen, before, limit, _EVENT)]
 
 
 def event(folder: Path, event_id: int) -> dict[str, Any] | None:
@@ -112,7 +119,8 @@ def machines(folder: Path) -> dict[str, KnownMachine]:
 def event_of_alarm(folder: Path, change_id: int) -> dict[str, Any] | None:
     """Return the event of an alarm change. It is the next event by id, and has the same place in the signal."""
     query = (
-        "SELECT events.* FROM alarms JOIN events USING (machine, alarm) WHERE alarms.id = ? AND change = 'raised' "
+        "SELECT events.*, alarms.time AS raised FROM alarms JOIN events USING (machine, alarm) "
+        "WHERE alarms.id = ? AND change = 'raised' "
         "AND events.id = (SELECT min(id) FROM events WHERE id > alarms.id) "
         "AND abs(events.signal_s - alarms.signal_s) < 1e-5"
     )
@@ -135,8 +143,10 @@ def labels_for(folder: Path, machine: str, known: tuple[str, ...]) -> list[str]:
     return list(dict.fromkeys([*known, *used]))
 
 
-def _page(folder: Path, table: str, chosen: Selection | None, before: int, limit: int) -> list[sqlite3.Row]:
-    query = f"SELECT * FROM {table} WHERE id < :before AND {{}} ORDER BY id DESC LIMIT :limit"
+def _page(
+    folder: Path, table: str, chosen: Selection | None, before: int, limit: int, columns: str = "*"
+) -> list[sqlite3.Row]:
+    query = f"SELECT {columns} FROM {table} WHERE id < :before AND {{}} ORDER BY id DESC LIMIT :limit"
     return _select(folder, table, chosen, query, before=before, limit=limit)
 
 
@@ -159,4 +169,4 @@ def _folded(*texts: str | None) -> str:
 
 def _json(row: sqlite3.Row) -> dict[str, Any]:
     values = {key: plain(value) for key, value in dict(row).items()}
-    return values | {key: stamp(row[key]) for key in ("time", "labelled_at") if key in values}
+    return values | {key: stamp(row[key]) for key in ("time", "raised", "labelled_at") if key in values}

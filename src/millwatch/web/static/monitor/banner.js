@@ -18,7 +18,7 @@ export function banner(plant) {
     h("p", { class: "text", role: "status" }, first
       ? [
           h("strong", {}, machineLink(first.machine), `: ${first.message}.`), " ",
-          h("span", { class: "quiet" }, when(first.raised), ` · ${stateText(first)}.`), " ", first.in_alarm && first.advice,
+          h("span", { class: "quiet" }, first.raised && "Raised at ", when(first.raised), ` · ${stateText(first)}.`), " ", first.in_alarm && first.advice,
         ]
       : h("span", { class: "quiet" }, calm(plant))),
     others.length > 0 && h("a", { href: "#/alarms" }, `${others.length} more`),

@@ -52,11 +52,11 @@ export function eventPanel() {
     const step = (text, key, action) => h("button", { "aria-disabled": !action, onclick: action || null }, withKey(text, key));
     const trend = address("machine", event.machine, { span: TREND_S, end: Math.round(seconds(event.time) + TREND_S / 2) });
     return panel({
-      title: [`${words(event.alarm)} on ${event.machine}, `, when(event.time)], heading: "h1",
+      title: [`${words(event.alarm)} on ${event.machine}, heard at `, when(event.time)], heading: "h1",
       tools: h("div", { class: "choices" }, step("Previous", "P", previous), step("Next", "N", next)),
     },
     note(event.reason && `${capital(event.reason)}. `, `Heard in ${event.file}, at ${event.signal_s.toFixed(1)} s. `,
-      h("a", { href: trend }, "See the trend"), ". ", CLIP_NOTES[event.clip_state]),
+      event.raised && ["The alarm was raised at ", when(event.raised), ". "], h("a", { href: trend }, "See the trend"), ". ", CLIP_NOTES[event.clip_state]),
     event.clip_bytes
       ? [clip(event, model, form, wanted <= event.clip_channels ? wanted : 1), form.view()]
       : h("p", { class: "quiet" }, event.clip_state === "recording" ? "Loading…" : "This event has no clip."));
