@@ -185,7 +185,7 @@ def _novelty(old: Stored) -> dict[str, Stored]:
             new: arrays[f"signature_{name}"] for new, name in (renamed | {"clear_impacts": "beating"}).items()
         }
         evidence["lost_peaks"] = np.full_like(evidence["weakest"][:, :-1], -np.inf)
-        evidence["smooth"] = np.zeros_like(evidence["clear_impacts"])
+        evidence["smooth"] = evidence["steady"] = np.zeros_like(evidence["clear_impacts"])
         evidence["ratios"] = np.ones(1)
         checks["running_evidence"] = Stored({"ceiling": 1.5}, evidence, features=standard)
         # Its scales hold the threshold already: an event, at a novelty of 1.2, has an excess of 1.
