@@ -99,6 +99,23 @@ def test_an_unknown_target_lists_the_choices(crusher_model):
         crusher_model.event_rule("rock")
 
 
+@pytest.mark.parametrize(
+    ("label", "is_iron", "is_unfamiliar"),
+    [
+        ("Iron.", True, False),
+        ("ＩＲＯＮ", True, False),
+        ("tramp iron", True, True),
+        ("rock", False, True),
+        ("false alarm", False, False),
+        ("normal", False, False),
+    ],
+)
+def test_a_label_that_the_model_spells_otherwise_keeps_its_meaning(
+    crusher_model, label, is_iron, is_unfamiliar
+):
+    assert [crusher_model.is_event(label, x) for x in ("iron", "unfamiliar")] == [is_iron, is_unfamiliar]
+
+
 @pytest.fixture
 def shift(crusher_data, tmp_path):
     """A folder `normal` with one long run in it, and the rows of that run's iron."""

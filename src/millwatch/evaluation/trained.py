@@ -7,9 +7,9 @@ from millwatch.errors import MillwatchError
 from millwatch.evaluation.splits import Optimism
 from millwatch.model.labels import find_label
 from millwatch.model.model import Model
-from millwatch.model.readings import UNFAMILIAR
 from millwatch.model.training.dataset import Dataset
 from millwatch.model.training.segments import Segment
+from millwatch.wording import listed
 
 log = logging.getLogger("millwatch")
 
@@ -25,11 +25,11 @@ def check_labels(model: Model, segments: Sequence[Segment], event: str | None) -
     message = f"The model knows {', '.join(model.labels)}, and not {', '.join(unknown)}."
     if len(unknown) == len(given) and (len(unknown) > 1 or not event) and not model.has_levels:
         raise MillwatchError(f"{message} Use the model's labels.")
-    is_novelty = event and model.event_rule(event).target == UNFAMILIAR
-    if is_novelty or len(model.labels) > 1:
-        log.warning(
-            "%s What it does not know counts as %s.", message, "an event" if is_novelty else "a mistake"
-        )
+    target = event and model.event_rule(event).target
+    if events := [label for label in unknown if target and model.is_event(label, target)]:
+        log.warning(f"{message} What is labelled {listed(events)} counts as an event.")
+    elif len(model.labels) > 1:
+        log.warning(f"{message} What it does not know counts as a mistake.")
 
 
 def seen_caveat(model: Model, data: Dataset) -> Optimism | None:

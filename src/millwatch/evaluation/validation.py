@@ -26,7 +26,7 @@ from millwatch.methods.method import Settings
 from millwatch.model.estimator import BASELINE, need_samples
 from millwatch.model.events.listing import Unwatched
 from millwatch.model.events.replay import replay, whole_files
-from millwatch.model.labels import GivenRoles
+from millwatch.model.labels import GivenRoles, find_label
 from millwatch.model.model import Model, load_model
 from millwatch.model.readings import UNFAMILIAR, Readings
 from millwatch.model.series import places_of
@@ -350,8 +350,9 @@ def _true_labels(model: Model, table: pd.DataFrame) -> pd.Series:
     """
     if len(model.labels) < 2:
         return pd.Series(index=table.index, dtype="str")
-    spelling = {label.casefold(): label for label in model.labels}
-    labels = table["label"].map(lambda label: spelling.get(label.casefold(), label), na_action="ignore")
+    labels = table["label"].map(
+        {x: find_label(x, model.labels) or x for x in table["label"].dropna().unique()}
+    )
     if model.states:
         derived = np.array(model.states.names, object)[model.states.index(table["level"].to_numpy())]
         labels = labels.astype(object).where(table["level"].isna(), derived)

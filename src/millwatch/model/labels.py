@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Mapping
 from enum import StrEnum
 
 from millwatch.errors import MillwatchError
+from millwatch.recordings.datasets.labels import spelling_key
 
 
 class Role(StrEnum):
@@ -61,8 +62,9 @@ def spelt_role(label: str) -> Role | None:
 
 
 def find_label(name: str, labels: Iterable[str]) -> str | None:
-    """The label that is `name`, in any letter case."""
-    return next((label for label in labels if label.casefold() == str(name).strip().casefold()), None)
+    """The label that is `name`, in any letter case or spacing."""
+    alike = [label for label in labels if spelling_key(label) == spelling_key(str(name))]
+    return min(alike, key=lambda label: label != name, default=None)
 
 
 def parse_roles(given: GivenRoles, labels: Collection[str]) -> dict[str, Role]:

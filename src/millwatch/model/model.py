@@ -29,7 +29,7 @@ from millwatch.model.file.description import Contents
 from millwatch.model.file.upgrades import upgraded
 from millwatch.model.hearing import Hearing
 from millwatch.model.intake import Intake
-from millwatch.model.labels import Role, find_label, main_normal, with_role
+from millwatch.model.labels import Role, find_label, main_normal, spelt_role, with_role
 from millwatch.model.overview import overview_lines
 from millwatch.model.reader import Reader
 from millwatch.model.readings import UNFAMILIAR, Readings, frame_of, join_named
@@ -231,11 +231,18 @@ class Model(Contents):
         )
 
     def is_event(self, label: str | None, target: str) -> bool:
-        """Whether a segment with this label should raise an event of `target`."""
+        """Whether a segment with this label should raise an event of `target`.
+
+        A label that the model lacks goes by its spelling: `steel` counts as `iron`, and `false alarm` is no event.
+        """
         if label is None:
             return False
-        known = find_label(label, self.labels)
-        return known in (None, *self.unfamiliar_labels) if target == UNFAMILIAR else known == target
+        if known := find_label(label, self.labels):
+            return known in self.unfamiliar_labels if target == UNFAMILIAR else known == target
+        role = spelt_role(label)
+        if target == UNFAMILIAR:
+            return role != Role.NUISANCE and not (role == Role.NORMAL and self.normal_label)
+        return role == Role.FOREIGN == self.roles.get(target)
 
     def with_states(self, bounds: Bounds, names: Names = None) -> Self:
         """Return a copy whose label is the load state in which the level lies.

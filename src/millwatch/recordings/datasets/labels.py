@@ -92,13 +92,16 @@ def may_be_thousands(cells: Iterable[str]) -> str | None:
     return example if has_hundreds else None
 
 
+def spelling_key(text: str) -> str:
+    """What is left of a label or a group without its letter case, its spaces and a final full stop."""
+    return re.sub(r"\s", "", unicodedata.normalize("NFKC", text).casefold()).removesuffix(".")
+
+
 def _one_spelling(texts: Iterable[str], what: str, source: str) -> Callable[[str], str]:
-    """Maps texts that differ only in case, spaces or a final full stop to the commonest of them."""
+    """Maps the texts that have one `spelling_key` to the commonest of them."""
     spellings = defaultdict(list)
     for text, _ in Counter(texts).most_common():
-        spellings[re.sub(r"\s", "", unicodedata.normalize("NFKC", text).casefold()).removesuffix(".")].append(
-            text
-        )
+        spellings[spelling_key(text)].append(text)
     for first, *others in spellings.values():
         if others:
             tell(source, f"the {what} {' and '.join(map(repr, others))} is taken as {first!r}.")
