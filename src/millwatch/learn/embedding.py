@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from millwatch.learn.subspace import leading_combinations
 from millwatch.learn.thinning import evenly_spaced
 
 Array = NDArray[np.float64]
@@ -60,9 +61,9 @@ class Embedding:
     def fit(
         cls, features: Table, space: Space, sample: NDArray[np.intp], copies: Table | None = None
     ) -> tuple[Self, Table]:
-        """Principal axes with a total variance of 1, and the coordinates on them of each row and then each copy.
+        """Axes for the principal components, and the coordinates on them of each row and then each copy.
 
-        `sample` ranks the rows. The first few are used, and about as many of the copies.
+        The total variance is 1. `sample` ranks the rows. The first few are used, and about as many of the copies.
         """
         span = np.array([space.columns.start, space.columns.stop])
         x, changed = (
@@ -79,13 +80,12 @@ class Embedding:
         if not space.curved:
             return cls(span, weights, offset), x
         landmarks = x[sample]
-        similarity = _gaussian(landmarks.astype(np.float64), landmarks.astype(np.float64))
-        values, vectors = _leading(similarity, space.n_axes)
+        similarity = _gaussian(landmarks, landmarks)
         # Nyström's coordinates, whose inner products are the kernel.
-        spread = np.sqrt(vectors.var(axis=0) @ values) + 1e-6
-        outer, middle = (vectors / (np.sqrt(values) * spread)).astype(np.float32), similarity.mean(axis=0)
-        x = _by_chunks(lambda rows: (_gaussian(rows, landmarks) - middle.astype(np.float32)) @ outer, x)
-        return cls(span, outer, -middle @ outer, weights, offset, landmarks), x
+        outer, middle = leading_combinations(similarity, space.n_axes), similarity.mean(axis=0)
+        outer /= np.sqrt(np.square((similarity - middle) @ outer).sum() / len(middle)) + 1e-6
+        x = _by_chunks(lambda rows: (_gaussian(rows, landmarks) - middle) @ outer, x)
+        return cls(span, outer, -middle.astype(np.float64) @ outer, weights, offset, landmarks), x
 
     def __call__(self, features: Table) -> Array:
         """One product a row. A product of whole matrices would round a row by its place in the batch."""
@@ -131,13 +131,9 @@ def _principal_axes(rows: Table, space: Space, n_axes: int) -> tuple[Table, Tabl
         spreads = np.split(np.sqrt(np.square(x).mean(axis=0)), np.cumsum(space.parts, dtype=np.intp)[:-1])
         scale = np.concatenate([(each + 0.05 * each.mean() + 1e-9) * len(each) ** 0.5 for each in spreads])
         x /= scale
-    # Products square the range of the variances, which 32 bits would not hold.
-    wide = len(x) < x.shape[1]
-    precise = x.astype(np.float64)
-    products = precise @ precise.T if wide else precise.T @ precise
-    values, vectors = _leading(products, n_axes)
-    vectors = vectors / (np.sqrt(products.trace() / len(x)) + 1e-9)
-    axes = ((vectors / np.sqrt(values)).T.astype(x.dtype) @ x).T if wide else vectors.astype(x.dtype)
+    has_few = len(mean) <= n_axes
+    axes = np.eye(len(mean), dtype=x.dtype) if has_few else x.T @ leading_combinations(x @ x.T, n_axes)
+    axes /= np.sqrt(np.vecdot(x, x).mean()) + 1e-9
     axes /= scale[:, None]
     return mean, _detrended(axes.T, *space.detrend).T if space.detrend else axes
 
@@ -152,13 +148,6 @@ def _detrended(rows: Table, length: int, width: int) -> Table:
 
     spectra = rows.reshape(len(rows), -1, length)
     return (spectra - uniform_filter1d(spectra, width, mode="reflect")).reshape(rows.shape)
-
-
-def _leading(matrix: Array, most: int) -> tuple[Array, Array]:
-    """The largest eigenvalues that stand clear of rounding, at least one, and their vectors."""
-    values, vectors = np.linalg.eigh(matrix)
-    n_kept = np.clip((values > 1e-8 * values[-1]).sum(), 1, most)
-    return np.maximum(values[-n_kept:], 1e-30), vectors[:, -n_kept:]
 
 
 def _half_squares(x: NDArray) -> NDArray:
