@@ -10,6 +10,7 @@ from itertools import product
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.fft import irfft, next_fast_len, rfft
 
 Array = NDArray[np.float32]
 
@@ -17,7 +18,7 @@ Array = NDArray[np.float32]
 _STEPS = np.geomspace(1 / 500, 1 / 2, 512)
 _OCTAVES = np.linspace(0, 1, len(_STEPS))
 # These are all ranges. The resonance has a height, a centre and a half width.
-_MOUNTING_KNOTS, _MOUNTING_RESONANCE = (4, 9), ([-1, 0.25, 0.03], [1, 0.5, 0.12])
+_MOUNTING_KNOTS, _MOUNTING_RESONANCE = (4, 9), np.array([[-1, 0.25, 0.03], [1, 0.5, 0.12]])
 # The rumble falls beyond its corner, and has this share of the neighbour's RMS.
 _RUMBLE_CORNERS, _RUMBLE_SLOPES, _RUMBLE_SHARES = (0.003, 0.3), (0.25, 0.75), (0.4, 1.0)
 _NEIGHBOUR_TONES, _NEIGHBOUR_HARMONICS = (0.002, 0.05), 8
@@ -54,8 +55,6 @@ class Changer:
 
     def __call__(self, index: int, change: Change) -> Array:
         """One window after the change, with its mean removed."""
-        from scipy.fft import irfft, rfft
-
         x, rng = self._windows[index], self._rng
         n_channels, n_times = x.shape
         most = change.speed or change.drift
@@ -76,7 +75,8 @@ class Changer:
         gains = (10 ** (gains_db / 20) * n_out / n_in).astype(np.float32)
         spectrum *= gains.repeat(_bins_a_step(n_in), axis=1) if change.mounting_db else gains
         changed = irfft(spectrum, n_out, overwrite_x=True)[:, :n_times]
-        return changed - changed.mean(axis=1, keepdims=True)
+        changed -= changed.mean(axis=1, keepdims=True)
+        return changed
 
     def _worn(self, length: int, share: float) -> Array:
         """The filter that takes the recording's resonances to frequencies higher by `share`."""
@@ -84,18 +84,18 @@ class Changer:
 
     def _resonances_at(self, length: int, ratio: float = 1.0) -> Array:
         """For the bins of a transform of this length, with every frequency multiplied by `ratio`."""
-        places = np.arange(length // 2 + 1) * (self._windows.shape[2] / length / ratio)
+        places = np.arange(length // 2 + 1) * (2 * (self._resonances.shape[1] - 1) / length / ratio)
         return self._resonances.take(np.rint(places).astype(np.intp), 1, mode="clip")
 
     @cached_property
     def _resonances(self) -> Array:
         """Each channel's mean amplitude spectrum without its tones, on a scale where white noise has about 1."""
-        from scipy.fft import rfft
         from scipy.ndimage import median_filter, uniform_filter1d
 
         taper = np.hanning(self._windows.shape[2])
         tapered = self._windows * (taper / np.linalg.norm(taper) / self._rms[:, None]).astype(np.float32)
-        logs = np.log(np.square(np.abs(rfft(tapered))).mean(axis=0) + np.float32(1e-12))
+        spectra = rfft(tapered, 2 * next_fast_len(-(-len(taper) // 2), real=True))
+        logs = np.log(np.square(np.abs(spectra)).mean(axis=0) + np.float32(1e-12))
         return np.exp(
             uniform_filter1d([median_filter(each, _TONE_BINS, mode="mirror") for each in logs], 5) / 2
         )
@@ -148,8 +148,6 @@ def _lengths(n_times: int, share: float) -> tuple[int, int]:
 
 @lru_cache(maxsize=16)
 def _fast_pairs(n_times: int) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
-    from scipy.fft import next_fast_len
-
     lengths = np.unique([next_fast_len(round(n)) for n in np.linspace(n_times, 1.08 * n_times, 64)])
     pairs = np.array(list(product(lengths, repeat=2)))
     return pairs, pairs[:, 0] / pairs[:, 1] - 1
@@ -168,6 +166,7 @@ def _mountings(n_channels: int, rng: np.random.Generator) -> NDArray[np.float64]
     knots = rng.uniform(-1, 1, (n_channels, n_knots + 2))
     before, part = np.divmod(_OCTAVES * (n_knots - 1) + rng.random(), 1)
     before = before.astype(np.intp)
-    height, centre, width = rng.uniform(*_MOUNTING_RESONANCE, (n_channels, 3)).T[..., None]
+    low, high = _MOUNTING_RESONANCE
+    height, centre, width = (low + (high - low) * rng.random((n_channels, 3))).T[..., None]
     resonance = height / (1 + np.square((_STEPS - centre) / width))
-    return knots[:, before] + np.diff(knots)[:, before] * (part * part * (3 - 2 * part)) + resonance
+    return knots.take(before, 1) + np.diff(knots).take(before, 1) * (part * part * (3 - 2 * part)) + resonance
