@@ -1,7 +1,7 @@
 """From a data set to models: the one function that `train` and every fold of `evaluate` call."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -9,6 +9,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from millwatch import progress
+from millwatch.cores import parallel_map
 from millwatch.dsp.signals import count
 from millwatch.errors import MillwatchError
 from millwatch.methods.method import Settings
@@ -23,12 +25,13 @@ from millwatch.model.stops import StopRule
 from millwatch.model.training.augmentation import with_copies
 from millwatch.model.training.contamination import Contamination
 from millwatch.model.training.dataset import Dataset
-from millwatch.model.training.guarding import report_guard, train_guard
+from millwatch.model.training.guarding import is_to_guard, report_guard, train_guard
 from millwatch.model.training.whole_turns import turns_steadily
 from millwatch.model.turning import Turning
 from millwatch.model.upkeep import Upkeep
 from millwatch.novelty.check import KnownWindows
 from millwatch.novelty.detector import NoveltyDetector
+from millwatch.novelty.impacts.training import Trained
 from millwatch.wording import counted, listed
 
 log = logging.getLogger("millwatch")
@@ -50,10 +53,11 @@ def fit_models(
     check_learnable(data)
     if data.channels.tacho:
         data = _while_turning(data, report)
-    health, healthy = screen(with_copies(data, seed))
+    health, healthy = screen(data)
     if report:
         _report_faults(data, health)
-    guard = train_guard(healthy, seed)
+    data, guard = _copies_and_guard(data, healthy, seed)
+    healthy = data.take(health.healthy(data.vitals))
     contamination = Contamination.find(healthy, guard, seed)
     estimators = _fit_estimators(contamination.to_learn(healthy), methods, seed)
     known = _known_windows(healthy, contamination)
@@ -94,6 +98,16 @@ def screen(data: Dataset) -> tuple[HealthLimits, Dataset]:
     """The limits of a healthy sensor, and the windows within them."""
     health = HealthLimits.fit(data.vitals, _classes(data.table)[0])
     return health, data.take(health.healthy(data.vitals))
+
+
+def _copies_and_guard(data: Dataset, healthy: Dataset, seed: int) -> tuple[Dataset, Trained | None]:
+    """The detector of impacts needs no copies, and leaves cores idle between its rounds, so both are made at once."""
+    if not is_to_guard(healthy):
+        return with_copies(data, seed), None
+    jobs: list[Callable[[], Any]] = [lambda: train_guard(healthy, seed), lambda: with_copies(data, seed)]
+    with progress.task("Learning the impacts of the feed", None):
+        guard, data = parallel_map(lambda job: job(), jobs)
+    return data, guard
 
 
 def _report_faults(data: Dataset, health: HealthLimits) -> None:
