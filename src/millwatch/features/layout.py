@@ -13,6 +13,8 @@ class FeatureGroup:
     columns: slice
     frequencies_hz: NDArray[np.float64] | None = None
     """The frequency of each feature in one channel's part."""
+    edges_hz: NDArray[np.float64] | None = None
+    """The edges of their bands, for the groups that can be summed into other bands."""
 
     def of_channel(self, channel: int, low_hz: float = 0, high_hz: float = np.inf) -> NDArray[np.intp]:
         """The columns of one channel's part, within a band."""

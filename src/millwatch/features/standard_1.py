@@ -92,10 +92,10 @@ class Standard1:
 
     @cached_property
     def layout(self) -> dict[str, FeatureGroup]:
-        layout, start = {}, 0
+        layout, start, edges_hz = {}, 0, self._families[0].edges_hz
         for name, (values, frequencies_hz) in self._compute(_empty(0, self.n_channels, self.n_times)).items():
             layout[name] = FeatureGroup(
-                slice(start, start := start + math.prod(values.shape[1:])), frequencies_hz
+                slice(start, start := start + math.prod(values.shape[1:])), frequencies_hz, edges_hz.get(name)
             )
         return layout
 
@@ -131,6 +131,10 @@ class _Tones:
         self.broad_hz, self.spaced_hz, self.even_hz = (
             bands.centres(frames.frequencies_hz) for bands in (self.broad, self.spaced, self.even)
         )
+        self.edges_hz = {
+            name: (bands.edges + 0.5) * shape.rate_hz / length
+            for name, bands in (("bands", self.broad), ("spectrum", self.spaced))
+        }
         # Beyond four channels only neighbours are paired, so that the cost grows with their number.
         pairs = combinations(channels, 2) if shape.n_channels <= 4 else pairwise(channels)
         self.pairs = np.array([*((channel, channel) for channel in channels), *pairs], np.intp)

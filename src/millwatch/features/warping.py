@@ -1,7 +1,6 @@
 """Rows of features as they would be with every frequency a little higher or lower."""
 
 from dataclasses import dataclass
-from itertools import accumulate
 from typing import Self
 
 import numpy as np
@@ -52,8 +51,9 @@ class StandardWarp:
 
     @classmethod
     def of(cls, layout: dict[str, FeatureGroup], ratio: float) -> Self:
-        coarse, fine = (_edges_hz(layout[name], layout["fine_lines"]) for name in ("bands", "spectrum"))
-        fine[[0, -1]] = 0, np.inf
+        coarse, fine = layout["bands"].edges_hz, layout["spectrum"].edges_hz
+        assert coarse is not None and fine is not None
+        fine = np.array([0, *fine[1:-1], np.inf])
         ends = np.clip(np.array([coarse, coarse / ratio])[:, None], fine[:-1, None], fine[1:, None])
         overlaps = (np.diff(ends) / np.diff(ends).sum(axis=1, keepdims=True)).astype(np.float32)
         others = {name: group for name, group in layout.items() if name != "bands"}
@@ -67,12 +67,3 @@ class StandardWarp:
         before, after = (np.vecmat(power, each) for each in self.overlaps)
         moved[:, self.bands] += np.log(after / before).reshape(len(rows), -1)
         return moved
-
-
-def _edges_hz(group: FeatureGroup, bins: FeatureGroup) -> NDArray[np.float64]:
-    """The edges of bands that are runs of `bins`. Each band's frequency lies midway between its edges."""
-    assert group.frequencies_hz is not None and bins.frequencies_hz is not None
-    lowest = bins.frequencies_hz[0] / 2
-    return np.array(
-        list(accumulate(group.frequencies_hz, lambda edge, middle: 2 * middle - edge, initial=lowest))
-    )
