@@ -39,6 +39,40 @@ _HANDOVER = 0.2
 
 
 @dataclass(frozen=True)
+class _Spare:
+    """The experts that answer once a sensor has failed."""
+
+    experts: SensorExperts
+    half_widths: Array
+    """As from `LevelTraining.half_widths`."""
+
+    def half_width(self, failed: Collection[int]) -> float:
+        without, alone = self.half_widths
+        return float((without[list(failed)] if len(failed) == 1 else np.delete(alone, list(failed))).max())
+
+
+@dataclass(frozen=True)
+class _Overload:
+    """Experts that were not taught to ignore a higher noise floor.
+
+    An overloaded mill is quiet, so the plant's noise stands out more. The committee discounts such noise, and would
+    read a gross overload as barely above the calibrated levels. Above those levels, the higher answer counts.
+    """
+
+    experts: SensorExperts
+    handover: float
+
+    def lift(self, rows: NDArray[np.float32], level: Array, low: float, high: float) -> Array:
+        """What is added to the committee's `level`, given the lowest and the highest calibrated level."""
+        lead = np.maximum(self.experts.committee.predict(rows) - level, 0)
+        return lead * np.clip((level + lead / 4 - high) / (self.handover * (high - low)), 0, 1)
+
+    def without(self, failed: Collection[int]) -> Self | None:
+        experts = self.experts.without(failed)
+        return replace(self, experts=experts) if experts else None
+
+
+@dataclass(frozen=True)
 class LevelEstimator:
     features: FeatureSet
     committee: LevelCommittee
@@ -52,15 +86,9 @@ class LevelEstimator:
     """How a reading above the highest of them is raised."""
     view_weights: dict[str, float]
     """Each feature group's share of the answer."""
-    spare: tuple[SensorExperts, Array] | None = None
-    """The experts that answer once a sensor has failed, with `LevelTraining.half_widths`."""
+    spare: _Spare | None = None
     agreement: Agreement | None = None
-    overload: tuple[SensorExperts, float] | None = None
-    """Experts that were not taught to ignore a higher noise floor, and the handover to them.
-
-    An overloaded mill is quiet, so the plant's noise stands out more. The committee discounts such noise, and would
-    read a gross overload as barely above the calibrated levels. Above those levels, the higher answer counts.
-    """
+    overload: _Overload | None = None
 
     @classmethod
     def fit(
@@ -102,13 +130,13 @@ class LevelEstimator:
             by_sensor, answers = data.fit_by_sensor(
                 [each for each in experts if each.name != POOLED], n_channels
             )
-            spare = by_sensor, data.half_widths(by_sensor, answers, n_channels)
+            spare = _Spare(by_sensor, data.half_widths(by_sensor, answers, n_channels))
         if not is_sparse:
             agreement = Agreement.fit(held_out, copies.extend(deal(np.zeros_like(groups), groups, levels)))
         if len(copies):
             quiet = replace(data, copies=copies.take(~windows.copies()[0].features(has_raised_floor)))
             chosen = [each for each in far_reaching if each.name in _OVERLOAD_GROUPS]
-            overload = quiet.fit_by_sensor(chosen, n_channels)[0], _HANDOVER
+            overload = _Overload(quiet.fit_by_sensor(chosen, n_channels)[0], _HANDOVER)
         return replace(plain, saturation=_SATURATION, spare=spare, agreement=agreement, overload=overload)
 
     def predict(self, windows: Windows) -> Array:
@@ -126,9 +154,7 @@ class LevelEstimator:
         if self.agreement:
             disagreement = self.agreement(answers) * (low < level) * (level < high)
         if self.overload:
-            experts, handover = self.overload
-            lift = np.maximum(experts.committee.predict(rows) - level, 0)
-            level += lift * np.clip((level + lift / 4 - high) / (handover * (high - low)), 0, 1)
+            level += self.overload.lift(rows, level, low, high)
         (most, knee), excess = self.saturation, np.maximum(level - high, 0)
         level += most * excess**2 / (excess + knee * (high - low))
         above = np.searchsorted(self.calibrated, level).clip(1, len(self.calibrated) - 1)
@@ -138,18 +164,15 @@ class LevelEstimator:
 
     def without(self, failed: Collection[int]) -> Self | None:
         """An estimator that reads none of these sensors, if there is one. Its interval is never narrower."""
-        if not (self.spare and (left := self.spare[0].without(failed))):
+        if not (self.spare and (left := self.spare.experts.without(failed))):
             return None
-        without, alone = self.spare[1]
-        half_width = without[list(failed)].max() if len(failed) == 1 else np.delete(alone, list(failed)).max()
-        experts = self.overload[0].without(failed) if self.overload else None
         return replace(
             self,
             committee=left.committee,
-            half_width=max(float(half_width), self.half_width),
+            half_width=max(self.spare.half_width(failed), self.half_width),
             spare=None,
             agreement=None,
-            overload=(experts, self.overload[1]) if experts and self.overload else None,
+            overload=self.overload.without(failed) if self.overload else None,
         )
 
     def store(self) -> Stored:
@@ -161,12 +184,12 @@ class LevelEstimator:
         }
         arrays = {"calibrated": self.calibrated, **self.committee.arrays()}
         if self.spare:
-            arrays |= nested("spare", {"half_widths": self.spare[1], **self.spare[0].arrays()})
+            arrays |= nested("spare", {"half_widths": self.spare.half_widths, **self.spare.experts.arrays()})
         if self.agreement:
             arrays |= nested("agreement", vars(self.agreement))
         if self.overload:
             arrays |= nested(
-                "overload", {"handover": np.array(self.overload[1]), **self.overload[0].arrays()}
+                "overload", {"handover": np.array(self.overload.handover), **self.overload.experts.arrays()}
             )
         return Stored(values, arrays, features=(self.features,))
 
@@ -183,7 +206,7 @@ class LevelEstimator:
             stored.arrays["calibrated"],
             stored.value("saturation", tuple[float, float]),
             stored.value("view_weights", dict[str, float]),
-            (SensorExperts.restore(spare), spare["half_widths"]) if spare else None,
+            _Spare(SensorExperts.restore(spare), spare["half_widths"]) if spare else None,
             Agreement(agreement["weights"], agreement["offset"]) if agreement else None,
-            (SensorExperts.restore(overload), float(overload["handover"])) if overload else None,
+            _Overload(SensorExperts.restore(overload), float(overload["handover"])) if overload else None,
         )
