@@ -33,7 +33,7 @@ def fold_moments(
     sizes = members.sum(axis=0)
     means = sums.sum(axis=0) / sizes[:, None]
     scatters = [(part := x[mask] - means[classes[mask]]).T @ part for mask in masks]
-    total = sum(scatters)
+    total = sum(scatters[1:], scatters[0])
     for fold, mask, fold_sums, scatter in zip(names, masks, sums, scatters, strict=True):
         taken = members[mask].sum(axis=0)
         if (counts := sizes - taken).any():
