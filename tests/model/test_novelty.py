@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.signal import iirpeak, lfilter
 from tones import write
 
 import millwatch
@@ -51,6 +52,24 @@ def test_a_level_that_was_seldom_recorded_keeps_its_weaker_evidence(tmp_path):
     rows = [(write(tmp_path / f"{fill}.wav", x.samples, RATE_HZ), fill) for fill, x in sounds]
     model = millwatch.train(pd.DataFrame(rows, columns=["file", "level"]))
     assert share_ok(model, [sounds[-1][1]]) == 1
+
+
+def test_a_low_tone_shows_a_speed_that_moves_it_by_under_a_bin_and_a_resonance_as_narrow_does_not():
+    def sound(seed, duration_s, speed=1, wear=1):
+        rng, time_s = np.random.default_rng(seed), np.arange(2000 * duration_s) / 2000
+        ringing = lfilter(*iirpeak(120 * wear, 60, 2000), rng.normal(0, 15, len(time_s)))
+        return Recording(
+            ringing + rng.normal(size=len(time_s)) + 2 * np.sin(2 * np.pi * 61 * speed * time_s), 2000
+        )
+
+    rows = [(sound(day, 16), 30 + day, day) for day in range(3)]
+    model = millwatch.train(pd.DataFrame(rows, columns=["file", "level", "group"]), "loudness")
+
+    def share(words, **change):
+        return model.predict(sound(9, 20, **change))["reason"].str.contains(words).mean()
+
+    assert share("speed is higher", speed=1.05) >= 0.9 and share("speed is lower", speed=0.95) >= 0.9
+    assert share("speed", speed=1.025) == share("speed", wear=0.92) == 0
 
 
 def crushing(seed, duration_s, iron_at_s=()):

@@ -75,7 +75,13 @@ def check():
 
 @pytest.mark.parametrize(
     "changes",
-    [{"wear_pct": 2, "gains_db": (2, -2, 1)}, {"gains_db": -6}, {"remounted": 1}, {"noise_db": 4}],
+    [
+        {"wear_pct": 2, "gains_db": (2, -2, 1)},
+        {"gains_db": -6},
+        {"remounted": 1},
+        {"noise_db": 4},
+        {"speed": 0.975},
+    ],
     ids=str,
 )
 def test_a_harmless_change_stays_ok_and_right(model, changes):
@@ -90,6 +96,8 @@ def test_a_harmless_change_stays_ok_and_right(model, changes):
         ({"wear_pct": 5.5, "gains_db": (0, 10, 0)}, "resonances lie lower"),
         ({"wear_pct": -6}, "resonances lie higher"),
         ({"speed": 0.9}, "speed is lower"),
+        ({"speed": 0.95}, "speed is lower"),
+        ({"speed": 1.05}, "speed is higher"),
         ({"speed": 1.1}, "speed is higher"),
     ],
     ids=str,

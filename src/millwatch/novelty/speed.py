@@ -1,15 +1,16 @@
 """Whether the drive's tones lie where some speed in training put them.
 
 A drive moves its tones and leaves the resonances. So the speed has changed if tones are missing from their places,
-and all turn up at one multiple of their frequencies.
+and all turn up at one multiple of their frequencies. A drive's tones are low, and a few per cent may move one by less
+than a bin. So each peak is placed between the bins, on a logarithmic scale, where a speed moves all by as many cells.
 """
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Self
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from millwatch.features.sets import STANDARD, FeatureSet
@@ -20,21 +21,25 @@ from millwatch.recordings.channels import Channels
 
 Array = NDArray[np.float32]
 
-# Speeds, as multiples of one in training: those that training prepares for, and slower and faster ones.
-_NEAR = np.linspace(0.965, 1.035, 15)
-_FAR = np.array([np.geomspace(1 / 1.045, 1 / 1.4, 60), np.geomspace(1.045, 1.4, 60)])
-# Above this bin, a tone could slip between two of those speeds.
-_TOP_BIN = 256
-# A tone stands this far above the bins beside it, in the natural logarithm of power: 6.5 dB.
-_LEAST_HEIGHT, _BESIDE = 1.5, 3
-# Beyond those bins the flanks of a resonance go on falling, by more than this share of its height.
-_MOST_FLANK = 0.25
+# The scale of frequency has cells of 0.5 %, from the first bin to the last. A peak also fills the cells beside its own.
+_CELL, _FIRST_BIN, _LAST_BIN = 0.005, 5, 384
+_N_CELLS = round(np.log(_LAST_BIN / _FIRST_BIN) / _CELL)
+# In cells: a tone is in its place up to 3.5 % away, as training prepares for, and is sought up to a factor of 1.4.
+_NEAR, _FAR = 6, 68
+# Heights are over the bins this far to each side, in the natural logarithm of power. A tone has 6.5 dB.
+_BESIDE, _LEAST_PEAK, _LEAST_HEIGHT = 3, 0.75, 1.5
+# A tone that moves onto the flank of a resonance stands out less there, so a peak of 11 dB counts in full for any tone.
+_CLEAR_HEIGHT = 2.5
+# A low resonance can be as narrow as a tone, but its peak wanders from window to window. A tone's wanders only as far
+# as the noise around it explains: by this many bins times the noise's share of its amplitude. On the simulated mill
+# tones have about 0.1, and resonances 0.8. A motor's slip may move a tone by the share that follows.
+_MOST_JITTER, _MOST_SLIP = 0.35, 0.002
 _N_TONES, _MOST_SPEEDS = 12, 12
 _RUN_WINDOWS, _MOST_RUNS = 8, 64
-# What a tone that stays in its place counts against those that move. It may be a narrow resonance, or the mains.
+# What a tone that stays in its place counts against those that move. It may be the mains, or a neighbour's.
 _STAYING_WEIGHT = 0.15
 # The share of the tones that must have moved together.
-_LEAST_THRESHOLD, _QUANTILE, _MARGIN = 0.35, 0.99, 1.2
+_LEAST_THRESHOLD, _QUANTILE, _MARGIN = 0.35, 0.97, 1.2
 # Another speed is no event, so this check never lifts the novelty as far as one.
 _CEILING = 1.5
 
@@ -50,30 +55,29 @@ class Speed(Check):
     classes: NDArray[np.intp]
     """The class of each run of training windows that stands for one speed."""
     tones: NDArray[np.intp]
-    """Shape (n_runs, n_tones, 2): the channel and the bin of each tone of a run."""
+    """Shape (n_runs, n_tones, 2): the channel and the cell of each tone of a run."""
     heights: Array
     """Shape (n_runs, n_tones). Where a run has fewer tones, the rest are infinite."""
     taken: Array
-    """Shape (n_runs, n_tones, 2, n_far): the height that the run itself has where another speed would put a tone."""
-    near: NDArray[np.float64]
-    far: NDArray[np.float64]
+    """Shape (n_runs, n_tones, 2 * far + 1): the highest peaks that the run itself has in the cells around each tone."""
+    near: NDArray[np.intp]
+    clear_height: Array
     staying_weight: NDArray[np.float64]
-    n_bins: NDArray[np.intp]
-    """How many of each channel's lowest bins are searched."""
 
     @classmethod
     def fit(cls, known: KnownWindows) -> Self:
         runs = [_runs_to_keep(known.windows.take(rows)) for rows in known.members]
-        check = cls._of(runs, np.full((len(runs), 2), _LEAST_THRESHOLD), _n_bins(known.windows.format))
+        check = cls._of(runs, np.full((len(runs), 2), _LEAST_THRESHOLD))
         for index, rows in enumerate(known.members):
+            own = cls._of([runs[index]], check.threshold[:1])
             windows = known.windows.take(np.flatnonzero(rows)[evenly_spaced(rows.sum(), 256)])
             seen = [each for each in (windows, known.windows.take(rows).copies()[0]) if len(each)]
-            usual = max(float(np.quantile(check.score(each)[:, index], _QUANTILE)) for each in seen)
+            usual = max(float(np.quantile(own.score(each), _QUANTILE)) for each in seen)
             check.threshold[index] = max(_LEAST_THRESHOLD, _MARGIN * usual)
         return check
 
     @classmethod
-    def _of(cls, runs: list[list["_Run"]], threshold: NDArray[np.floating], n_bins: int) -> Self:
+    def _of(cls, runs: list[list["_Run"]], threshold: NDArray[np.floating], near: int = _NEAR) -> Self:
         every = [run for own in runs for run in own]
         return cls(
             (STANDARD,),
@@ -82,11 +86,10 @@ class Speed(Check):
             np.repeat(np.arange(len(runs)), list(map(len, runs))),
             np.array([run.tones for run in every], np.intp).reshape(-1, _N_TONES, 2),
             np.array([run.heights for run in every], np.float32).reshape(-1, _N_TONES),
-            np.array([run.taken for run in every], np.float32).reshape(-1, _N_TONES, *_FAR.shape),
-            _NEAR,
-            _FAR,
+            np.array([run.taken for run in every], np.float32).reshape(-1, _N_TONES, 2 * _FAR + 1),
+            np.array(near),
+            np.array(_CLEAR_HEIGHT, np.float32),
             np.array(_STAYING_WEIGHT),
-            np.array(n_bins),
         )
 
     @property
@@ -97,35 +100,30 @@ class Speed(Check):
         scores = np.zeros((len(windows), *self.threshold.shape), np.float32)
         if self.is_active:
             starts = np.flatnonzero(np.diff(self.classes, prepend=-1))
-            moved = self._moved(_heights(_lines(self.features[0], windows, int(self.n_bins))))
+            moved = self._moved(_peaks(_lines(self.features[0], windows)))
             scores[:, self.classes[starts]] = np.minimum.reduceat(moved, starts, axis=1)
         return scores
 
-    def _moved(self, heights: Array) -> Array:
+    def _moved(self, peaks: Array) -> Array:
         """Shape (n_windows, n_runs, 2): the share of each run's tones that lie lower, or higher, by one factor."""
-        heights = heights.reshape(len(heights), -1)
-        near, far, can_move = self._places
-        present = heights.take(near, axis=1).max(axis=1) / self.heights
-        lost = np.clip(1.5 - 2 * present, 0, 1) * np.isfinite(self.heights)
-        votes = np.zeros((*lost.shape[:2], far.shape[2]), np.float32)
-        taken, scales = self.taken.reshape(far.shape), 1 / self.heights[..., None]
+        peaks, near, far = peaks.reshape(len(peaks), -1), int(self.near), self.taken.shape[2] // 2
+        places, is_tone = self.tones @ [_N_CELLS, 1], np.isfinite(self.heights)
+        present = peaks.take(np.add.outer(np.arange(-near, near + 1), places), axis=1).max(axis=1)
+        lost = np.clip(1.5 - 2 * present / self.heights, 0, 1) * is_tone
+        votes = np.zeros((*lost.shape[:2], 2 * far + 1), np.float32)
         # Mostly no run has lost half a tone, and there is nothing to search for.
-        for row in np.flatnonzero((lost.sum(axis=2) >= 0.5).any(axis=1)):
-            found = heights[row].take(far)
-            found -= taken
-            found *= scales
-            np.vecmat(lost[row], found.clip(0, 1, out=found), out=votes[row])
-        voters = np.vecmat(np.maximum(lost, float(self.staying_weight)), can_move)
-        return (votes / np.maximum(voters, 1)).reshape(*lost.shape[:2], *self.far.shape).max(axis=3)
-
-    @cached_property
-    def _places(self) -> tuple[NDArray[np.intp], NDArray[np.intp], Array]:
-        """Where each near and each far speed puts each tone, and 1 where a far one moves it by its own width."""
-        first, bins, top = self.tones[..., 0] * self.n_bins, self.tones[..., 1], int(self.n_bins) - 1
-        near = _bins_at(bins, self.near[:, None, None], top)
-        far = _bins_at(bins[..., None], self.far.ravel(), top)
-        can_move = (np.abs(far - bins[..., None]) >= 2) & np.isfinite(self.heights)[..., None]
-        return first + near, first[..., None] + far, can_move.astype(np.float32)
+        if len(rows := np.flatnonzero((lost.sum(axis=2) >= 0.5).any(axis=1))):
+            around = sliding_window_view(peaks, 2 * far + 1, axis=1)
+            scales = 1 / np.minimum(self.heights, self.clear_height)[..., None]
+            for row in rows:
+                found = around[row][places - far]
+                found -= self.taken
+                found *= scales
+                np.vecmat(lost[row], found.clip(0, 1, out=found), out=votes[row])
+        voters = np.vecdot(np.maximum(lost, float(self.staying_weight)), is_tone)
+        sides = np.stack([votes[..., : far - near].max(axis=2), votes[..., far + near + 1 :].max(axis=2)], 2)
+        sides[sides < sides[..., ::-1]] = 0
+        return sides / np.maximum(voters, 1)[..., None]
 
     def reasons(self, window: WindowFormat, channels: Channels) -> list[str]:
         return [f"the speed is {side} than any that training covered" for side in ("lower", "higher")]
@@ -135,7 +133,7 @@ class Speed(Check):
         return replace(self, heights=np.where(is_unheard, np.float32(np.inf), self.heights))
 
     def recalibrated(self, stop: CrashStop) -> Self:
-        """Add the recording's tones, since a low resonance may have passed for a tone, and wear has moved it.
+        """Add the recording's tones, since a new sensor or a sister mill may have others.
 
         A correction holds at the speed of its recording. If training did not cover that speed, it is the only one.
         """
@@ -149,7 +147,7 @@ class Speed(Check):
             for index in range(len(self.threshold))
         ]
         runs[own] = (runs[own][:_MOST_SPEEDS] if is_covered else []) + _runs_to_keep(stop.windows)
-        return replace(self._of(runs, self.threshold, int(self.n_bins)), features=self.features)
+        return replace(self._of(runs, self.threshold), features=self.features)
 
 
 @dataclass(frozen=True)
@@ -162,60 +160,81 @@ class _Run:
 
     @classmethod
     def of(cls, lines: Array) -> Self:
-        """From their mean `lines`, of shape (n_channels, n_bins)."""
-        heights, (below, above) = _heights(lines), _beside(lines, _BESIDE)
-        flanks = (below + above - np.add(*_beside(lines, 2 * _BESIDE))) / 2
-        is_tone = (lines >= np.maximum(*_beside(lines, 1))) & (flanks < _MOST_FLANK * heights)
-        clear = np.where(is_tone & (heights > _LEAST_HEIGHT), heights, 0)[:, :_TOP_BIN]
-        bins = np.argsort(-np.pad(clear.max(axis=0), (0, _N_TONES)), kind="stable")[:_N_TONES]
-        is_found, bins = np.arange(_N_TONES) < np.count_nonzero(clear.any(axis=0)), bins % clear.shape[1]
-        channels = clear[:, bins].argmax(axis=0)
-        taken = heights[channels[:, None, None], _bins_at(bins[:, None, None], _FAR, lines.shape[1] - 1)]
-        own = np.where(is_found, clear[channels, bins], np.float32(np.inf))
-        return cls(np.column_stack([channels, bins]), own, np.maximum(taken, 0))
+        """From their `lines`, of shape (n_windows, n_channels, n_bins)."""
+        summits, heights = _summits(np.median(lines, axis=0), _LEAST_HEIGHT)
+        channels, bins = np.divmod(summits, lines.shape[2])
+        in_each = summits + lines[0].size * np.arange(len(lines))[:, None]
+        steps = lines.take(in_each[..., None] + [-1, 0, 1]).argmax(axis=2) - 1
+        places = bins + steps + _top(lines, in_each + steps)
+        place = np.median(places, axis=0)
+        is_steady = places.std(axis=0) < np.maximum(_MOST_JITTER * np.exp(-heights / 2), _MOST_SLIP * place)
+        cells = _cells(place)
+        found = np.flatnonzero(is_steady & (cells >= _FAR) & (cells < _N_CELLS - _FAR))
+        found = found[np.argsort(-heights[found], kind="stable")]
+        # Each tone is read from the sensor that hears it best.
+        is_again = np.tril(np.abs(np.subtract.outer(place[found], place[found])) < 1, -1).any(axis=1)
+        found = found[~is_again][:_N_TONES]
+        tones, padded = np.full((_N_TONES, 2), [0, _FAR]), np.full(_N_TONES, np.inf, np.float32)
+        tones[: len(found)], padded[: len(found)] = np.column_stack([channels, cells])[found], heights[found]
+        peaks = _peaks(lines).max(axis=0)
+        return cls(tones, padded, peaks[tones[:, :1], tones[:, 1:] + np.arange(-_FAR, _FAR + 1)])
 
 
 def _runs_to_keep(windows: Windows) -> list[_Run]:
     """A few runs of one class, and then each whose speed lies beyond those before it. None if most have no tone."""
     starts = _RUN_WINDOWS * evenly_spaced(max(1, len(windows) // _RUN_WINDOWS), _MOST_RUNS)
     rows = np.minimum(starts[:, None] + np.arange(_RUN_WINDOWS), len(windows) - 1)
-    n_bins = _n_bins(windows.format)
-    means = np.array([np.median(_lines(STANDARD, windows.take(each), n_bins), axis=0) for each in rows])
-    runs = [_Run.of(lines) for lines in means]
+    lines = [_lines(STANDARD, windows.take(each)) for each in rows]
+    runs = list(map(_Run.of, lines))
     with_tones = np.flatnonzero([np.isfinite(run.heights[0]) for run in runs])
     if 2 * len(with_tones) <= len(runs):
         return []
     kept = list(with_tones[evenly_spaced(len(with_tones), 3)])
+    peaks = _peaks(np.array([np.median(lines[index], axis=0) for index in with_tones]))
     while len(kept) < _MOST_SPEEDS:
-        so_far = Speed._of([[runs[index] for index in kept]], np.ones((1, 2)), means.shape[2])
-        beyond = so_far._moved(_heights(means[with_tones])).min(axis=1).max(axis=1)
+        so_far = Speed._of([[runs[index] for index in kept]], np.ones((1, 2)), near=0)
+        beyond = so_far._moved(peaks).min(axis=1).max(axis=1)
         if beyond.max() < _LEAST_THRESHOLD / 2:
             break
         kept.append(with_tones[beyond.argmax()])
     return [runs[index] for index in kept]
 
 
-def _n_bins(window: WindowFormat) -> int:
-    """As far up as a tone can move."""
-    return min(len(STANDARD.layout(window)["fine_lines"].of_channel(0)), 3 * _TOP_BIN // 2)
-
-
-def _lines(features: FeatureSet, windows: Windows, n_bins: int) -> Array:
+def _lines(features: FeatureSet, windows: Windows) -> Array:
     """Shape (n_windows, n_channels, n_bins)."""
     lines = features.of(windows)[:, features.layout(windows.format)["fine_lines"].columns]
-    return lines.reshape(len(windows), windows.format.n_channels, -1)[..., :n_bins]
+    return np.ascontiguousarray(lines.reshape(len(windows), windows.format.n_channels, -1)[..., :_LAST_BIN])
 
 
-def _beside(lines: Array, distance: int) -> tuple[Array, Array]:
-    bins, top = np.arange(lines.shape[-1]), lines.shape[-1] - 1
-    return lines.take(np.maximum(bins - distance, 0), -1), lines.take(np.minimum(bins + distance, top), -1)
+def _peaks(lines: Array) -> Array:
+    """Shape (n_windows, n_channels, n_cells): the height of the peak that lies in each cell, or 0."""
+    summits, heights = _summits(lines, _LEAST_PEAK)
+    spectra, bins = np.divmod(summits, lines.shape[2])
+    cells = spectra * _N_CELLS + _cells(bins + _top(lines, summits)).clip(1, _N_CELLS - 2)
+    peaks = np.zeros((*lines.shape[:2], _N_CELLS), np.float32)
+    for step in (-1, 1, 0):
+        peaks.put(cells + step, heights)
+    return peaks
 
 
-def _heights(lines: Array) -> Array:
-    below, above = _beside(lines, _BESIDE)
-    return lines - np.float32(0.5) * (below + above)
+def _summits(lines: Array, least: float) -> tuple[NDArray[np.intp], Array]:
+    """The flat indices of the bins that lie above both neighbours with over the `least` height, and their heights."""
+    flat, n_bins = lines.ravel(), lines.shape[-1]
+    below, before, here, after, above = (
+        flat[_BESIDE + k : len(flat) - _BESIDE + k] for k in (-_BESIDE, -1, 0, 1, _BESIDE)
+    )
+    heights = here - np.float32(0.5) * (below + above)
+    found = np.flatnonzero((here > before) & (here >= after) & (heights > least))
+    found = found[found % n_bins < n_bins - 2 * _BESIDE]  # The others reach into the next spectrum.
+    return found + _BESIDE, heights[found]
 
 
-def _bins_at(bins: NDArray[np.intp], speeds: NDArray[np.float64], top: int) -> NDArray[np.intp]:
-    """The first bin is at one bin's width, not at 0 Hz."""
-    return np.clip(np.rint((bins + 1) * speeds).astype(np.intp) - 1, 0, top)
+def _top(lines: Array, indices: NDArray[np.intp]) -> Array:
+    """How many bins above each flat index lies the top of a parabola through it and its neighbours."""
+    before, here, after = (lines.take(indices + k) for k in (-1, 0, 1))
+    return np.clip((after - before) / np.maximum(4 * here - 2 * (before + after), 1e-6), -1, 1)
+
+
+def _cells(bins: NDArray[np.floating]) -> NDArray[np.intp]:
+    """Bin 0 is at one bin's width, not at 0 Hz."""
+    return np.rint(np.log((bins + 1) / _FIRST_BIN) / _CELL).astype(np.intp)
