@@ -1,10 +1,12 @@
 """The rise and fall of a shell sensor's signal as it passes under the charge, once a turn.
 
 A stopped mill beside a running twin has the twin's tones and impacts. But its sensors stand still, so the sound no
-longer swells. This shows only in windows of about a turn or more.
+longer swells. This shows only in windows of about a turn or more. The swell is the power of the slowest changes of
+amplitude over that of faster ones. In any steady sound the two are equal, whatever its spectrum and its impacts.
 """
 
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -12,13 +14,15 @@ from numpy.typing import NDArray
 
 from millwatch.features.sets import STANDARD, FeatureSet
 from millwatch.features.windows import WindowFormat, Windows
-from millwatch.novelty.check import ALL_SENSORS, Check, KnownWindows
+from millwatch.novelty.check import Check, KnownWindows
 from millwatch.novelty.scale import DB
 from millwatch.recordings.channels import Channels
 
-_SLOWEST_BANDS = 3
-# Steady noise has about -9 dB here, and a simulated mill's din -3 dB. Its shell sensors have 7 dB or more.
-_LEAST_SWELL, _TOLERANCE = 2 * DB, 6 * DB
+# Bands of the envelope's spectrum. In a window of 4 s, they reach 1.5 Hz, and span 5 to 25 Hz.
+_SLOW_BANDS, _FAST_BANDS = 3, (5, 8)
+# A simulated mill's din has 0 ± 1 dB. Its shell sensors have 12 dB or more, and still 8 dB in a gross overload. A sensor
+# counts if it keeps over the second value in training.
+_MOST_WHEN_STEADY, _LEAST_SWELL = 3.5 * DB, 4.5 * DB
 _WEAKEST_QUANTILE = 0.02
 # A machine that has stopped is no event, so this check never lifts the novelty as far as one.
 _CEILING = 1.5
@@ -26,7 +30,7 @@ _CEILING = 1.5
 
 @dataclass(frozen=True, eq=False)
 class Swell(Check):
-    """The score is the least by which any sensor's swell falls short, since a stop takes it from all."""
+    """The score is how far the swell has fallen towards that of steady sound, on the sensor that keeps most of it."""
 
     name = "swell"
     subject = "turning"
@@ -34,13 +38,14 @@ class Swell(Check):
 
     weakest: NDArray[np.float64]
     """Shape (n_classes, n_channels): in training. It is infinite for a sensor that did not swell in every window."""
+    most_when_steady: NDArray[np.float64]
 
     @classmethod
     def fit(cls, known: KnownWindows) -> Self:
         swell = _swell(STANDARD, known.windows)
         weakest = np.array([np.quantile(swell[rows], _WEAKEST_QUANTILE, axis=0) for rows in known.members])
-        threshold = np.full((len(weakest), 1), _TOLERANCE)
-        return cls((STANDARD,), threshold, _CEILING, np.where(weakest > _LEAST_SWELL, weakest, np.inf))
+        weakest[weakest < _LEAST_SWELL] = np.inf
+        return cls((STANDARD,), np.ones((len(weakest), 1)), _CEILING, weakest, np.array(_MOST_WHEN_STEADY))
 
     @property
     def is_active(self) -> bool:
@@ -49,8 +54,10 @@ class Swell(Check):
     def score(self, windows: Windows) -> NDArray[np.float64]:
         if not self.is_active:
             return np.zeros((len(windows), len(self.weakest), 1))
-        lacks = (self.weakest - _swell(self.features[0], windows)[:, None]).min(axis=2, keepdims=True)
-        return np.where(np.isinf(lacks), 0, lacks)
+        left = _swell(self.features[0], windows)[:, None] - self.most_when_steady
+        lost = 1 - left / (self.weakest - self.most_when_steady)
+        least = lost.min(axis=2, keepdims=True, where=np.isfinite(self.weakest), initial=np.inf)
+        return np.where(np.isinf(least), 0, least)
 
     def hears_turning(self, windows: Windows) -> NDArray[np.bool_]:
         """By window: it swells as some class did in training."""
@@ -60,16 +67,20 @@ class Swell(Check):
     def reasons(self, window: WindowFormat, channels: Channels) -> list[str]:
         return ["the sound no longer rises and falls as in training, as if the machine had stopped turning"]
 
-    def sensors(self, window: WindowFormat) -> NDArray[np.intp]:
-        return np.array([ALL_SENSORS])
+    def without(self, failed: Collection[int]) -> Self:
+        is_failed = np.isin(np.arange(self.weakest.shape[1]), list(failed))
+        return replace(self, weakest=np.where(is_failed, np.inf, self.weakest))
 
 
 def _swell(features: FeatureSet, windows: Windows) -> NDArray[np.float64]:
-    """By window and channel, the logarithm of the power in the slowest changes of the relative amplitude."""
+    """By window and channel, the logarithm of the ratio, as the mean over the bands of the sound."""
     group = features.layout(windows.format)["envelope"]
     assert group.frequencies_hz is not None
     n_carriers = len(np.unique(group.frequencies_hz))
     envelope = features.of(windows)[:, group.columns].reshape(
         len(windows), windows.format.n_channels, n_carriers, -1
     )
-    return np.log(np.exp(envelope[..., :_SLOWEST_BANDS].astype(np.float64)).mean(axis=3)).mean(axis=2)
+    first, stop = _FAST_BANDS
+    power = np.exp(envelope[..., :stop].astype(np.float64))
+    slow, fast = power[..., :_SLOW_BANDS], power[..., min(first, power.shape[3] - 1) :]
+    return np.log(slow.mean(axis=3) / fast.mean(axis=3)).mean(axis=2)
