@@ -21,12 +21,12 @@ FILLS = 24, 29, 34, 39, 43
 def recording(
     mill: PlantMill, duration_s: float, fill: float, spoil: Callable | None = None, speed: float = 1
 ) -> millwatch.Recording:
-    run = mill.run(duration_s, fill, speed)
+    run = mill.stand(duration_s) if np.isnan(fill) else mill.run(duration_s, fill, speed)
     return millwatch.Recording(spoil(run.samples) if spoil else run.samples, run.rate_hz)
 
 
 def commission(
-    seed: int, days: Sequence[Sequence[float]], duration_s: float, window_s: float
+    seed: int, days: Sequence[Sequence[float]], duration_s: float, window_s: float | None
 ) -> millwatch.Model:
     mills = [PlantMill(seed, day) for day in range(len(days))]
     rows = [
@@ -50,17 +50,19 @@ def score(
         model.predict(recording(mill, duration_s, fill, **options)).assign(fill=fill)
         for mill, fill in zip(mills, fills, strict=True)
     )
+    is_inside = rows["fill"].between(rows["level_low"], rows["level_high"])
     return {
         **{status: rows["status"].eq(status).mean() for status in ("ok", "degraded")},
         "error": (rows["level"] - rows["fill"]).abs().mean(),
-        "inside": rows["fill"].between(rows["level_low"], rows["level_high"]).mean(),
+        "inside": is_inside.mean(),
+        "trusted, outside": (rows["status"].isin(["ok", "degraded"]) & ~is_inside).mean(),
         "half width": (rows["level_high"] - rows["level"]).mean(),
         "overload": rows["label"].eq("overload").mean(),
         "commonest reason": "".join(rows["reason"].mode()[:1])[:60],
     }
 
 
-def trials(seed: int, train_s: float, test_s: float, window_s: float) -> Iterator[tuple[str, dict]]:
+def trials(seed: int, train_s: float, test_s: float, window_s: float | None) -> Iterator[tuple[str, dict]]:
     rng, model = np.random.default_rng(seed), commission(seed, DAYS, train_s, window_s)
 
     def later(site: int = seed, **changes: Any) -> list[PlantMill]:
@@ -83,8 +85,11 @@ def trials(seed: int, train_s: float, test_s: float, window_s: float) -> Iterato
     yield "every gain 6 dB lower", score(model, later(gains_db=-6), test_s)
     yield "mounted anew", score(model, later(remounted=1), test_s)
     yield "10 dB more noise", score(model, later(noise_db=10), test_s)
-    for speed in 0.9, 1.02, 1.06:
+    for speed in 0.9, 1.02, 1.045, 1.06:
         yield f"speed {speed}", score(model, later(), test_s, speed=speed)
+    for twin_db in -10, 10:
+        stopped = score(model, later(twin_db=twin_db), test_s, [np.nan] * len(FILLS))
+        yield f"stopped beside a twin at {twin_db:+} dB", stopped
     yield "wear 4 %", score(model, later(wear_pct=4), test_s)
     for name, site, changes in (
         ("wear 6 %, gains to 9 dB", seed, {"wear_pct": 6, "gains_db": (-9, 5, 9)}),
@@ -101,9 +106,9 @@ def trials(seed: int, train_s: float, test_s: float, window_s: float) -> Iterato
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=1, help="decides the installation")
-    parser.add_argument("--window", type=float, default=1.0)
+    parser.add_argument("--window", type=float, help="the default is that of train, which is a turn")
     parser.add_argument("--train-s", type=float, default=30, help="the length of each training recording")
-    parser.add_argument("--test-s", type=float, default=12)
+    parser.add_argument("--test-s", type=float, default=24)
     options = parser.parse_args()
     logging.getLogger("millwatch").setLevel(logging.WARNING)
     table = pd.DataFrame(dict(trials(options.seed, options.train_s, options.test_s, options.window))).T

@@ -26,13 +26,15 @@ def sound(duration_s, fill, speed=1, site=1, day=9, **changes):
     return PlantMill(site, day, **changes).run(duration_s, fill, speed).samples
 
 
-def commissioned(days, duration_s, **options):
+def commissioned(days, duration_s, window_s=1):
     rows = [
         (Recording(sound(duration_s, *run, day=10 * day + index), RATE_HZ), run[0], day)
         for day, runs in enumerate(days)
         for index, run in enumerate(runs)
     ]
-    return millwatch.train(pd.DataFrame(rows, columns=["file", "level", "group"]), bounds=(20, 40), **options)
+    return millwatch.train(
+        pd.DataFrame(rows, columns=["file", "level", "group"]), window_s=window_s, bounds=(20, 40)
+    )
 
 
 def read(model, spoil=lambda x: x, fills=FILLS, **changes):
@@ -275,6 +277,36 @@ def test_two_crash_stops_tell_an_overload_beyond_them(caplog):
     assert read(model, fills=(24, 29), noise_db=4)["inside"].all()
     rows = read(model, fills=(48, 55), wear_pct=1)
     assert rows["status"].eq("ok").mean() >= 0.85 and rows["label"].eq("overload").mean() >= 0.85
+
+
+@pytest.fixture(scope="module")
+def by_default():
+    return commissioned([[(24,), (36,)], [(30,), (40,)]], 16, window_s=None)
+
+
+@pytest.mark.parametrize("alive", [(1, 1, 1), (0, 1, 1)], ids=str)
+@pytest.mark.parametrize("twin_db", [-10, 10])
+def test_the_default_window_spans_a_turn_and_so_shows_a_stop_beside_a_twin(by_default, twin_db, alive):
+    assert by_default.window_s == round(60 / PlantMill().rpm())
+    standing = PlantMill(1, 9, twin_db=twin_db).stand(20).samples * np.array(alive)[:, None]
+    rows = by_default.predict(Recording(standing, RATE_HZ))
+    assert rows["status"].eq("unfamiliar").all() and rows["reason"].str.contains("stopped turning").all()
+
+
+def test_a_gross_overload_swells_less_and_is_no_stop(by_default):
+    assert not by_default.predict(Recording(sound(20, 58), RATE_HZ))["reason"].str.contains("turning").any()
+
+
+def test_the_default_window_follows_the_turn_only_of_a_mill_with_a_sensor_on_its_shell():
+    def window_s(labels, channels):
+        runs = {
+            label: Recording(sound(16, fill)[channels], RATE_HZ)
+            for label, fill in zip(labels, (24, 44), strict=True)
+        }
+        return millwatch.load_windows(runs).samples.shape[2] / RATE_HZ
+
+    assert window_s(["normal", "overload"], [2, 0]) == 4
+    assert window_s(["normal", "overload"], [2]) == window_s(["coal", "wood"], [2, 0]) == 1
 
 
 def test_a_speed_between_those_of_training_is_covered():

@@ -8,7 +8,7 @@ import typer
 
 import millwatch
 import millwatch.report
-from millwatch.cli.options import SeveralData, TrainingOptions, decimal, paths_in, with_shared_options
+from millwatch.cli.options import ModelWindow, SeveralData, TrainingOptions, paths_in, with_shared_options
 from millwatch.errors import MillwatchError
 from millwatch.report.outputs import check_outputs
 
@@ -26,12 +26,7 @@ def evaluate(
         Path | None,
         typer.Option("--model", metavar="MODEL", help="Score this trained model on DATA, and train nothing."),
     ] = None,
-    window: Annotated[
-        float | None,
-        typer.Option(
-            parser=decimal, metavar="SECONDS", help="The length of signal that gets one answer.  [default: 1]"
-        ),
-    ] = None,
+    window: ModelWindow = None,
     folds: Annotated[
         int | None,
         typer.Option(
@@ -82,7 +77,7 @@ def evaluate(
     evaluation = millwatch.evaluate(
         data,
         method or "auto",
-        1.0 if window is None else window,
+        window,
         model=trained,
         event=event,
         folds=folds,

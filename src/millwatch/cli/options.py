@@ -180,6 +180,15 @@ Window = Annotated[
         help="The length of signal that gets one answer. On a mill, it should span a whole turn.",
     ),
 ]
+ModelWindow = Annotated[
+    float | None,
+    typer.Option(
+        "--window",
+        parser=decimal,
+        metavar="SECONDS",
+        help="The length of signal that gets one answer.  [default: 1, or a mill's turn if its sound shows that]",
+    ),
+]
 Bounds = Annotated[
     str | None,
     typer.Option(

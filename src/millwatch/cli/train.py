@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 import millwatch
-from millwatch.cli.options import SeveralData, TrainingOptions, Window, paths_in, with_shared_options
+from millwatch.cli.options import ModelWindow, SeveralData, TrainingOptions, paths_in, with_shared_options
 from millwatch.report.outputs import check_outputs
 from millwatch.wording import listed, titled
 
@@ -23,7 +23,7 @@ def train(
             help="The method: auto, ewt-mfe-pnn or cwt-resnet. `millwatch methods` describes them.",
         ),
     ] = "auto",
-    window: Window = 1.0,
+    window: ModelWindow = None,
     *,
     options: TrainingOptions,
 ) -> None:

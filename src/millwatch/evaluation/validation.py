@@ -56,7 +56,7 @@ Trial = tuple[list[Model], NDArray[np.bool_]]
 def evaluate(
     data: Data | LabelledWindows,
     method: Any = "auto",
-    window_s: float = 1.0,
+    window_s: float | None = None,
     *,
     model: Model | str | os.PathLike[str] | None = None,
     event: str | None = None,
@@ -156,7 +156,13 @@ def evaluate(
             dataset = cut_dataset(segments, sources.open, sources.window, sources.channels, "", methods=light)
         else:
             dataset = load_dataset(
-                segments, window_s=window_s, rate_hz=rate_hz, channels=channels, tacho=tacho, methods=light
+                segments,
+                window_s=window_s,
+                is_mill=chosen.is_mill,
+                rate_hz=rate_hz,
+                channels=channels,
+                tacho=tacho,
+                methods=light,
             )
         dataset = with_truth(dataset, chosen)
         if event is None:

@@ -20,8 +20,8 @@ from millwatch.recordings.channels import Channels
 
 # Bands of the envelope's spectrum. In a window of 4 s, they reach 1.5 Hz, and span 5 to 25 Hz.
 _SLOW_BANDS, _FAST_BANDS = 3, (5, 8)
-# A simulated mill's din has 0 ± 1 dB. Its shell sensors have 12 dB or more, and still 8 dB in a gross overload. A sensor
-# counts if it keeps over the second value in training.
+# A simulated mill's din has 0 ± 1 dB. Its shell sensors have 12 dB or more, and still 8 dB in a gross overload.
+# A sensor counts if it keeps over the second value in training.
 _MOST_WHEN_STEADY, _LEAST_SWELL = 3.5 * DB, 4.5 * DB
 _WEAKEST_QUANTILE = 0.02
 # A machine that has stopped is no event, so this check never lifts the novelty as far as one.

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -24,7 +25,12 @@ from millwatch.model.training.historian.notes import JoinNotes
 from millwatch.model.training.routine import report_unread, stride_for
 from millwatch.model.training.segments import Segment
 from millwatch.model.training.spool import Quota, Spool, Spooled, quotas_of
-from millwatch.model.training.whole_turns import sensors_of, window_of_turns
+from millwatch.model.training.whole_turns import (
+    DEFAULT_WINDOW_S,
+    sensors_of,
+    window_of_a_turn,
+    window_of_turns,
+)
 from millwatch.recordings import Entry
 from millwatch.recordings.channels import ChannelChoice, Channels
 from millwatch.recordings.clock.zones import seconds_of
@@ -117,30 +123,32 @@ class _LowerRate(Exception):
 def load_dataset(
     segments: Sequence[Segment],
     *,
-    window_s: float,
+    window_s: float | None,
+    is_mill: bool = False,
     rate_hz: float | None = None,
     channels: ChannelChoice = None,
     tacho: str | int | None = None,
     methods: Iterable[str] | None = None,
 ) -> Dataset:
     """Cut the recordings into windows, at the lowest of their rates and with the first one's channels. With a
-    `tacho`, a window is a whole number of turns.
+    `tacho`, a window is a whole number of turns. Without one, the default window of a mill is about a turn.
 
     All samples are kept, unless `methods` lists the methods that will be used and none of them needs samples. Then
     only enough are kept for augmentation.
     """
-    window_s = positive("The window", window_s)
+    window_s = None if window_s is None else positive("The window", window_s)
     first = _first_source(segments, rate_hz, channels)
     sensors = sensors_of(first, tacho)
+    opened = partial(Source.open, rate_hz=rate_hz, channels=channels)
     if sensors.tacho:
-        window_s = window_of_turns(
-            window_s, segments, lambda entry: Source.open(entry, rate_hz, channels), sensors
-        )
+        window_s = window_of_turns(window_s or DEFAULT_WINDOW_S, segments, opened, sensors)
+    elif window_s is None:
+        window_s = window_of_a_turn(segments, opened) if is_mill else DEFAULT_WINDOW_S
     rates: set[float] = set()
     choices: set[tuple[int, ...] | None] = set()
 
     def open_source(entry: Entry) -> Source:
-        source = Source.open(entry, rate_hz, channels)
+        source = opened(entry)
         rates.add(source.rate_hz)
         choices.add(source.channels.numbers)
         if source.rate_hz < lowest_hz * (1 - SAME_RATE):

@@ -88,9 +88,9 @@ class WindowSources:
                 Entry(str(file), key, label, level, group, start_s, level_unit=windows.level_unit)
             )
 
-    def refuse(self, window_s: float, for_files: Mapping[str, object]) -> None:
-        """Refuse the options that only the recordings could serve. A `window_s` of 1 is the default."""
-        if window_s != 1 and abs(window_s - self.window.window_s) * self.window.rate_hz > 1:
+    def refuse(self, window_s: float | None, for_files: Mapping[str, object]) -> None:
+        """Refuse the options that only the recordings could serve."""
+        if window_s is not None and abs(window_s - self.window.window_s) * self.window.rate_hz > 1:
             raise MillwatchError(
                 f"These windows last {self.window.window_s:g} s. Give window_s to load_windows."
             )
@@ -126,7 +126,7 @@ class WindowSources:
 
 def load_windows(
     data: Data,
-    window_s: float = 1.0,
+    window_s: float | None = None,
     *,
     labels: str | Sequence[str] | None = None,
     rate_hz: float | None = None,
@@ -142,9 +142,7 @@ def load_windows(
     ----------
     data
         The labelled recordings, in any form that `millwatch.train` takes.
-    window_s
-        The length of a window in seconds.
-    labels, rate_hz, channels, tacho
+    window_s, labels, rate_hz, channels, tacho
         As in `millwatch.train`.
 
     Returns
@@ -166,9 +164,17 @@ def load_windows(
     >>> windows.samples.shape, windows.labels[[0, -1]].tolist()
     ((8, 1, 2000), ['low', 'high'])
     """
-    segments = [each for each in select(data, labels=labels).segments if each.wanted]
+    chosen = select(data, labels=labels)
+    segments = [each for each in chosen.segments if each.wanted]
     _, dataset = screen(
-        load_dataset(segments, window_s=window_s, rate_hz=rate_hz, channels=channels, tacho=tacho)
+        load_dataset(
+            segments,
+            window_s=window_s,
+            is_mill=chosen.is_mill,
+            rate_hz=rate_hz,
+            channels=channels,
+            tacho=tacho,
+        )
     )
     table = dataset.table
     return LabelledWindows(

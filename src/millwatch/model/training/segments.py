@@ -47,6 +47,12 @@ class Selection:
     labels: set[str | None] | None
     """The labels to learn, or None for all."""
 
+    @property
+    def is_mill(self) -> bool:
+        """Whether the model is to say how full a machine is, by a level or by load states."""
+        has_levels = self.records.has_levels or any(each.entry.level is not None for each in self.segments)
+        return has_levels or not {Role.UNDERLOAD, Role.OVERLOAD}.isdisjoint(self.roles.values())
+
 
 def select(
     data: Data | list[Entry],

@@ -32,7 +32,7 @@ _ROLES_SHOWN = 12
 def train(
     data: Data | LabelledWindows,
     method: str = "auto",
-    window_s: float = 1.0,
+    window_s: float | None = None,
     seed: int = 0,
     *,
     settings: Mapping[str, Any] | None = None,
@@ -61,7 +61,8 @@ def train(
     method
         `"auto"`, which is the one to use in a plant, or a paper's method: `"ewt-mfe-pnn"` or `"cwt-resnet"`.
     window_s
-        The length in seconds of the windows that the model judges one at a time.
+        The length in seconds of the windows that the model judges one at a time. The default is 1 s or, for a
+        mill's level or load states, its turn in whole seconds, if the sound shows that.
     seed
         The seed of all random choices. The same data and seed give the same model.
     settings
@@ -134,7 +135,13 @@ def train(
         dataset = cut_dataset(segments, sources.open, sources.window, sources.channels, "", methods=methods)
     else:
         dataset = load_dataset(
-            segments, window_s=window_s, rate_hz=rate_hz, channels=channels, tacho=tacho, methods=methods
+            segments,
+            window_s=window_s,
+            is_mill=chosen.is_mill,
+            rate_hz=rate_hz,
+            channels=channels,
+            tacho=tacho,
+            methods=methods,
         )
     dataset = with_truth(dataset, chosen)
     model = fit_models(dataset, methods, seed, chosen.states, report=True)[method]

@@ -101,7 +101,7 @@ export function trainScreen() {
 
   const windowAndTacho = ({ settings }) => folded("The window, and a mill's tacho",
     h("div", { class: "fields" },
-      field("Window (s)", { name: "window_s", type: "number", min: 0, step: "any", value: settings.window_s, placeholder: "1" }),
+      field("Window (s)", { name: "window_s", type: "number", min: 0, step: "any", value: settings.window_s, placeholder: "1, or a turn" }),
       field("Tacho channel", { name: "tacho", value: settings.tacho, placeholder: "none" })),
     note("The model gives one answer for each window. On a mill, a window should span a whole turn, which takes about 4 s at a diameter of 5 m."));
 
