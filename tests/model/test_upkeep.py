@@ -112,7 +112,7 @@ def test_a_change_beyond_training_is_named_and_is_no_event(model, changes, reaso
 
 def test_far_more_noise_gives_no_wrong_level_that_is_ok(model):
     rows = read(model, noise_db=10)
-    assert (rows["status"].eq("ok") & ~rows["inside"]).mean() <= 0.125
+    assert rows["status"].eq("ok").mean() <= 0.25 and rows["inside"][rows["status"].eq("ok")].all()
 
 
 def test_more_noise_does_not_make_labelled_load_states_sure_of_an_overload():
@@ -125,7 +125,9 @@ def test_more_noise_does_not_make_labelled_load_states_sure_of_an_overload():
     model = millwatch.train(pd.DataFrame(rows, columns=["file", "label", "group"]))
     noisy, full = (model.predict(Recording(x, RATE_HZ)) for x in (sound(8, 31, noise_db=5), sound(4, 52)))
     assert noisy["label"].eq("normal").mean() >= 0.75 and noisy["p_overload"].max() < 0.9
-    assert full["label"].eq("overload").all()
+    assert full["label"].eq("overload").all() and not full["reason"].str.contains("background noise").any()
+    loud = model.predict(Recording(sound(8, 34, noise_db=10), RATE_HZ))
+    assert (loud["status"].eq("ok") & loud["label"].eq("overload")).mean() <= 0.125
 
 
 @pytest.mark.parametrize("dead", [[0], [2], [0, 2]], ids=str)
@@ -293,8 +295,12 @@ def test_the_default_window_spans_a_turn_and_so_shows_a_stop_beside_a_twin(by_de
     assert rows["status"].eq("unfamiliar").all() and rows["reason"].str.contains("stopped turning").all()
 
 
-def test_a_gross_overload_swells_less_and_is_no_stop(by_default):
-    assert not by_default.predict(Recording(sound(20, 58), RATE_HZ))["reason"].str.contains("turning").any()
+def test_a_gross_overload_is_taken_for_neither_a_stop_nor_noise_and_noise_is_named(by_default):
+    full, noisy = (
+        by_default.predict(Recording(x, RATE_HZ)) for x in (sound(20, 58), sound(20, 30, noise_db=10))
+    )
+    assert not full["reason"].str.contains("turning|background noise").any()
+    assert noisy["reason"].str.contains("background noise|much noisier").all()
 
 
 def test_the_default_window_follows_the_turn_only_of_a_mill_with_a_sensor_on_its_shell():

@@ -12,6 +12,11 @@ Scalar = TypeVar("Scalar", bound=np.generic)
 _COPIES_SHARE = 2 / 3
 
 
+def has_raised_floor(samples: NDArray[np.float32]) -> NDArray[np.bool_]:
+    """The feature that marks those changed copies whose noise floor was raised. No recorded window has it."""
+    return np.zeros(len(samples), bool)
+
+
 @dataclass(frozen=True)
 class Copies:
     """Where an array covers both, the rows come first and then the copies."""

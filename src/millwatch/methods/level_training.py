@@ -25,11 +25,6 @@ _UNSEEN_DAYS, _UNSEEN_DAYS_OF_TWO = 0.2, 0.4
 _MOST_STRETCH = 2.0
 
 
-def has_raised_floor(samples: NDArray[np.float32]) -> NDArray[np.bool_]:
-    """The feature that marks those changed copies whose noise floor was raised. No recorded window has it."""
-    return np.zeros(len(samples), bool)
-
-
 @dataclass(frozen=True)
 class SensorExperts:
     """Experts that each see one sensor, so that those of a failed sensor can be left out."""

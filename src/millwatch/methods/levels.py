@@ -11,11 +11,11 @@ from millwatch.features.sets import LOUDNESS, STANDARD, FeatureSet
 from millwatch.features.windows import Windows
 from millwatch.learn.agreement import Agreement
 from millwatch.learn.committee import LevelCommittee
-from millwatch.learn.copies import Copies
+from millwatch.learn.copies import Copies, has_raised_floor
 from millwatch.learn.embedding import Space
 from millwatch.learn.folds import deal
 from millwatch.methods.experts import POOLED, group_shares, spaces
-from millwatch.methods.level_training import LevelTraining, SensorExperts, has_raised_floor
+from millwatch.methods.level_training import LevelTraining, SensorExperts
 from millwatch.stored import Stored, nested, within
 
 Array = NDArray[np.float64]

@@ -12,6 +12,7 @@ from millwatch.errors import MillwatchError
 from millwatch.features.windows import WindowFormat, Windows
 from millwatch.novelty.check import ALL_SENSORS, Check, CrashStop, KnownWindows
 from millwatch.novelty.distances import Distances
+from millwatch.novelty.noise_floor import NoiseFloor
 from millwatch.novelty.odd_impacts import OddImpacts
 from millwatch.novelty.ranges import Ranges
 from millwatch.novelty.running_evidence import RunningEvidence
@@ -22,7 +23,7 @@ from millwatch.novelty.wear import Wear
 from millwatch.recordings.channels import Channels
 from millwatch.stored import Stored
 
-_TRAINED: tuple[type[Check], ...] = (Ranges, Distances, RunningEvidence, Speed, Wear, Swell)
+_TRAINED: tuple[type[Check], ...] = (Ranges, Distances, RunningEvidence, Speed, Wear, Swell, NoiseFloor)
 """The checks that a new model gets."""
 _RETIRED: tuple[type[Check], ...] = (OddImpacts,)
 _KNOWN = {check.name: check for check in _TRAINED + _RETIRED}

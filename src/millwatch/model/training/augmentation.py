@@ -12,8 +12,8 @@ from millwatch import progress
 from millwatch.cores import parallel_map, serial_blas
 from millwatch.features.turns_1 import RPM, of_turns
 from millwatch.features.windows import Windows
+from millwatch.learn.copies import has_raised_floor
 from millwatch.learn.thinning import classes_in_turn, evenly_spaced
-from millwatch.methods.level_training import has_raised_floor
 from millwatch.model.training.changes import Change, Changer
 from millwatch.model.training.cutting import common_extractors
 from millwatch.model.training.dataset import Dataset
