@@ -14,6 +14,9 @@ from millwatch.model.labels import Role, Roles, with_role
 from millwatch.model.states import LoadStates
 from millwatch.model.upkeep import Correction
 
+# More noise made a simulated mill's normal fills read as overloads, but seldom with this probability.
+_SURE = 0.9
+
 
 @dataclass(frozen=True)
 class Answers:
@@ -26,6 +29,8 @@ class Answers:
     has_numbers: NDArray[np.bool_]
     disagreement: NDArray[np.float64]
     """Of the feature groups about the level. Above 1 it is not to be trusted."""
+    is_overloaded: NDArray[np.bool_]
+    """The level is above all that were calibrated or, in a model without levels, the label is surely an overload."""
 
 
 @dataclass(frozen=True)
@@ -74,15 +79,18 @@ class Answerer:
         )
         return np.array([*given, False]), np.array(known, bool)
 
-    def __call__(self, windows: Windows, nearest: NDArray[np.intp]) -> Answers:
-        """`nearest` is each window's index into `classes`."""
+    @cached_property
+    def _is_overload(self) -> NDArray[np.bool_]:
+        return np.array([self.roles.get(label) == Role.OVERLOAD for label in self.labels], bool)
+
+    def __call__(self, windows: Windows) -> Answers:
         estimator, labels, n = self.estimator, self.labels, len(windows)
         probabilities, choice, says_stopped = np.zeros((n, len(labels))), np.full(n, -1), np.zeros(n, bool)
         levels, disagreement = (
             estimator.levels.read(windows) if estimator.levels else (np.empty((n, 0)), np.zeros(n))
         )
         levels = self.correction.line(levels) if self.correction else levels
-        (is_given_stop, is_known_stop), is_classified = self._is_stop, self._is_classified
+        is_known_stop, is_classified = self._is_stop[1], self._is_classified
         if (classifier := estimator.classifier) and (is_classified or is_known_stop.any()):
             likelihoods, decided = classifier.answer(windows)
             if is_classified:
@@ -95,12 +103,18 @@ class Answerer:
             probabilities[:, : len(self.states.names)] = self.states.probabilities(levels)
             choice = self.states.index(levels[:, 0])
         has_numbers = np.isfinite(probabilities.sum(axis=1) + levels.sum(axis=1))
+        if estimator.levels:
+            is_overloaded = levels[:, 0] > estimator.levels.calibrated[-1]
+        else:
+            is_overloaded = probabilities @ self._is_overload > _SURE
+        return Answers(probabilities, choice, levels, says_stopped, has_numbers, disagreement, is_overloaded)
+
+    def amend(self, answers: Answers, nearest: NDArray[np.intp]) -> None:
+        """Give the windows of a class without a level its label. `nearest` is each window's index into `classes`."""
         for label in self._without_level:
             rows = nearest == self.classes.index(label)
-            levels[rows], disagreement[rows] = np.nan, 0
-            if not is_classified:
-                choice[rows] = labels.index(label)
-                probabilities[rows] = np.eye(len(labels))[labels.index(label)]
-        return Answers(
-            probabilities, choice, levels, says_stopped | is_given_stop[choice], has_numbers, disagreement
-        )
+            answers.levels[rows], answers.disagreement[rows] = np.nan, 0
+            if not self._is_classified:
+                index = self.labels.index(label)
+                answers.choice[rows], answers.probabilities[rows] = index, np.eye(len(self.labels))[index]
+        answers.says_stopped[self._is_stop[0][answers.choice]] = True

@@ -63,8 +63,9 @@ class Reader:
             return
         working = windows.without(failed) if failed else windows
         corrected = answerer.correction(working) if answerer.correction else working
-        novelty = model.novelty(working, corrected, failed)
-        answers = answerer(corrected, novelty.nearest)
+        answers = answerer(corrected)
+        novelty = model.novelty(working, corrected, failed, answers.is_overloaded)
+        answerer.amend(answers, novelty.nearest)
         readings.novelty[rows], readings.probabilities[rows] = novelty.score, answers.probabilities
         readings.choice[rows], readings.levels[rows] = answers.choice, answers.levels
         readings.stop[rows] = stop = model.stop(working, answers.says_stopped, failed)

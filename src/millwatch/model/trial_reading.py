@@ -21,11 +21,11 @@ def read_a_trial_window(reader: Reader, feature_sets: Set[FeatureSet], *, has_he
     with blaming_the_file(), np.errstate(all="ignore"):
         answerer = reader.answerer
         corrected = answerer.correction(windows) if answerer.correction else windows
-        novelty = model.novelty(windows, corrected)
-        answers = answerer(corrected, novelty.nearest)
+        novelty, answers = model.novelty(windows, corrected), answerer(corrected)
+        answerer.amend(answers, novelty.nearest)
         for channel in {0, window.n_channels - 1}:
             if spare := reader.answerer_without((channel,)):
-                spare(corrected, novelty.nearest)
+                spare(corrected)
         model.stop(windows, answers.says_stopped)
         if not answers.has_numbers[0] or np.isnan(novelty.score[0]):
             raise ValueError("it gives no finite answer for a test signal")

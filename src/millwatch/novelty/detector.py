@@ -77,7 +77,11 @@ class NoveltyDetector:
         return cls(known.labels, checks, _LASTING_SLOPE, _FAMILIAR_POWER, _CLEARLY_HEARD)
 
     def __call__(
-        self, windows: Windows, corrected: Windows | None = None, failed: Collection[int] = ()
+        self,
+        windows: Windows,
+        corrected: Windows | None = None,
+        failed: Collection[int] = (),
+        is_overloaded: NDArray[np.bool_] | None = None,
     ) -> Novelty:
         """`corrected` are the same windows after a recalibration. Items that read a `failed` sensor do not count."""
         corrected = windows if corrected is None else corrected
@@ -86,6 +90,8 @@ class NoveltyDetector:
         ratios, is_transient = np.concatenate(parts, axis=2, dtype=np.float64), self._by_item("is_transient")
         if failed:
             ratios[..., np.isin(self._sensors(windows.format), [*failed, ALL_SENSORS])] = 0
+        if is_overloaded is not None and is_overloaded.any():
+            ratios = np.where(is_overloaded[:, None, None] & self._by_item("mistakes_overload"), 0, ratios)
         lasting, transient = (np.where(is_transient == which, ratios, 0) for which in (False, True))
         change, odd = lasting.max(axis=2), transient.max(axis=2)
         change = np.where(change > 1, 1 + self.lasting_slope * (change - 1), change**self.familiar_power)

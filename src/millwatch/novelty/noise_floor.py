@@ -1,9 +1,8 @@
 """Whether the plant's broadband noise has risen further than training prepares for.
 
 Noise fills the valleys of a mill's spectrum much as more ore does, so a level or a load state then reads too high.
-A gross overload must not be taken for noise, since that would hold back its alarm. So the measure is a discriminant
-that follows the noise in the changed copies, and as little as it can of the differences between recordings, which are
-mostly those of the fill.
+The measure is a discriminant that follows the noise in the changed copies, and as little as it can of the differences
+between recordings, which are mostly those of the fill. Far beyond the recorded fills it cannot tell the two apart.
 """
 
 from collections.abc import Collection
@@ -44,7 +43,7 @@ class NoiseFloor(Check):
 
     name = "noise_floor"
     subject = "the plant's noise"
-    reads_correction = True
+    mistakes_overload = reads_correction = True
 
     weights: Array
     """Shape (n_channels, n_features)."""

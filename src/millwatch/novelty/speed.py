@@ -28,7 +28,8 @@ _N_CELLS = round(np.log(_LAST_BIN / _FIRST_BIN) / _CELL)
 _NEAR, _FAR = 6, 68
 # Heights are over the bins this far to each side, in the natural logarithm of power. A tone has 6.5 dB.
 _BESIDE, _LEAST_PEAK, _LEAST_HEIGHT = 3, 0.75, 1.5
-# A tone that moves onto the flank of a resonance stands out less there, so a peak of 11 dB counts in full for any tone.
+# A tone that moves onto the flank of a resonance stands out less there, so a peak of 11 dB counts in full, if it
+# has three quarters of the tone's height.
 _CLEAR_HEIGHT = 2.5
 # A low resonance can be as narrow as a tone, but its peak wanders from window to window. A tone's wanders only as far
 # as the noise around it explains: by this many bins times the noise's share of its amplitude. On the simulated mill
@@ -114,7 +115,7 @@ class Speed(Check):
         # Mostly no run has lost half a tone, and there is nothing to search for.
         if len(rows := np.flatnonzero((lost.sum(axis=2) >= 0.5).any(axis=1))):
             around = sliding_window_view(peaks, 2 * far + 1, axis=1)
-            scales = 1 / np.minimum(self.heights, self.clear_height)[..., None]
+            scales = 1 / np.clip(self.clear_height, 0.75 * self.heights, self.heights)[..., None]
             for row in rows:
                 found = around[row][places - far]
                 found -= self.taken
