@@ -37,6 +37,22 @@ def test_a_stopped_mill_in_a_loud_plant_is_no_load_state_and_an_overloaded_one_i
     assert share_ok(model, (mill.run(5, 50) for mill in mills)) >= 0.95
 
 
+def test_a_loud_neighbours_peaks_do_not_pass_for_those_of_an_overload():
+    def mills(first):
+        return [simulate.Mill(seed, neighbour_db=10) for seed in range(first, first + 8)]
+
+    runs = {
+        label: [
+            Recording(mill.run(4, fill).samples, RATE_HZ)
+            for mill, fill in zip(mills(10 * fills[0]), 2 * fills, strict=True)
+        ]
+        for label, fills in FILLS.items()
+    }
+    model = millwatch.train(runs, "loudness")
+    assert share_ok(model, (mill.stand(5) for mill in mills(0))) <= 0.05
+    assert share_ok(model, (mill.run(5, 50) for mill in mills(0))) >= 0.95
+
+
 def test_a_stopped_mill_is_marked_whatever_the_method(tmp_path):
     model = millwatch.train(
         campaign(tmp_path, PLANTS[0])[["file", "label"]], "ewt-mfe-pnn", settings={"scales": 3}

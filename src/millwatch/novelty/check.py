@@ -31,6 +31,8 @@ class KnownWindows:
     classes: NDArray[np.intp]
     """Each window's index into `labels`."""
     groups: NDArray[np.intp]
+    is_load: NDArray[np.bool_]
+    """By class, whether it is a running mill at some fill: the windows with a level, or a load state."""
 
     @property
     def members(self) -> list[NDArray[np.bool_]]:

@@ -38,7 +38,7 @@ _CEILING = 1.3
 class NoiseFloor(Check):
     """The score is the rise of the floor on all working sensors, where 1 is the mean in the copies that have one.
 
-    It checks the windows with a level, or else those of every label. Only the copies of a mill have a raised floor.
+    It checks only a mill's loads, since only their copies have a raised floor.
     """
 
     name = "noise_floor"
@@ -56,8 +56,8 @@ class NoiseFloor(Check):
 
     @classmethod
     def fit(cls, known: KnownWindows) -> Self:
-        checked = np.array([label is None or None not in known.labels for label in known.labels], float)
-        windows, threshold = known.windows.take(checked[known.classes] > 0), np.ones((len(checked), 1))
+        checked = known.is_load.astype(np.float64)
+        windows, threshold = known.windows.take(known.is_load[known.classes]), np.ones((len(checked), 1))
         copies, origins = windows.copies()
         is_raised = copies.features(has_raised_floor) if len(origins) else np.zeros(0, bool)
         if is_raised.all() or not is_raised.any():

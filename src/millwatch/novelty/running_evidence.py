@@ -90,10 +90,15 @@ class RunningEvidence(Check):
         features, window = _features(STANDARD, known.windows), known.windows.format
         copies, origins = known.windows.copies()
         changed = _features(STANDARD, copies) if len(origins) else features[:0]
-        fitted = parallel_map(
-            lambda rows: _fit_class(features[rows], changed[rows[origins]], known.groups[rows], window),
-            known.members,
-        )
+        # An overloaded mill is quiet, so a neighbour's peaks would pass for its own. Those of a mill are in every load.
+        loads = thinned(features[known.is_load[known.classes]])
+        common = np.quantile(loads, 0.25, axis=0) if known.is_load.sum() > 1 else None
+
+        def fit_class(index: int) -> tuple[NDArray, ...]:
+            rows, peaks = known.classes == index, common if known.is_load[index] else None
+            return _fit_class(features[rows], changed[rows[origins]], known.groups[rows], window, peaks=peaks)
+
+        fitted = parallel_map(fit_class, range(len(known.labels)))
         arrays = (np.array(each, np.float32) for each in zip(*fitted, strict=True))
         named: dict[str, Any] = dict(zip(cls._array_names(), [*arrays, _RATIOS], strict=True))
         return cls((STANDARD,), ceiling=_CEILING, **named)
@@ -163,11 +168,17 @@ class RunningEvidence(Check):
 
 
 def _fit_class(
-    features: Array, changed: Array, groups: NDArray[np.intp], window: WindowFormat, weaker: ArrayLike = 1.0
+    features: Array,
+    changed: Array,
+    groups: NDArray[np.intp],
+    window: WindowFormat,
+    weaker: ArrayLike = 1.0,
+    peaks: Array | None = None,
 ) -> tuple[NDArray, ...]:
     """The threshold and the arrays of one class, from its consecutive windows and their changed copies.
 
-    `weaker` is the share of their evidence that other windows of the class are known to have.
+    `weaker` is the share of their evidence that other windows of the class are known to have. `peaks` is a row of
+    features, whose peaks are sought in place of the class's own.
     """
     noise, in_item, modulation = _noise(window)
     mean, spread = noise.mean(axis=0), noise.std(axis=0) + 1e-6
@@ -175,6 +186,8 @@ def _fit_class(
     def matched(seen: Array) -> tuple[Array, Array]:
         """The medians, and weights under which each item of noise has a standard deviation of 1."""
         quartile, median = np.quantile(thinned(seen), [0.25, 0.5], axis=0)
+        if peaks is not None:
+            quartile = np.where(in_item[:, -1], quartile, peaks)
         weights = (np.clip((quartile - mean) / spread, 0, _MOST_WEIGHT) / spread)[:, None] * in_item
         return median, weights / ((noise @ weights).std(axis=0) + 1e-9)
 

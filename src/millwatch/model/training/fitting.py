@@ -173,7 +173,9 @@ def _known_windows(data: Dataset, contamination: Contamination) -> KnownWindows:
     kept = data.wanted & ~contamination.mislabelled & ~is_foreign
     data = data.take(kept)
     (classes, labels), groups = _classes(data.table), pd.factorize(data.table["group"])[0]
-    return KnownWindows(data.windows, labels, classes, groups)
+    loads = (Role.UNDERLOAD, Role.NORMAL, Role.OVERLOAD)
+    is_load = np.array([label is None or data.roles.get(label) in loads for label in labels], bool)
+    return KnownWindows(data.windows, labels, classes, groups, is_load & data.shows_fill)
 
 
 def _segments_of(data: Dataset) -> list[dict[str, Any]]:
