@@ -89,8 +89,8 @@ class WindowSources:
             )
 
     def refuse(self, window_s: float | None, for_files: Mapping[str, object]) -> None:
-        """Refuse the options that only the recordings could serve."""
-        if window_s is not None and abs(window_s - self.window.window_s) * self.window.rate_hz > 1:
+        """Refuse the options that only the recordings could serve. A `window_s` of 1 is the default of `features`."""
+        if window_s and window_s != 1 and abs(window_s - self.window.window_s) * self.window.rate_hz > 1:
             raise MillwatchError(
                 f"These windows last {self.window.window_s:g} s. Give window_s to load_windows."
             )
