@@ -118,3 +118,28 @@ def test_a_cached_kernel_runs_without_the_rest_of_the_compiler(tmp_path):
     command = [sys.executable, tmp_path / "script.py"]
     environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
     assert subprocess.check_output(command, env=environment, text=True).strip() == "[0.0, 0.0] False"
+
+
+ANNOUNCED = """
+from millwatch.compiled import kernel, on_first_compilation
+
+@kernel()
+def half(x):
+    return x / 2
+
+with on_first_compilation(lambda: print("compiling")):
+    print(half(3), half(5.0))
+"""
+
+
+def test_help_is_called_for_once_and_only_while_the_cache_lacks_something(tmp_path):
+    assert printed_by(ANNOUNCED, tmp_path) == ["compiling", "1.5 2.5"]
+    command = [sys.executable, tmp_path / "script.py"]
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
+    assert subprocess.check_output(command, env=environment, text=True).strip() == "1.5 2.5"
+
+
+def test_the_helping_process_reads_a_window_with_a_guard(crusher_model, tmp_path):
+    """Nobody sees its errors in use."""
+    crusher_model.save(path := tmp_path / "guard.mw")
+    subprocess.run([sys.executable, "-m", "millwatch.model.compiling_ahead", path], check=True)

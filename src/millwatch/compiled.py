@@ -6,8 +6,8 @@ version for that reason, and if one of those names is gone, only the cache is lo
 
 import pickle
 import zlib
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
@@ -26,6 +26,17 @@ _waits: dict[object, str] = {}
 _ONCE = "Compiling for this processor. That takes some seconds, once an install."
 _NO_FOLDER = "Compiling for this processor. To keep the result, set NUMBA_CACHE_DIR to a writable folder."
 _NO_CACHE = "Compiling for this processor. To keep the result, install a Numba that this millwatch allows."
+_before_compiling: list[Callable[[], None]] = []
+
+
+@contextmanager
+def on_first_compilation(action: Callable[[], None]) -> Iterator[None]:
+    """Call `action` once, if a kernel has to be compiled for the cache on disk during this block."""
+    _before_compiling.append(action)
+    try:
+        yield
+    finally:
+        _before_compiling.clear()
 
 
 def _explain_waits() -> None:
@@ -36,6 +47,8 @@ def _explain_waits() -> None:
         def on_start(self, event: event.Event) -> None:
             if text := _waits.get((event.data or {}).get("dispatcher")):
                 progress.say_once(text)
+            if text == _ONCE and _before_compiling:
+                _before_compiling.pop()()
 
         def on_end(self, event: event.Event) -> None:
             pass

@@ -86,12 +86,14 @@ def predict(
       millwatch predict mill.mw archive --every 1h -o trend.xlsx
       millwatch predict crusher.mw shift.wav --event iron
     """
+    from millwatch.model.compiling_ahead import load_with_help
+
     if states and not bounds:
         raise MillwatchError(
             "--states names the load states between the bounds. Add those, as in --bounds 20,40."
         )
     check_outputs([output, report], [model])
-    trained = millwatch.load_model(model)
+    trained = load_with_help(model)
     failures = millwatch.predict_files(
         trained.with_states(bounds, states) if bounds else trained,
         inputs,
