@@ -6,6 +6,7 @@ from millwatch import simulate
 from millwatch.features.attacks_1 import N_ATTACK_FEATURES, attacks
 from millwatch.features.impact_inputs_1 import network_inputs
 from millwatch.features.impacts_1 import Impacts1
+from millwatch.features.rings_1 import rings
 from millwatch.recordings.spikes import count_spikes, remove_spikes
 
 
@@ -27,7 +28,8 @@ def struck(rate_hz, times_s, seed=0):
 @pytest.mark.parametrize("rate_hz", [10_240, 2_000, 48_000])
 def test_impacts_are_those_of_the_naive_twin(rate_hz):
     find, x = Impacts1(rate_hz, rate_hz), struck(rate_hz, [0.5, 0.2, 0.75])
-    found, (onsets, levels) = find(x[None]), naive.impacts(x, 2 * find.hop, find.most)
+    usual = np.random.default_rng(0).standard_normal((1, len(find.bands_hz)), np.float32)
+    found, (onsets, levels) = find(x[None], usual), naive.impacts(x, 2 * find.hop, find.most, usual[0])
     assert found.frames[:3].tolist() == onsets[:3]
     np.testing.assert_allclose((found.frames[:3] + 1) * find.hop / rate_hz, [0.5, 0.2, 0.75], atol=0.012)
     # The background is found by bisection, to within 3.5 %.
@@ -35,12 +37,25 @@ def test_impacts_are_those_of_the_naive_twin(rate_hz):
 
 
 @pytest.mark.parametrize(("rate_hz", "gain"), [(10_240, 1), (1_000, 1e-9), (48_000, 2e9)])
-def test_attacks_are_those_of_the_naive_twin_at_any_gain(rate_hz, gain):
+def test_attacks_and_rings_are_those_of_the_naive_twin_at_any_gain(rate_hz, gain):
     find, x = Impacts1(rate_hz, rate_hz), struck(rate_hz, [0.5, 0.05, 0.75])
     rows = np.array([x[::-1], x]) * np.float32(gain)
     found = find(rows)
     wanted = [naive.attack(x, onset, find.hop) for onset in found.frames[found.rows == 1]]
     np.testing.assert_allclose(attacks(rows, found, find.hop).T[found.rows == 1], wanted, atol=1e-3)
+    wanted = [naive.ring(x, onset, find.hop) for onset in found.frames[found.rows == 1]]
+    peaks = rings(rows, found.rows, found.frames, find.hop)
+    np.testing.assert_allclose(peaks.T[found.rows == 1], wanted, atol=1e-2)
+
+
+def test_a_body_that_rings_throughout_a_window_is_not_taken_for_its_background():
+    find, t = Impacts1(10_240, 10_240), np.arange(10_240) / 10_240
+    noise = np.random.default_rng(0).standard_normal((41, 10_240), np.float32)
+    usual = np.median(find(noise[1:]).details, axis=0, keepdims=True)
+    x = noise[:1] + np.float32(8 * np.exp(-((t + 0.2) % 0.3) / 0.12) * np.sin(2 * np.pi * 2000 * t))
+    band = np.abs(find.bands_hz - 2000).argmin()
+    alone, helped = (find(x, known).levels[1, band, 0] for known in (None, usual))
+    assert helped - alone == pytest.approx(1, abs=0.1)
 
 
 @pytest.mark.parametrize(("n_bands", "n_impacts"), [(43, 37), (13, 32), (48, 1), (43, 0)])

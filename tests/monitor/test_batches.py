@@ -87,7 +87,8 @@ def test_machines_with_different_models_are_examined_together_and_each_read_by_i
     rig, crusher_path, tmp_path, monkeypatch
 ):
     model, n_models, real = millwatch.load_model(crusher_path), [], batches.listen
-    listener, deaf = model.impacts.listener, Perceptron((np.array([[0], [-99]], np.float32),))
+    listener = model.impacts.listener
+    deaf = Perceptron((np.array([[0]] * len(listener.usual_rings) + [[0], [-99]], np.float32),))
     listener = replace(listener, experts=dict.fromkeys(listener.experts, deaf))
     replace(model, impacts=replace(model.impacts, listener=listener)).save(tmp_path / "deaf.mw")
     monkeypatch.setattr(batches, "listen", lambda each, x: n_models.append(len(set(each))) or real(each, x))

@@ -1,12 +1,14 @@
 """Version 1 of the impacts: where each one starts, and how far it rises over the background, by band and time.
 
 The background of a band is its lower quartile within the window. Dividing by it removes a sensor's gain and mounting,
-and leaves no window dependent on another. Each channel is treated alone, so a failed one spoils no other. Stored
-models hold weights for exactly these numbers, so this module is frozen. Better features are a new version.
+and leaves no window dependent on another. But one window gives a noisy quartile, and a body that rings on raises it, so
+the background's fine detail is taken from training where that is known. Each channel is treated alone, so a failed one
+spoils no other. Stored models hold weights for exactly these numbers, so this module is frozen. Better features are a
+new version.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -43,6 +45,9 @@ _KNEE = 12
 _MOST_A_SECOND = 12
 _LEAST_RISE = 0.12
 _END_FRAMES = 8
+# The background's broad shape is the sum of this many cosines over the bands, and the rest is its detail. Where a
+# window's detail differs from the usual by more than this, in the logarithm of power, the background has truly changed.
+_N_COSINES, _MOST_CHANCE = 4, 1.0
 _FLOOR = np.float32(1e-12)
 # The vectors that hold one frame's bands.
 _N_VECTORS = _N_BANDS // PARTS
@@ -61,6 +66,11 @@ class Impacts:
     frames: Indices
     ends: Array
     """Shape (n_rows, 2): the bands' mean log amplitude in the quietest 24 ms near each end of a row."""
+    details: Array
+    """Shape (n_rows, n_bands): the logarithm of each row's own background, less its broad shape."""
+
+    def take(self, which: NDArray[np.bool_]) -> "Impacts":
+        return replace(self, levels=self.levels[..., which], rows=self.rows[which], frames=self.frames[which])
 
 
 class Impacts1:
@@ -78,6 +88,10 @@ class Impacts1:
             (_KNEE * np.expm1(np.linspace(low, high, _N_BANDS + 1))).round().astype(np.intp)
         )
         self.bands_hz = (self._edges[1:] + self._edges[:-1] - 1) / 2 * rate_hz / length
+        middles = (np.arange(len(self.bands_hz)) + 0.5) / len(self.bands_hz)
+        cosines = np.cos(np.pi * np.outer(middles, np.arange(_N_COSINES)))
+        cosines /= np.linalg.norm(cosines, axis=0)
+        self._detail = (np.eye(len(middles)) - cosines @ cosines.T).astype(np.float32)
         # Empty bands fill the last vector. Their power is a half, so that the sum of two frames has the logarithm 0.
         self._floors = np.where(np.arange(_N_BANDS) < len(self.bands_hz), _FLOOR, np.float32(0.5))
         self._edges = np.pad(self._edges, (0, _N_BANDS - len(self.bands_hz)), "edge")
@@ -86,7 +100,8 @@ class Impacts1:
             self.hop * np.arange(self.n_frames), np.zeros(-self.n_frames % LANES, np.intp)
         )
 
-    def __call__(self, rows: Array) -> Impacts:
+    def __call__(self, rows: Array, usual_details: Array | None = None) -> Impacts:
+        """`usual_details` has, for each row, the median `Impacts.details` of its sensor in training."""
         if rows.shape[1:] != (self.n_times,) or self.n_places < 1:  # The kernels check no index.
             raise ValueError(f"no impacts can be found in rows of the shape {rows.shape}")
         x = np.ascontiguousarray(rows, np.float32).view()
@@ -96,11 +111,17 @@ class Impacts1:
         places, ends = np.empty((2, n_most), np.intp), np.empty((len(x), 2), np.float32)
         z = aligned_empty(((self.hop + LANES) * PARTS,), np.float32)
         powers = aligned_empty((_N_BANDS * len(self._starts),), np.float32)
-        rises = np.zeros(self.n_frames, np.float32)
+        rises, backgrounds = np.zeros(self.n_frames, np.float32), np.empty((len(x), _N_BANDS), np.float32)
         bands = self._edges, self._floors, n_bands
-        n = _find(x, self._starts, self._taper, *bands, z, powers, rises, found, places, ends)
+        n = _find(x, self._starts, self._taper, *bands, z, powers, rises, found, places, ends, backgrounds)
         levels = found[: n * len(SPANS) * n_bands].reshape(n, len(SPANS), n_bands)
-        return Impacts(np.log(levels, out=levels).transpose(1, 2, 0), places[0, :n], places[1, :n], ends)
+        details = np.log(backgrounds[:, :n_bands]) @ self._detail
+        if usual_details is not None:
+            levels *= np.exp((details - usual_details).clip(-_MOST_CHANCE, _MOST_CHANCE))[places[0, :n], None]
+        levels += 1
+        return Impacts(
+            np.log(levels, out=levels).transpose(1, 2, 0), places[0, :n], places[1, :n], ends, details
+        )
 
 
 @kernel(allocates=False, fastmath=FAST_MATH)
@@ -117,8 +138,9 @@ def _find(
     found: Array,
     places: Indices,
     ends: Array,
+    backgrounds: Array,
 ) -> int:
-    """Fills the last three arrays, and returns the number of impacts. The three before them are working space.
+    """Fills the last four arrays, and returns the number of impacts. The three before them are working space.
 
     In `powers`, the vector `v * len(starts) + f` holds 16 neighbouring bands of the frame f.
     """
@@ -167,6 +189,7 @@ def _find(
                         is_below(load(powers, at), middle) + is_below(load(powers, at + 2), middle)
                     )
                 low = maximum(middle * is_below(count * 8, n_frames + 1), low)
+            store(backgrounds, row * _N_VECTORS + first // stride, low * ratio)
             gain = (zero + 1) / (low * ratio)
             for at in range(first, first + n_frames):
                 store(powers, at, load(powers, at) * gain)
@@ -202,9 +225,7 @@ def _find(
                     for f in range(first, stop):
                         total = total + load(powers, v * stride + f)
                     # The empty bands spill over, and the next span overwrites them.
-                    store(
-                        found[(n_found * len(SPANS) + span) * n_bands :], v, total * (1 / (stop - first)) + 1
-                    )
+                    store(found[(n_found * len(SPANS) + span) * n_bands :], v, total * (1 / (stop - first)))
             places[0, n_found] = row
             n_found += 1
     return n_found

@@ -50,6 +50,11 @@ class Perceptron:
     def _forward(self) -> Forward:
         return Forward(self.layers)
 
+    def given(self, last_inputs: Array) -> Self:
+        """The network of the other inputs, in which the last ones always have these values."""
+        first, n = self.layers[0], self.n_inputs - len(last_inputs)
+        return type(self)((np.vstack([first[:n], first[-1] + last_inputs @ first[n:-1]]), *self.layers[1:]))
+
     def trained(
         self,
         positives: Array,

@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from millwatch.features.rings_1 import N_RING_FEATURES
 from millwatch.features.sets import IMPACTS
 from millwatch.features.windows import WindowFormat, Windows
 from millwatch.learn.perceptron import Perceptron
@@ -137,25 +138,37 @@ class ImpactDetector:
             "partners": self.partners.astype(np.int8),
             "quietest": self.quietest,
             "usual_rises": listener.usual_rises,
+            "usual_details": listener.usual_details,
+            "usual_rings": listener.usual_rings,
             "weights": self.weights,
         }
         for name, network in (listener.experts | {"nuisance": listener.nuisance}).items():
             arrays |= network.arrays(name) if network else {}
-        return Stored({"tuning": vars(self.tuning), "labels": self.labels}, arrays, features=(IMPACTS,))
+        values = {"tuning": vars(self.tuning), "labels": self.labels, "doubtful_odds": listener.doubtful_odds}
+        return Stored(values, arrays, features=(IMPACTS,))
 
     @classmethod
     def restore(cls, stored: Stored, window: WindowFormat) -> Self:
         arrays, n, find = stored.arrays, window.n_channels, finder(window)
         tuning = stored.value("tuning", Tuning)
-        shapes = [arrays[name].shape for name in ("partners", "quietest", "usual_rises", "weights")]
-        wanted = [(n, n), (n,), (len(find.bands_hz), n), (len(EXPERTS) + 1, N_SCORES)]
-        if shapes != wanted or not 1 <= tuning.n_counted <= find.most:
+        shapes = {
+            "partners": (n, n),
+            "quietest": (n,),
+            "usual_rises": (len(find.bands_hz), n),
+            "usual_details": (n, len(find.bands_hz)),
+            "usual_rings": (N_RING_FEATURES,),
+            "weights": (len(EXPERTS) + 1, N_SCORES),
+        }
+        if {name: arrays[name].shape for name in shapes} != shapes or not 1 <= tuning.n_counted <= find.most:
             raise ValueError("its detector of impacts does not fit its windows")
         listener = Listener(
             window,
             {name: Perceptron.restore(arrays, name) for name in EXPERTS},
             Perceptron.restore(arrays, "nuisance") if "nuisance_0" in arrays else None,
             arrays["usual_rises"],
+            arrays["usual_details"],
+            arrays["usual_rings"],
+            stored.value("doubtful_odds", float),
         )
         labels = stored.value("labels", tuple[str, ...])
         return cls(listener, arrays["weights"], tuning, arrays["partners"] != 0, arrays["quietest"], labels)

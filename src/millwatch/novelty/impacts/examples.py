@@ -9,10 +9,11 @@ from numpy.typing import NDArray
 from millwatch.features.attacks_1 import attacks
 from millwatch.features.impact_inputs_1 import network_inputs
 from millwatch.features.impacts_1 import SPANS, Impacts
+from millwatch.features.rings_1 import rings
 from millwatch.features.windows import Windows
 from millwatch.learn.thinning import evenly_spaced
 from millwatch.novelty.impacts.generated import N_HOPS, generated_clicks, generated_impacts
-from millwatch.novelty.impacts.listener import finder
+from millwatch.novelty.impacts.listener import finder, with_rings
 from millwatch.novelty.scale import DB
 
 Array = NDArray[np.float32]
@@ -40,6 +41,7 @@ class Examples:
     levels: Array
     """As in `Impacts`."""
     attacks: Array
+    rings: Array
     channels: Indices
     windows: Indices
     """Where each was found, as an index into the training windows."""
@@ -57,7 +59,7 @@ class Examples:
 
     def inputs(self, n_channels: int) -> Array:
         """What the networks read, with a column for each impact."""
-        return network_inputs(np.ascontiguousarray(self.levels), self.attacks, self.channels, n_channels)
+        return with_rings(network_inputs(self.levels, self.attacks, self.channels, n_channels), self.rings)
 
     def varied(self, feed: "Examples", rng: np.random.Generator) -> Self:
         """Many copies, louder or softer, of which half coincide with an impact of the feed on the same sensor."""
@@ -77,7 +79,8 @@ class Examples:
 class Material:
     """Some of the training windows, in memory, as a row for each window and channel."""
 
-    def __init__(self, windows: Windows, chosen: NDArray[np.bool_]) -> None:
+    def __init__(self, windows: Windows, chosen: NDArray[np.bool_], details: Array | None = None) -> None:
+        """`details` are as in `Listener.usual_details`. By default they are those of these windows."""
         shape = windows.format
         self._find, rows = finder(shape), np.flatnonzero(chosen)
         most = min(_READ_FRAMES // self._find.n_frames, _READ_SAMPLES // shape.n_times) // shape.n_channels
@@ -86,9 +89,16 @@ class Material:
         self._windows = np.repeat(rows, shape.n_channels)
         self._channels = np.tile(np.arange(shape.n_channels), len(rows))
         self._n_channels = shape.n_channels
+        if details is None:
+            own = self._find(self._rows).details
+            details = np.median(own.reshape(len(rows), shape.n_channels, -1), axis=0)
+        self.details = details
 
-    def as_recorded(self) -> tuple[Examples, Impacts]:
-        return self._found_in(self._rows, np.arange(len(self._rows)))
+    def impacts(self) -> Impacts:
+        return self._find(self._rows, self.details[self._channels])
+
+    def as_recorded(self) -> Examples:
+        return self._described(self.impacts(), self._rows, np.arange(len(self._rows)))
 
     def feed(self, rng: np.random.Generator) -> Examples:
         """The feed's impacts. Each row is rotated in time, so that every draw of it meets the frames differently."""
@@ -100,10 +110,10 @@ class Material:
                 start, length = rng.uniform(-0.3, 0.8) * len(row), max(rng.uniform(-0.3, 1.2) * len(row), 1)
                 fall_db = rng.uniform(3, 24) * np.clip((np.arange(len(row)) - start) / length, 0, 1)
                 row[:: rng.choice([-1, 1])] *= np.exp(-fall_db * DB / 2)
-            examples, impacts = self._found_in(rows, picks)
+            impacts = find(rows, self.details[self._channels[picks]])
             to_seam = shifts[impacts.rows] / find.hop - impacts.frames
             is_whole = (to_seam < SPANS.min()) | (to_seam > SPANS.max() + 1)
-            parts.append(examples[is_whole])
+            parts.append(self._described(impacts.take(is_whole), rows, picks))
         return Examples.join(parts)
 
     def with_generated(self, rng: np.random.Generator, *, faint: bool = False) -> Examples:
@@ -123,17 +133,17 @@ class Material:
             laid = sounds[rng.integers(len(sounds), size=shape)] * sizes[..., None].astype(np.float32)
             for (row, k), start in np.ndenumerate((hops * find.hop).astype(np.intp)):
                 rows[row, start : start + laid.shape[2]] += laid[row, k, : find.n_times - start]
-            examples, impacts = self._found_in(rows, picks)
+            impacts = find(rows, self.details[self._channels[picks]])
             # A frame's centre lies one hop after its start, and an onset is found up to a hop from the centre.
             is_laid = (np.abs(impacts.frames[:, None] + 0.75 - hops[impacts.rows]) < 1.35).any(axis=1)
-            parts.append(examples[is_laid])
+            parts.append(self._described(impacts.take(is_laid), rows, picks))
         return Examples.join(parts)
 
-    def _found_in(self, rows: Array, origins: Indices) -> tuple[Examples, Impacts]:
+    def _described(self, impacts: Impacts, rows: Array, origins: Indices) -> Examples:
         """`origins` says which of the recorded rows each of `rows` was made from."""
-        impacts = self._find(rows)
-        own, sharpness = origins[impacts.rows], attacks(rows, impacts, self._find.hop)
-        return Examples(impacts.levels, sharpness, self._channels[own], self._windows[own]), impacts
+        own, hop = origins[impacts.rows], self._find.hop
+        sharpness, peaks = attacks(rows, impacts, hop), rings(rows, impacts.rows, impacts.frames, hop)
+        return Examples(impacts.levels, sharpness, peaks, self._channels[own], self._windows[own])
 
     def _usual_amplitudes(self) -> Array:
         """By channel, the RMS over 24 ms that a usual window exceeds for a tenth of its time."""

@@ -18,6 +18,7 @@ from scipy.ndimage import median_filter
 from millwatch.cores import parallel_map, serial_blas
 from millwatch.features.impact_inputs_1 import n_shape_inputs
 from millwatch.features.impacts_1 import Impacts
+from millwatch.features.rings_1 import N_RING_FEATURES
 from millwatch.features.windows import WindowFormat, Windows
 from millwatch.learn.perceptron import Perceptron
 from millwatch.novelty.impacts.detector import ImpactDetector, Tuning
@@ -55,7 +56,7 @@ _NEGATIVE_WEIGHT = 10.0
 # A row for each of `EXPERTS`, and a column for each of the two scores.
 _WEIGHTS = np.array([[0.4, 0.0], [0.3, 0.6], [0.3, 0.4]])
 # An event lies this far above the usual window, in log odds, if the scores of normal running have `_USUAL_SPREAD`.
-_MARGINS, _USUAL_SPREAD, _SPREAD_POWERS = np.array([5.75, 6.1]), 0.7, np.array([0.5, 0.7])
+_MARGINS, _USUAL_SPREAD, _SPREAD_POWERS = np.array([6.6, 6.1]), 0.7, np.array([0.5, 0.7])
 # With no second sensor to confirm an impact, the tail is long even where the spread is small.
 _LEAST_SPREADS, _LEAST_SPREADS_ALONE, _MOST_SPREAD = (0.56, 0.35), (0.58, 0.8), 2.0
 _TUNING = Tuning(
@@ -67,6 +68,8 @@ _TUNING = Tuning(
     nuisance_odds=(-1.0, -5.0),
     edge_nepers=2 * DB,
 )
+# The share of the feed's impacts whose rings are measured. Measuring them all catches no more.
+_DOUBTFUL = 0.08
 _MEDIAN_WINDOWS = 31
 _LEAST_PLACES, _LEAST_S = 10, 10.0
 # A window of normal running may hide iron if it scores above the first, unless the second share of its class do.
@@ -116,7 +119,7 @@ def train_detector(
         )
         if not (len(feed) and len(clear)):
             return None
-        blank, n_channels = _blank(material, window), window.n_channels
+        blank, n_channels = _blank(material, feed, window), window.n_channels
         negatives, synthetic = feed.inputs(n_channels).T, Examples.join([clear, faint]).inputs(n_channels).T
         positives = {"clear": synthetic[: len(clear)], "faint": synthetic[len(clear) :], "shape": synthetic}
 
@@ -125,7 +128,7 @@ def train_detector(
 
         def not_the_feed(detector: ImpactDetector, chosen: Mask, least: float) -> Array:
             """A label covers whole windows, most of whose impacts are still the feed's."""
-            found = Material(windows, chosen).as_recorded()[0]
+            found = Material(windows, chosen, material.details).as_recorded()
             usual = detector.weighted(detector.listener.odds(negatives.T))
             limits = np.maximum(np.quantile(usual, _EXAMPLE_QUANTILE, axis=1, keepdims=True), least)
             scores = detector.weighted(detector.listener.odds(found.inputs(n_channels)))
@@ -162,7 +165,7 @@ def _votes(
     judge: Perceptron, detector: ImpactDetector, windows: Windows, chosen: Mask
 ) -> NDArray[np.float64]:
     """By window, the unusual impacts that `judge` accepts, less those that it rejects."""
-    found = Material(windows, chosen).as_recorded()[0]
+    found = Material(windows, chosen, detector.listener.usual_details).as_recorded()
     inputs = found.inputs(windows.format.n_channels)
     is_unusual = (detector.weighted(detector.listener.odds(inputs)) > FOUND_SCORE).any(axis=0)
     return np.bincount(found.windows, is_unusual * np.sign(judge(inputs)), len(windows)).astype(np.float64)
@@ -174,13 +177,14 @@ def _lasting_scores(detector: ImpactDetector, windows: Windows) -> NDArray[np.fl
     return replace(detector, tuning=tuning)(windows).score
 
 
-def _blank(material: Material, window: WindowFormat) -> ImpactDetector:
+def _blank(material: Material, feed: Examples, window: WindowFormat) -> ImpactDetector:
     """A detector with no networks yet, and with all that can be measured without them."""
-    recorded, impacts = material.as_recorded()
+    impacts = material.impacts()
+    usual = _usual_rises(impacts, window.n_channels), material.details, feed.rings.mean(axis=1)
     n_counted = int(np.clip(round(_TUNING.n_counted * window.window_s), 1, _TUNING.n_counted))
     usual_contrast = float(np.quantile(np.ptp(impacts.ends, axis=1), 0.99))
     return ImpactDetector(
-        Listener(window, {}, None, _usual_rises(impacts, recorded.channels, window.n_channels)),
+        Listener(window, {}, None, *usual, math.inf),
         np.empty(0, np.float32),
         replace(_TUNING, n_counted=n_counted, edge_nepers=max(_TUNING.edge_nepers, usual_contrast)),
         _partners(impacts, window),
@@ -200,12 +204,14 @@ def _trained(
 
     def train(name: str) -> Perceptron:
         recipe = replace(_RECIPES[name], n_steps=round(length * _RECIPES[name].n_steps))
-        first = -n_shape_inputs(listener.window.n_channels) if name == "shape" else 0
+        first = -n_shape_inputs(listener.window.n_channels) - N_RING_FEATURES if name == "shape" else 0
         own, feed = (np.ascontiguousarray(x[:, first:]) for x in (positives[name], negatives))
         return _train_one(listener.experts.get(name), recipe, own, feed, rngs[name])
 
-    experts = dict(zip(EXPERTS, parallel_map(train, EXPERTS), strict=True))
-    return replace(detector, listener=replace(listener, experts=experts))
+    listener = replace(listener, experts=dict(zip(EXPERTS, parallel_map(train, EXPERTS), strict=True)))
+    first_odds = listener.without_rings.odds(np.ascontiguousarray(negatives[:, :-N_RING_FEATURES]).T)
+    doubtful_odds = float(np.quantile(first_odds.sum(axis=1), 1 - _DOUBTFUL))
+    return replace(detector, listener=replace(listener, doubtful_odds=doubtful_odds))
 
 
 def _train_one(
@@ -265,8 +271,8 @@ def _odd(scores: NDArray[np.float64], classes: NDArray[np.intp]) -> Mask:
     return odd
 
 
-def _usual_rises(impacts: Impacts, channels: NDArray[np.intp], n_channels: int) -> Array:
-    table = rises(impacts)
+def _usual_rises(impacts: Impacts, n_channels: int) -> Array:
+    table, channels = rises(impacts), impacts.rows % n_channels
     own = [table[:, channels == channel] for channel in range(n_channels)]
     return np.array([np.quantile(x, 0.9, axis=1) if x.size else x.sum(axis=1) for x in own], np.float32).T
 
