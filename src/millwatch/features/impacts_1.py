@@ -23,11 +23,11 @@ from millwatch.dsp.simd.lanes import (
     load,
     load_repeated,
     maximum,
-    power,
     product_of_parts,
     square_root,
     store,
     sum_of_parts,
+    times_i,
 )
 
 Array = NDArray[np.float32]
@@ -114,14 +114,14 @@ class Impacts1:
         rises, backgrounds = np.zeros(self.n_frames, np.float32), np.empty((len(x), _N_BANDS), np.float32)
         bands = self._edges, self._floors, n_bands
         n = _find(x, self._starts, self._taper, *bands, z, powers, rises, found, places, ends, backgrounds)
-        levels = found[: n * len(SPANS) * n_bands].reshape(n, len(SPANS), n_bands)
+        flat = found[: n * len(SPANS) * n_bands].reshape(n, len(SPANS) * n_bands)
         details = np.log(backgrounds[:, :n_bands]) @ self._detail
         if usual_details is not None:
-            levels *= np.exp((details - usual_details).clip(-_MOST_CHANCE, _MOST_CHANCE))[places[0, :n], None]
-        levels += 1
-        return Impacts(
-            np.log(levels, out=levels).transpose(1, 2, 0), places[0, :n], places[1, :n], ends, details
-        )
+            gains = np.exp((details - usual_details).clip(-_MOST_CHANCE, _MOST_CHANCE))
+            flat *= np.tile(gains, len(SPANS))[places[0, :n]]  # NumPy is slow to broadcast short rows.
+        flat += 1
+        levels = np.log(flat, out=flat).reshape(n, len(SPANS), n_bands).transpose(1, 2, 0)
+        return Impacts(levels, places[0, :n], places[1, :n], ends, details)
 
 
 @kernel(allocates=False, fastmath=FAST_MATH)
@@ -154,15 +154,20 @@ def _find(
         for first in range(0, stride, LANES):
             store(pairs, 0, zero + x.shape[1] / size)
             frame_spectra(samples, starts, first, pairs, taper, z)
+            k = edges[0]
             for v in range(_N_VECTORS):
                 for pair in range(LANES):
                     band = v * PARTS + 2 * pair
                     lower = upper = zero
-                    for k in range(edges[band], edges[band + 1]):
-                        lower = lower + power(load(z, slots[np.uintp(k)]))
-                    for k in range(edges[band + 1], edges[band + 2]):
-                        upper = upper + power(load(z, slots[np.uintp(k)]))
-                    store(pairs, pair, lower * even + upper * odd + load_repeated(floors, band // 2))
+                    while k < edges[band + 1]:
+                        part = load(z, slots[np.uintp(k)])
+                        lower, k = lower + part * part, k + 1
+                    while k < edges[band + 2]:
+                        part = load(z, slots[np.uintp(k)])
+                        upper, k = upper + part * part, k + 1
+                    # Each lane gets the sum of the lower band's two parts, and then that of the upper band's.
+                    both = lower * even + upper * odd + times_i(upper * even - lower * odd)
+                    store(pairs, pair, both + load_repeated(floors, band // 2))
                 transpose(pairs, _PAIR_STARTS, 0, 0, powers, v * stride + first)
 
         for end in range(2):

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from millwatch.compiled import kernel
-from millwatch.dsp.simd.lanes import PARTS, highest_part, load, maximum, minimum, sum_of_parts
+from millwatch.dsp.simd.lanes import PARTS, aligned_empty, highest_part, load, maximum, minimum, sum_of_parts
 from millwatch.recordings.channels import Channels
 from millwatch.recordings.windowing import LARGEST, Cut
 from millwatch.stored import Stored
@@ -32,7 +32,7 @@ def examine(cut: Cut) -> tuple[NDArray[np.float32], NDArray[np.float64]]:
     range, and the longest run of equal samples as a share of the window.
     """
     resampled, original = cut.resampled, cut.original
-    centred = np.empty((len(cut.start_s), len(resampled.signal), resampled.n_times), np.float32)
+    centred = aligned_empty((len(cut.start_s), len(resampled.signal), resampled.n_times), np.float32)
     vitals = np.empty((*centred.shape[:2], 3))
     _centre(resampled.signal, resampled.starts, centred)
     _take_vitals(original.signal, original.starts, original.n_times, vitals)

@@ -28,8 +28,8 @@ SLOT = np.dtype(
 """The place for one impact. It has the band in which the impact stands out most, each expert's log odds, those of a
 known nuisance, and the `Impacts.ends` of its window and channel."""
 
-# So many impacts keep the arrays in the processor's cache.
-_IMPACTS_AT_ONCE = 768
+# With fewer, the calls to NumPy take more time than the processor's cache saves.
+_IMPACTS_AT_ONCE = 2560
 
 
 @lru_cache(maxsize=16)
