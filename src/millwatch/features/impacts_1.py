@@ -116,12 +116,19 @@ class Impacts1:
         n = _find(x, self._starts, self._taper, *bands, z, powers, rises, found, places, ends, backgrounds)
         flat = found[: n * len(SPANS) * n_bands].reshape(n, len(SPANS) * n_bands)
         details = np.log(backgrounds[:, :n_bands]) @ self._detail
-        if usual_details is not None:
-            gains = np.exp((details - usual_details).clip(-_MOST_CHANCE, _MOST_CHANCE))
-            flat *= np.tile(gains, len(SPANS))[places[0, :n]]  # NumPy is slow to broadcast short rows.
-        flat += 1
+        chance = np.zeros_like(details) if usual_details is None else details - usual_details
+        _amplify(flat, np.tile(np.exp(chance.clip(-_MOST_CHANCE, _MOST_CHANCE)), len(SPANS)), places[0])
         levels = np.log(flat, out=flat).reshape(n, len(SPANS), n_bands).transpose(1, 2, 0)
         return Impacts(levels, places[0, :n], places[1, :n], ends, details)
+
+
+@kernel(allocates=False)
+def _amplify(powers: Array, gains: Array, rows: Indices) -> None:
+    """Multiply each impact's powers by the gains of its row, and add 1."""
+    for index in range(len(powers)):
+        own, by = powers[index], gains[rows[index]]
+        for k in range(len(own)):
+            own[k] = own[k] * by[k] + np.float32(1)
 
 
 @kernel(allocates=False, fastmath=FAST_MATH)

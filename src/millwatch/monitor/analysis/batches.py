@@ -143,7 +143,7 @@ def _shares(requests: list[Request]) -> Iterator[_Share]:
     if listeners := [r.model.impacts.listener for r in requests if r.model.impacts for _ in r.is_in_full]:
         slots = listen(listeners, next(windows.batches(len(windows))))
         # A window gets the full reading if its impacts are suspect. A wrong guess at that costs only time.
-        is_needed |= (slots["odds"].sum(axis=-1) > 0).any(axis=(1, 2))
+        is_needed |= (np.einsum("...e->...", slots["odds"]) > 0).any(axis=(1, 2))
     if len(needed := windows.take(is_needed & alive(examined.vitals).all(axis=1))):
         for features in model.feature_sets:
             features.of(needed)

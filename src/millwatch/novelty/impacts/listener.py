@@ -8,6 +8,7 @@ from itertools import groupby
 import numpy as np
 from numpy.typing import NDArray
 
+from millwatch.compiled import kernel
 from millwatch.features.attacks_1 import attacks
 from millwatch.features.impact_inputs_1 import network_inputs
 from millwatch.features.impacts_1 import Impacts, Impacts1, Indices
@@ -95,14 +96,18 @@ def _fill(slots: NDArray[np.void], listeners: Sequence[Listener], windows: Array
     impacts = find(rows, np.concatenate([listener.usual_details for listener in listeners]))
     owners, channels = np.divmod(impacts.rows, n_channels)
     inputs = network_inputs(impacts.levels, attacks(rows, impacts, find.hop), channels, n_channels)
-    found, excess, limits = np.zeros(len(owners), SLOT), rises(impacts).T, np.empty(len(owners))
+    found, limits = np.zeros(len(owners), SLOT), np.empty(len(owners))
     for listener, own in _shares(listeners, owners):
-        excess[own] -= listener.usual_rises.T[channels[own]]
         listener.without_rings.judge(inputs[:, own], found[own])
         limits[own] = listener.doubtful_odds
-    found["is_used"], found["band"] = True, excess.argmax(axis=1)
+    usual, bands = (
+        np.hstack([each.usual_rises for each in listeners]).T.copy(),
+        np.empty(len(found), np.uint8),
+    )
+    _most_unusual(impacts.levels.transpose(2, 0, 1), impacts.rows, usual, bands)
+    found["is_used"], found["band"] = True, bands
 
-    doubtful = np.flatnonzero(found["odds"].sum(axis=1) > limits)
+    doubtful = np.flatnonzero(sum(found["odds"].T) > limits)
     peaks, again = rings(rows, impacts.rows[doubtful], impacts.frames[doubtful], find.hop), found[doubtful]
     inputs = with_rings(inputs.T[doubtful].T, peaks)
     for listener, own in _shares(listeners, owners[doubtful]):
@@ -121,6 +126,19 @@ def _shares(listeners: Sequence[Listener], owners: Indices) -> Iterator[tuple[Li
         first, last = owners.searchsorted([stop, stop := stop + len(list(alike))])
         if first < last:
             yield listener, slice(first, last)
+
+
+@kernel(allocates=False)
+def _most_unusual(levels: Array, rows: Indices, usual: Array, bands: NDArray[np.uint8]) -> None:
+    """Fill in the band in which each impact's `rises` lie farthest above the usual ones of its row."""
+    for index in range(len(levels)):
+        own, limits, most, best = levels[index], usual[rows[index]], np.float32(-np.inf), 0
+        for band in range(len(limits)):
+            rise = own[1, band] if own[1, band] > own[2, band] else own[2, band]
+            excess = rise - own[0, band] - limits[band]
+            if excess > most:
+                most, best = excess, band
+        bands[index] = best
 
 
 def with_rings(inputs: Array, rings: Array) -> Array:
