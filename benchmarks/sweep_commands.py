@@ -15,7 +15,7 @@ import millwatch
 from millwatch.cli import app
 
 RATE_HZ = 8192
-A_FILE = "Each file costs about a millisecond to open and to set up."
+A_FILE = "Each file costs 1 to 4 ms, to open it and to set up a batch of its own."
 A_RUN = "Parsing the options, loading any model and writing the output take some milliseconds."
 A_FIT = "Fitting the committee has a cost of its own, whatever the number of samples."
 A_WINDOW = "The committee or the PNN costs the same for a window of any length."

@@ -18,6 +18,7 @@ import millwatch
 from millwatch import Recording
 
 A_RECORDING = "Each recording costs a fixed time to set up."
+A_COLUMN = "Each of the 4,500 columns costs a fixed time to write."
 
 
 def roughness(windows: np.ndarray) -> np.ndarray:
@@ -43,14 +44,9 @@ def features(sweep: Sweep, folder: Path) -> None:
             ["--only", "indicators", "--time", "-o", folder / "out.csv"],
         ),
     ):
-        cases = by_size(
-            folder,
-            sizes,
-            lambda n, s: A_FILE if n == 2000 else A_RUN * (s <= 100),
-            "features",
-            "DATA",
-            *words,
-        )
+        fixed = A_RUN if "--only" in words else A_COLUMN
+        reason = lambda n, s, fixed=fixed: A_FILE if n == 2000 else fixed * (s <= 100)  # noqa: E731
+        cases = by_size(folder, sizes, reason, "features", "DATA", *words)
         sweep.series(f"features {title}", cases, budget_s=0, warm=False)
 
     def by_channels() -> Iterator[Case]:

@@ -1,4 +1,4 @@
-"""Whether one file continues another, so that the two are one signal. `predict` and the monitor both ask here.
+"""Whether one file continues another, so that the two are one signal. Every command that joins files asks here.
 
 A file continues the one before it if all of this holds:
 
