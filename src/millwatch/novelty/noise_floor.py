@@ -1,8 +1,8 @@
 """Whether the plant's broadband noise has risen further than training prepares for.
 
 Noise fills the valleys of a mill's spectrum much as more ore does, so a level or a load state then reads too high.
-The measure is a discriminant that follows the noise in the changed copies, and as little as it can of the differences
-between recordings, which are mostly those of the fill. Far beyond the recorded fills it cannot tell the two apart.
+The measure is a discriminant that follows the noise in the changed copies, and as little as it can of their other
+changes and of the fill. Far beyond the recorded fills it cannot tell noise from ore.
 """
 
 from collections.abc import Collection
@@ -21,13 +21,10 @@ from millwatch.recordings.channels import Channels
 
 Array = NDArray[np.float64]
 
-_RUN_WINDOWS, _MOST_RUNS = 6, 256
-# What the differences between runs of windows weigh beside those between windows. More spares a gross overload in a
-# louder plant, and misses more noise.
-_RUNS_WEIGHT, _SHRINKAGE = 4.0, 0.1
+_ENOUGH_WINDOWS, _SHRINKAGE = 1024, 0.1
 # The limit is this share of what a tenth of the copies exceed. The simulated mill reaches it with noise that is about
 # 8 dB under it, where its level is 2 points too high.
-_QUANTILE, _SHARE = 0.9, 0.8
+_QUANTILE, _SHARE = 0.9, 0.85
 # Where the copies' noise hardly shows, the limit still lies this far beyond the windows of training.
 _OWN_QUANTILE, _MARGIN = 0.98, 2.0
 # More noise is no event. This is also under the ceiling of the evidence of running, whose reason suits a stop better.
@@ -63,22 +60,17 @@ class NoiseFloor(Check):
         if is_raised.all() or not is_raised.any():
             none = np.zeros(windows.format.n_channels)
             return cls((STANDARD,), threshold, _CEILING, np.zeros((len(none), 0)), none, none, checked)
-        starts = _RUN_WINDOWS * evenly_spaced(max(1, len(windows) // _RUN_WINDOWS), _MOST_RUNS)
-        rows = np.minimum(starts[:, None] + np.arange(_RUN_WINDOWS), len(windows) - 1)
-        spectra, changed = _spectra(STANDARD, windows), _spectra(STANDARD, copies)
-        steps, runs = changed - spectra[origins], spectra[rows]
-        rise, seen = steps[is_raised].mean(axis=0) - steps[~is_raised].mean(axis=0), np.concatenate(runs)
+        seen = _spectra(STANDARD, windows.take(evenly_spaced(len(windows), _ENOUGH_WINDOWS)))
+        changed = _spectra(STANDARD, copies)
+        steps = changed - _spectra(STANDARD, windows.take(origins))
+        rise = steps[is_raised].mean(axis=0) - steps[~is_raised].mean(axis=0)
         spread = _covariances(np.concatenate([seen, changed[~is_raised]]))
         spread += (_SHRINKAGE * spread + 1e-6) * np.eye(spread.shape[1])
-        spread += _RUNS_WEIGHT * _covariances(runs.mean(axis=1))
         weights = np.linalg.solve(spread, rise[..., None])[..., 0]
         usual, rises = np.vecdot(seen.mean(axis=0), weights), np.vecdot(rise, weights)
         check = cls((STANDARD,), threshold, _CEILING, weights, usual, rises, checked)
-        prepared, own = (
-            np.quantile(check._rise(changed), _QUANTILE),
-            np.quantile(check._rise(seen), _OWN_QUANTILE),
-        )
-        threshold[:] = max(_SHARE * max(prepared, 1), _MARGIN * own)
+        prepared = max(np.quantile(check._rise(changed), _QUANTILE), 1)
+        threshold[:] = max(_SHARE * prepared, _MARGIN * np.quantile(check._rise(seen), _OWN_QUANTILE))
         return check
 
     @property
