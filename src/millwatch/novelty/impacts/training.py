@@ -69,7 +69,7 @@ _TUNING = Tuning(
     edge_nepers=2 * DB,
 )
 # The share of the feed's impacts whose rings are measured. Measuring them all catches no more.
-_DOUBTFUL = 0.08
+_DOUBTFUL = 0.12
 _MEDIAN_WINDOWS = 31
 _LEAST_PLACES, _LEAST_S = 10, 10.0
 # A window of normal running may hide iron if it scores above the first, unless the second share of its class do.
