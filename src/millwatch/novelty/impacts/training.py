@@ -42,7 +42,7 @@ class _Recipe:
     """The standard deviation of what is added to each input."""
 
 
-# The recipes, weights and margins were chosen on 17 scenes of real sounds: see docs/measurements.md.
+# The recipes, weights and margins were chosen on 26 scenes of real sounds: see docs/measurements.md.
 _RECIPES = {
     "clear": _Recipe((32, 16), 400, 3e-3, 0.8),
     "faint": _Recipe((32, 16), 400, 3e-3, 0.3),
@@ -54,9 +54,9 @@ _ROUNDS = (0.4, 0.7, 1.0)
 # A false alarm, or iron that is taken for a nuisance, costs this many times the opposite mistake.
 _NEGATIVE_WEIGHT = 10.0
 # A row for each of `EXPERTS`, and a column for each of the two scores.
-_WEIGHTS = np.array([[0.4, 0.0], [0.3, 0.6], [0.3, 0.4]])
+_WEIGHTS = np.array([[0.4, 0.0], [0.2, 0.5], [0.4, 0.5]])
 # An event lies this far above the usual window, in log odds, if the scores of normal running have `_USUAL_SPREAD`.
-_MARGINS, _USUAL_SPREAD, _SPREAD_POWERS = np.array([6.6, 6.1]), 0.7, np.array([0.5, 0.7])
+_MARGINS, _USUAL_SPREAD, _SPREAD_POWERS = np.array([6.8, 6.1]), 0.7, np.array([0.5, 0.7])
 # With no second sensor to confirm an impact, the tail is long even where the spread is small.
 _LEAST_SPREADS, _LEAST_SPREADS_ALONE, _MOST_SPREAD = (0.56, 0.35), (0.58, 0.8), 2.0
 _TUNING = Tuning(
@@ -71,6 +71,8 @@ _TUNING = Tuning(
 # The share of the feed's impacts whose rings are measured. Measuring them all catches no more.
 _DOUBTFUL = 0.12
 _MEDIAN_WINDOWS = 31
+# At one a shift, the mean of a window's n highest impacts reaches about n to this power of what the highest reaches.
+_COINCIDENCE_POWER = -0.3
 _LEAST_PLACES, _LEAST_S = 10, 10.0
 # A window of normal running may hide iron if it scores above the first, unless the second share of its class do.
 _ODD_SCORE, _MOST_ODD = 0.68, 0.1
@@ -173,8 +175,11 @@ def _votes(
 
 def _lasting_scores(detector: ImpactDetector, windows: Windows) -> NDArray[np.float64]:
     """The scores with two more impacts counted, so that one hard stone does not make a window odd."""
-    tuning = replace(detector.tuning, n_counted=detector.tuning.n_counted + 2)
-    return replace(detector, tuning=tuning)(windows).score
+    return _counting(detector, detector.tuning.n_counted + 2)(windows).score
+
+
+def _counting(detector: ImpactDetector, n_impacts: int) -> ImpactDetector:
+    return replace(detector, tuning=replace(detector.tuning, n_counted=n_impacts))
 
 
 def _blank(material: Material, feed: Examples, window: WindowFormat) -> ImpactDetector:
@@ -234,8 +239,9 @@ def _scaled(
 ) -> ImpactDetector:
     """With the weights under which the commonest of the harmless `classes` has a median score of 0, and an event 1.
 
-    `allow_for_tail` is for a feed that has unusual impacts of its own. It extends the tail of the scores as an
-    exponential, and puts the event no lower than where that is reached once a shift.
+    `allow_for_tail` is for a feed that has unusual impacts of its own, such as hard stones. Training is too short to
+    show several in one window, so the tail of each window's highest impact is extended as an exponential. The event is
+    put no lower than where such impacts would take the score once a shift.
     """
 
     def at(zero: NDArray[np.float64], unit: NDArray[np.float64]) -> ImpactDetector:
@@ -249,15 +255,17 @@ def _scaled(
     # How often the share of windows must fall to a fifth, as it does from `high` to `rare`, to leave one a shift.
     n_falls = math.log(0.04 * SHIFT_H * 3600 / windows.format.window_s, 5)
     for _ in range(3):
-        odds = zero + unit * at(zero, unit)(usual).scores
+        scaled = at(zero, unit)
+        odds, highest = (zero + unit * each(usual).scores for each in (scaled, _counting(scaled, 1)))
         zero = np.median(odds[is_commonest], axis=0)
         # Events are measured from the running median, so the differences between days and feeds do not count.
-        odds -= median_filter(odds, (_MEDIAN_WINDOWS, 1))
-        spreads = np.clip(-np.quantile(odds[is_commonest], 0.15, axis=0), least_spreads, _MOST_SPREAD)
+        medians = median_filter(odds, (_MEDIAN_WINDOWS, 1))
+        spreads = np.quantile((medians - odds)[is_commonest], 0.85, axis=0).clip(least_spreads, _MOST_SPREAD)
         unit = _MARGINS * (spreads / _USUAL_SPREAD) ** _SPREAD_POWERS
         if allow_for_tail:
-            high, rare = np.quantile(odds, [0.8, 0.96], axis=0)
-            unit = np.maximum(unit, rare + n_falls * (rare - high))
+            high, rare = np.quantile(highest - medians, [0.8, 0.96], axis=0)
+            reached = (rare + n_falls * (rare - high)) * detector.tuning.n_counted**_COINCIDENCE_POWER
+            unit = np.maximum(unit, reached)
     return at(zero, unit)
 
 
