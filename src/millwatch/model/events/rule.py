@@ -49,13 +49,13 @@ class ImpactRule:
     """In the first `settling_windows`, iron may fill most of them. So the median counts as no more than
     `settling_range` plus twice a low score, which is about 0 unless the feed is new. The low score has this rank,
     since a few windows of any feed are taken for a stop or a start, and score less than 0."""
-    tail_weights: tuple[float, float] = (0.25, 1.0)
-    most_for_tail: tuple[float, float] = (0.3, 2.0)
-    """New feed also lengthens each score's tail. So the median, up to these limits, is added to the background once
-    more, times `tail_weights`."""
+    usual_jitters: tuple[float, float] = (0.21, 0.12)
+    jitter_weights: tuple[float, float] = (2.5, 6.0)
+    """A score's jitter is its median step over one window's length. A feed that jitters more than usual has odd impacts
+    of its own, which now and then coincide. So the excess, times `jitter_weights`, is added to the background."""
     least_background: float = -0.1
     """On a noisy day every score is lower, and so is the background."""
-    most_background: float = 2.0
+    most_background: tuple[float, float] = (2.0, 4.0)
     """With a limit, strong impacts raise an event even if they never cease."""
 
 
