@@ -10,7 +10,9 @@ from scipy import signal
 
 import millwatch
 from millwatch import Recording, simulate
+from millwatch.model.events.background import Background
 from millwatch.model.events.normal_nearby import running_around
+from millwatch.model.events.rule import ImpactRule
 from millwatch.model.events.tracker import find_events
 from millwatch.model.training import spool
 from millwatch.recordings.source import Source
@@ -105,6 +107,19 @@ def test_new_feed_is_unfamiliar_and_no_event_and_iron_is_heard_over_it(guard):
     readings = guard.read(Source.of(Recording(x, RATE)))
     assert np.median(readings.impact) > 0.8 and events(guard, x).empty
     assert events(guard, with_bolt(x, 10, hz=1500, size=0.1))["raised_s"].between(10, 11.5).tolist() == [True]
+
+
+def test_the_threshold_follows_a_feeds_jitter_and_not_a_change_of_feed():
+    def above_background(scores):
+        background = Background(ImpactRule(slope=1.0))
+        return np.array([score - background.push([score, -1.0]) for score in scores.tolist()])
+
+    noise = np.convolve(np.random.default_rng(0).standard_normal(4000), np.ones(4) / 2, "valid")
+    assert (0.5 * noise > 1).sum() > 50 and (above_background(0.5 * noise)[240:] < 1).all()
+    # A uniform feed comes and goes every 20 s.
+    is_fed = np.arange(len(noise)) // 80 % 2
+    on_and_off = np.where(is_fed, 0.1 * noise, -0.35)
+    assert (on_and_off - above_background(on_and_off))[240:].max() < 0.02
 
 
 def test_a_file_that_continues_no_other_has_the_same_events_among_others(guard, tmp_path):

@@ -25,7 +25,7 @@ class Intake:
         self._source, self._window, self._blocks = source, window, source.blocks
         self._has_tacho, inputs = channels.tacho is not None, channels.inputs
         # Overlapping windows are mostly read for events, where the cost of setting up a batch counts for more.
-        batch_windows = window.batch_windows * (2 if hop < window.n_times else 1)
+        batch_windows = window.batch_windows * (3 if hop < window.n_times else 1)
         with about(source.name):
             picks = inputs.find_in(source.channels, owner=owner, chosen=source.chosen)
             self._windower = Windower(

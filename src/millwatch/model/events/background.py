@@ -41,8 +41,8 @@ class Background:
             if n_heard < rule.settling_windows:
                 low = recent.by_size[: rule.settling_rank][-1]
                 median, excess = max(low, min(median, 2 * max(low, 0.0) + rule.settling_range)), 0.0
-            level = median + rule.jitter_weights[index] * excess if excess > 0 else median
-            self._levels[index] = min(max(level, rule.least_background), rule.most_background[index])
+            level = min(max(median, rule.least_background), rule.most_background)
+            self._levels[index] = level + rule.jitter_weights[index] * excess if excess > 0 else level
         return self.taken_from(scores)
 
     def taken_from(self, scores: list[float]) -> float:
