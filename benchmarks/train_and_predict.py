@@ -58,8 +58,8 @@ if __name__ == "__main__":
         with ProcessPoolExecutor(1) as pool:
             pool.submit(write, folder := Path(scratch)).result()
         for name, limit, arguments in (
-            ("train on 300 windows", 4, "train small.csv --window 1 --bounds 20,40 -o {}.mw"),
-            ("train on 3,000 windows", 4, "train large.csv --window 1 --bounds 20,40 -o {}.mw"),
+            ("train on 300 s", 4, "train small.csv --bounds 20,40 -o {}.mw"),
+            ("train on 3,000 s", 4, "train large.csv --bounds 20,40 -o {}.mw"),
             ("predict on an hour", 1.25, "predict {}.mw hour.wav -o rows.csv"),
         ):
             turns = [

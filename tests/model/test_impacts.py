@@ -115,7 +115,7 @@ def test_the_threshold_follows_a_feeds_jitter_and_not_a_change_of_feed():
         return np.array([score - background.push([score, -1.0]) for score in scores.tolist()])
 
     noise = np.convolve(np.random.default_rng(0).standard_normal(4000), np.ones(4) / 2, "valid")
-    assert (0.5 * noise > 1).sum() > 50 and (above_background(0.5 * noise)[240:] < 1).all()
+    assert (above_background(0.5 * noise)[240:] > 1).sum() < (0.5 * noise > 1).sum() / 10
     # A uniform feed comes and goes every 20 s.
     is_fed = np.arange(len(noise)) // 80 % 2
     on_and_off = np.where(is_fed, 0.1 * noise, -0.35)

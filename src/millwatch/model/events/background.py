@@ -41,7 +41,7 @@ class Background:
             if n_heard < rule.settling_windows:
                 low = recent.by_size[: rule.settling_rank][-1]
                 median, excess = max(low, min(median, 2 * max(low, 0.0) + rule.settling_range)), 0.0
-            level = min(max(median, rule.least_background), rule.most_background)
+            level = min(max(median, rule.least_background), rule.most_background[index])
             self._levels[index] = level + rule.jitter_weights[index] * excess if excess > 0 else level
         return self.taken_from(scores)
 

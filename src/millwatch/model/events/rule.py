@@ -55,7 +55,7 @@ class ImpactRule:
     of its own, which now and then coincide. So the excess, times `jitter_weights`, is added to the background."""
     least_background: float = -0.1
     """On a noisy day every score is lower, and so is the background."""
-    most_background: float = 2.0
+    most_background: tuple[float, float] = (2.0, 4.0)
     """With a limit on the median, strong impacts raise an event even if they never cease."""
 
 

@@ -56,7 +56,7 @@ _NEGATIVE_WEIGHT = 10.0
 # A row for each of `EXPERTS`, and a column for each of the two scores.
 _WEIGHTS = np.array([[0.4, 0.0], [0.2, 0.5], [0.4, 0.5]])
 # An event lies this far above the usual window, in log odds, if the scores of normal running have `_USUAL_SPREAD`.
-_MARGINS, _USUAL_SPREAD, _SPREAD_POWERS = np.array([6.8, 6.1]), 0.7, np.array([0.5, 0.7])
+_MARGINS, _USUAL_SPREAD, _SPREAD_POWERS = np.array([7.0, 6.1]), 0.7, np.array([0.5, 0.7])
 # With no second sensor to confirm an impact, the tail is long even where the spread is small.
 _LEAST_SPREADS, _LEAST_SPREADS_ALONE, _MOST_SPREAD = (0.56, 0.35), (0.58, 0.8), 2.0
 _TUNING = Tuning(
