@@ -193,6 +193,8 @@ def test_cross_validation_holds_out_the_files_of_a_signal_together(tmp_path):
     pd.concat(rows).to_csv(tmp_path / "manifest.csv", index=False)
     evaluation = millwatch.evaluate(tmp_path, "loudness", event="iron")
     assert set(evaluation.predictions["group"]) == {by_second(0), by_second(86_400)}
+    plain = millwatch.evaluate(tmp_path, "loudness").predictions["group"]
+    assert set(plain) == set(millwatch.load_windows(tmp_path).groups) == {by_second(0), by_second(86_400)}
     assert evaluation.events.truth[["start_s", "end_s"]].to_numpy().tolist() == [[3, 5], [3, 5]]
     rows[0].to_csv(tmp_path / "manifest.csv", index=False)
     assert millwatch.evaluate(tmp_path, "loudness", event="iron").predictions["group"].nunique() == 4

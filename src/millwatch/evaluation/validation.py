@@ -1,6 +1,5 @@
 """Scoring methods by grouped cross-validation, or a trained model on new recordings."""
 
-import math
 import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -25,11 +24,10 @@ from millwatch.evaluation.trained import check_labels, seen_caveat
 from millwatch.methods.method import Settings
 from millwatch.model.estimator import BASELINE, need_samples
 from millwatch.model.events.listing import Unwatched
-from millwatch.model.events.replay import replay, whole_files
+from millwatch.model.events.replay import replay
 from millwatch.model.labels import GivenRoles, find_label
 from millwatch.model.model import Model, load_model
 from millwatch.model.readings import UNFAMILIAR, Readings
-from millwatch.model.series import places_of
 from millwatch.model.states import Bounds, LoadStates, Names
 from millwatch.model.training.augmentation import with_copies
 from millwatch.model.training.dataset import Dataset, cut_dataset, load_dataset
@@ -37,6 +35,7 @@ from millwatch.model.training.fitting import check_learnable, fit_models
 from millwatch.model.training.historian.records import RecordOptions, Records
 from millwatch.model.training.labelled_windows import LabelledWindows, WindowSources
 from millwatch.model.training.segments import Data, select
+from millwatch.model.training.signal_groups import grouped_by_signal
 from millwatch.model.training.truth import in_models_terms, with_truth
 from millwatch.recordings import Entry
 from millwatch.recordings.channels import ChannelChoice
@@ -165,10 +164,10 @@ def evaluate(
                 methods=light,
             )
         dataset = with_truth(dataset, chosen)
+        dataset = dataset if sources else grouped_by_signal(dataset, segments, rate_hz, channels)
         if event is None:
             dataset.require_contrast()
         else:
-            dataset = _grouped_by_signal(dataset, [segment.entry for segment in segments], rate_hz, channels)
             check_whole_files(dataset.table[dataset.wanted], event)
         check_learnable(dataset)
         plan = split(dataset.table[dataset.wanted], folds)
@@ -209,27 +208,6 @@ def evaluate(
     evaluation = contestants.credited(evaluation) if contestants else evaluation
     evaluation = replace(evaluation, bounds=load_states.bounds if load_states else ())
     return replace(evaluation, seed=seed, truth_source=dataset.join_notes.describe(records))
-
-
-def _grouped_by_signal(
-    data: Dataset, entries: Sequence[Entry], rate_hz: float | None, channels: ChannelChoice
-) -> Dataset:
-    """Where no groups are given, hold out together the files that continue each other, so that they are heard as one.
-
-    If that leaves a label in one group alone, ten minutes of a signal make a group, and failing that a file does.
-    """
-    ungrouped = [whole for whole, _ in whole_files(entries) if whole.group == whole.file]
-    places, table = places_of(ungrouped, data.windows.format, rate_hz, channels), data.table
-    for span_s in (math.inf, 600) if places else ():
-        firsts: dict[tuple[str, float], str] = {}
-        names = {
-            file: firsts.setdefault((place.signal, place.origin_s // span_s), file)
-            for file, place in places.items()
-        }
-        groups = table["group"].map(names).fillna(table["group"])
-        if (groups[data.wanted].groupby(table["label"]).nunique() > 1).all():
-            return replace(data, table=table.assign(group=groups))
-    return data
 
 
 def _score_with_events(

@@ -14,6 +14,7 @@ from millwatch.features.windows import WindowFormat
 from millwatch.model.training.dataset import load_dataset, window_format
 from millwatch.model.training.fitting import screen
 from millwatch.model.training.segments import Data, select
+from millwatch.model.training.signal_groups import grouped_by_signal
 from millwatch.recordings import Entry
 from millwatch.recordings.channels import ChannelChoice, Channels
 from millwatch.recordings.source import Source
@@ -176,7 +177,7 @@ def load_windows(
             tacho=tacho,
         )
     )
-    table = dataset.table
+    table = grouped_by_signal(dataset, segments, rate_hz, channels).table
     return LabelledWindows(
         samples=next(dataset.windows.batches(len(table))),
         labels=table["label"].to_numpy(object, na_value=None),
