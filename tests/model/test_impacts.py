@@ -109,17 +109,29 @@ def test_new_feed_is_unfamiliar_and_no_event_and_iron_is_heard_over_it(guard):
     assert events(guard, with_bolt(x, 10, hz=1500, size=0.1))["raised_s"].between(10, 11.5).tolist() == [True]
 
 
-def test_the_threshold_follows_a_feeds_jitter_and_not_a_change_of_feed():
+def test_the_threshold_of_faint_impacts_follows_a_feeds_jitter_and_not_a_change_of_feed():
     def above_background(scores):
         background = Background(ImpactRule(slope=1.0))
-        return np.array([score - background.push([score, -1.0]) for score in scores.tolist()])
+        return np.array([score - background.push([-1.0, score], 0.0) for score in scores.tolist()])
 
     noise = np.convolve(np.random.default_rng(0).standard_normal(4000), np.ones(4) / 2, "valid")
     assert (above_background(0.5 * noise)[240:] > 1).sum() < (0.5 * noise > 1).sum() / 10
     # A uniform feed comes and goes every 20 s.
     is_fed = np.arange(len(noise)) // 80 % 2
-    on_and_off = np.where(is_fed, 0.1 * noise, -0.35)
+    on_and_off = np.where(is_fed, 0.05 * noise, -0.35)
     assert (on_and_off - above_background(on_and_off))[240:].max() < 0.02
+
+
+def test_odd_lumps_that_now_and_then_coincide_raise_few_events_and_hide_no_loud_iron(guard):
+    x, rng, t = run(24, (90, {})), np.random.default_rng(0), np.arange(RATE // 10) / RATE
+    for start in rng.integers(89 * RATE, size=60):
+        x[:, start : start + len(t)] += 0.006 * np.exp(-t / 0.02) * np.sin(2 * np.pi * 3000 * t)
+    rule = guard.event_rule("unfamiliar")
+    readings = guard.read(Source.of(Recording(with_bolt(x, 80, hz=1500, size=0.1), RATE)), rule.hop_s)
+    fixed = replace(rule, impacts=replace(rule.impacts, usual_lead=np.inf))
+    *flood, _ = find_events(fixed, readings)
+    *few, iron = (event.raised_s for event in find_events(rule, readings) if event.raised_s > 11)
+    assert len(few) <= len(flood) / 4 and len(flood) >= 4 and 80 < iron <= 81.5
 
 
 def test_a_file_that_continues_no_other_has_the_same_events_among_others(guard, tmp_path):

@@ -33,7 +33,8 @@ class Hearing:
         if not len(rows):
             return
         heard = self.detector(windows.take(rows), ~readings.failed[rows])
-        readings.impacts[rows], novelty = heard.scores, novelty_of_impacts(heard.score)
+        readings.impacts[rows], readings.impact_lead[rows] = heard.scores, heard.lead
+        novelty = novelty_of_impacts(heard.score)
         if self.heard_labels and heard.is_dismissed.any():
             self._dismiss(readings, rows[heard.is_dismissed])
         for index in np.flatnonzero(heard.score > self.detector.tuning.suspect_score).tolist():
@@ -54,7 +55,7 @@ class Hearing:
             # What one sensor alone hears may count after all, if the full reading finds that its partner has failed.
             is_calm = (heard.score <= self.detector.tuning.suspect_score) & ~heard.is_dismissed
             rows, normal = rows[is_calm], readings.labels.index(self.normal_label)
-            readings.impacts[rows] = heard.scores[is_calm]
+            readings.impacts[rows], readings.impact_lead[rows] = heard.scores[is_calm], heard.lead[is_calm]
             readings.novelty[rows] = novelty_of_impacts(heard.score[is_calm])
             readings.choice[rows], readings.probabilities[rows] = normal, np.eye(len(readings.labels))[normal]
 

@@ -52,6 +52,8 @@ class Readings:
     Both are NaN where the recording has no start time."""
     impacts: NDArray[np.float64]
     """Two scores of how unlike the feed's the impacts are: 0 in usual running, or with no detector; 1 at an event."""
+    impact_lead: NDArray[np.float64]
+    """How far the highest impact lies above the next."""
     impact_reason: NDArray[np.object_]
     """Where they may be a foreign body's, what was heard and by which sensors; or None."""
     spikes: NDArray[np.intp]
@@ -81,6 +83,7 @@ class Readings:
             reason=np.empty(n, object),
             clock=np.full((n, 2), np.nan),
             impacts=np.zeros((n, N_SCORES)),
+            impact_lead=np.zeros(n),
             impact_reason=np.empty(n, object),
             spikes=np.zeros((n, n_channels), np.intp),
         )
@@ -105,7 +108,7 @@ class Readings:
         if len(windows):
             self.novelty[windows] = self.probabilities[windows] = self.levels[windows] = np.nan
             self.choice[windows], self.stop[windows], self.reason[windows] = -1, Stop.NONE, reason
-            self.impacts[windows], self.impact_reason[windows] = 0, None
+            self.impacts[windows], self.impact_lead[windows], self.impact_reason[windows] = 0, 0, None
 
     def put(self, windows: NDArray[np.intp], others: Self) -> None:
         """Replace some windows' readings."""

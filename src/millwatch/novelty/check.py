@@ -65,6 +65,8 @@ class Check(ABC):
     """Whether it finds what lasts a moment, as an event does, and not what lasts all day."""
     names_cause: ClassVar[bool] = False
     """Whether its reasons say why the signal differs. They then come before those that only say how."""
+    is_graded: ClassVar[bool] = True
+    """Whether a score under the threshold shows a small change. One that is mere chance adds no novelty."""
     mistakes_overload: ClassVar[bool] = False
     """Whether a gross overload can fail it. It must not hold back that alarm, so it does not count for one."""
     reads_correction: ClassVar[bool] = False

@@ -93,7 +93,8 @@ class NoveltyDetector:
         if is_overloaded is not None and is_overloaded.any():
             ratios = np.where(is_overloaded[:, None, None] & self._by_item("mistakes_overload"), 0, ratios)
         lasting, transient = (np.where(is_transient == which, ratios, 0) for which in (False, True))
-        change, odd = lasting.max(axis=2), transient.max(axis=2)
+        counts = (lasting > 1) | self._by_item("is_graded")
+        change, odd = (lasting * counts).max(axis=2), transient.max(axis=2)
         change = np.where(change > 1, 1 + self.lasting_slope * (change - 1), change**self.familiar_power)
 
         # Impacts that are odd for the most similar class stay odd, even if they are usual in a dissimilar class.

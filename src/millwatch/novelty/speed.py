@@ -51,7 +51,7 @@ class Speed(Check):
 
     name = "speed"
     subject = "speed"
-    names_cause = True
+    names_cause, is_graded = True, False
 
     classes: NDArray[np.intp]
     """The class of each run of training windows that stands for one speed."""

@@ -49,10 +49,16 @@ class ImpactRule:
     """In the first `settling_windows`, iron may fill most of them. So the median counts as no more than
     `settling_range` plus twice a low score, which is about 0 unless the feed is new. The low score has this rank,
     since a few windows of any feed are taken for a stop or a start, and score less than 0."""
-    usual_jitters: tuple[float, float] = (0.21, 0.12)
-    jitter_weights: tuple[float, float] = (2.5, 6.0)
-    """A score's jitter is its median step over one window's length. A feed that jitters more than usual has odd impacts
-    of its own, which now and then coincide. So the excess, times `jitter_weights`, is added to the background."""
+    usual_lead: float = 0.44
+    lead_quantile: float = 0.85
+    lead_weights: tuple[float, float] = (1.0, 2.0)
+    """A feed may have odd lumps, which now and then coincide. They show in the lead of a window's highest impact, since
+    they mostly come alone. This quantile of it is taken over twice `background_windows`. What exceeds `usual_lead`,
+    times `lead_weights`, is added to each score's background."""
+    usual_jitter: float = 0.12
+    jitter_weight: float = 6.0
+    """The second score holds only for a uniform feed. Its jitter is its median step over one window's length, and
+    what exceeds `usual_jitter`, times `jitter_weight`, is added to its background."""
     least_background: float = -0.1
     """On a noisy day every score is lower, and so is the background."""
     most_background: tuple[float, float] = (2.0, 4.0)

@@ -37,6 +37,7 @@ class Evidence(NamedTuple):
     reason: str | None
     scores: list[float]
     """Those of its impacts."""
+    lead: float
     is_agreed: bool
     """Whether the method names the foreign body too. Such a window does not count towards the background."""
 
@@ -45,7 +46,8 @@ def evidence_by_window(rule: EventRule, readings: Readings) -> list[Evidence]:
     """The readings need not be of one signal, so the monitor works this out for many machines at once."""
     reasons = readings.impact_reason if rule.impacts else readings.reason
     columns = readings.start_s, readings.end_s, rule.evidence(readings), reasons, readings.impacts
-    return list(map(Evidence, *(column.tolist() for column in (*columns, rule.is_agreed(readings)))))
+    others = readings.impact_lead, rule.is_agreed(readings)
+    return list(map(Evidence, *(column.tolist() for column in (*columns, *others))))
 
 
 class EventTracker:
@@ -75,12 +77,12 @@ class EventTracker:
         """As `push`, from what `evidence_by_window` gives for the readings."""
         rule, background, ended = self.rule, self._background, []
         for window in windows:
-            start_s, end_s, evidence, reason, scores, is_agreed = window
+            start_s, end_s, evidence, reason, scores, lead, is_agreed = window
             if math.isnan(evidence):
                 ended += self.finish()
                 continue
             if background:
-                evidence -= background.taken_from(scores) if is_agreed else background.push(scores)
+                evidence -= background.taken_from(scores) if is_agreed else background.push(scores, lead)
                 if self.open is None and not background.is_settled:
                     self._look_back(background, end_s)
                     self._early.append(window)

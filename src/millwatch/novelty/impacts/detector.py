@@ -47,6 +47,8 @@ class Heard:
 
     scores: NDArray[np.float64]
     """A column for each of the detector's weightings: 0 in usual running, and 1 where an event opens."""
+    lead: Array
+    """How far the highest impact lies above the next, on the scale of the first score. A lone odd lump has a lead."""
     by_channel: Array
     """The higher of the two scores, for each sensor on its own."""
     is_dismissed: Mask
@@ -85,16 +87,18 @@ class ImpactDetector:
         is_judged = (live & ~(is_edge & live).any(axis=1, keepdims=True))[..., None] & slots["is_used"]
         # The shape is (n_scores, n_windows, n_channels, n_impacts), and then loses its last axes one by one.
         impacts = np.fmax(np.where(is_judged, self.weighted(slots["odds"]), -np.inf), tuning.least_score)
-        by_sensor = unfiltered = self._mean_of_highest(impacts)
+        ranked = np.sort(impacts)
+        by_sensor = unfiltered = self._mean_of_highest(ranked)
         if self.listener.nuisance:
             impacts = self._without_nuisance(impacts, slots["nuisance"])
-            by_sensor = self._mean_of_highest(impacts)
-        scores = self._with_partners(by_sensor, live).max(axis=2)
+            by_sensor = self._mean_of_highest(ranked := np.sort(impacts))
+        fused = self._with_partners(np.array([*by_sensor, ranked[0, ..., -1], ranked[0, ..., -2]]), live)
+        scores, (highest, second) = np.split(fused.max(axis=2), [N_SCORES])
         score, by_channel = scores.max(axis=0), by_sensor.max(axis=0)
         is_dismissed = (score < 1) & (unfiltered.max(axis=(0, 2)) - score > tuning.dismissed_score)
         rows, channel = np.arange(len(slots)), by_channel.argmax(axis=1)
         band = slots["band"][rows, channel, impacts[:, rows, channel].max(axis=0).argmax(axis=1)]
-        return Heard(scores.T.astype(np.float64), by_channel, is_dismissed, band)
+        return Heard(scores.T.astype(np.float64), highest - second, by_channel, is_dismissed, band)
 
     def weighted(self, odds: Array) -> Array:
         """The scores of single impacts, on the first axis, from the experts' log odds on the last."""
@@ -111,8 +115,8 @@ class ImpactDetector:
         has_nuisance = (weights * np.sign(odds - surely)).sum(axis=(1, 2), keepdims=True) > 0
         return np.where(has_nuisance & (odds > possibly), np.minimum(scores, 0), scores)
 
-    def _mean_of_highest(self, scores: Array) -> Array:
-        return np.sort(scores)[..., -self.tuning.n_counted :].sum(axis=-1) / self.tuning.n_counted
+    def _mean_of_highest(self, ranked: Array) -> Array:
+        return ranked[..., -self.tuning.n_counted :].sum(axis=-1) / self.tuning.n_counted
 
     def _with_partners(self, scores: Array, live: Mask) -> Array:
         """Each sensor's score, averaged with those of its two best partners. With no live partner, it stays."""
