@@ -65,7 +65,7 @@ _TUNING = Tuning(
     suspect_score=SUSPECT_SCORE,
     dismissed_score=0.5,
     most_above_partner=0.3,
-    nuisance_odds=(-1.0, -5.0),
+    nuisance_odds=(-4.0, -6.0),
     edge_nepers=2 * DB,
 )
 # The share of the feed's impacts whose rings are measured. Measuring them all catches no more.
