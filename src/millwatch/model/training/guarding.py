@@ -65,9 +65,9 @@ def report_guard(data: Dataset, guard: Trained | None) -> None:
     normal = data.table[data.wanted & (data.table["label"] == data.normal_label)]
     normal_s = len(normal) * data.windows.format.window_s
     log.info(
-        "As a rule of thumb, such a model raises about one false alarm a shift while the feed sounds as in training, "
-        "and up to one an hour on other feed. Where its own rate has been measured, go by that. "
-        "`millwatch calibrate` measures it on new recordings."
+        "As a rule of thumb, such a model raises about one false alarm a shift while the feed sounds as in training. "
+        "Expect about one an hour on new feed of the same kinds, and ten or more on a kind that training lacked. "
+        "`millwatch calibrate` measures the rate on your own recordings."
         if normal_s >= _ENOUGH_S and normal["group"].nunique() >= _ENOUGH_GROUPS
         else f"{duration(normal_s)} of {data.normal_label} from {listed(normal['group'].unique())} shows little of "
         "the feed, so expect several false alarms an hour. Record a minute or more on each of five days."
