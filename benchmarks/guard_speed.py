@@ -8,6 +8,7 @@ import tempfile
 import time
 from pathlib import Path
 
+import numpy as np
 import soundfile
 from timing import Table
 
@@ -15,6 +16,7 @@ import millwatch
 from millwatch import simulate
 
 _COMMAND = "from millwatch.cli import main; main()"
+_ROUNDS = 5
 
 
 def seconds(source: Path, *arguments: object, **environment: str) -> tuple[float, float]:
@@ -34,7 +36,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("other", type=Path, help="the other checkout's src folder")
     parser.add_argument("--minutes", type=int, default=60)
-    options, table = parser.parse_args(), Table("Whole commands, as a multiple of the other checkout's time")
+    options, table = (
+        parser.parse_args(),
+        Table("Whole commands, medians as a multiple of the other checkout's time"),
+    )
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         clips = simulate.write_crusher(folder / "clips", runs=3, continuous_runs=0)
@@ -43,16 +48,20 @@ def main() -> None:
             for _ in range(options.minutes):
                 file.write(minute)
         soundfile.write(short := folder / "minute.wav", minute, 10_240, "PCM_16")
-        times = []
-        for index, source in enumerate([Path(millwatch.__file__).parents[1], options.other]):
-            model, rows = folder / f"{index}.mw", folder / "rows.csv"
-            # It may have to compile, for either command.
-            seconds(source, "train", clips, "-o", model)
-            seconds(source, *(brief := ("predict", model, short, "-o", rows)))
-            predict = "predict", model, hour, "-o", rows
-            commands = ("train", clips, "-o", model), predict, (*predict, "--event", "iron")
-            times.append([seconds(source, *command) for command in commands])
-            times[-1].append(seconds(source, *brief, NUMBA_CACHE_DIR=tempfile.mkdtemp(dir=folder)))
+        sources, rows = (Path(millwatch.__file__).parents[1], options.other), folder / "rows.csv"
+        rounds = []
+        # The first round may have to compile. The two take turns, since a shared computer's speed drifts.
+        for _ in range(1 + _ROUNDS):
+            for index, source in enumerate(sources):
+                model = folder / f"{index}.mw"
+                predict = "predict", model, hour, "-o", rows
+                commands = ("train", clips, "-o", model), predict, (*predict, "--event", "iron")
+                warm = [seconds(source, *command) for command in commands]
+                empty = tempfile.mkdtemp(dir=folder)
+                rounds.append(
+                    [*warm, seconds(source, "predict", model, short, "-o", rows, NUMBA_CACHE_DIR=empty)]
+                )
+    times = np.median(np.reshape(rounds, (1 + _ROUNDS, len(sources), -1, 2))[1:], axis=0)
     limits = {"train": 4, "predict": 1.25, "predict --event iron": 0.67, "the first predict, on a minute": 1}
     for (work, limit), ours, theirs in zip(limits.items(), *times, strict=True):
         table.at_most(
