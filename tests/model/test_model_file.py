@@ -1,7 +1,9 @@
 import io
 import json
+import shutil
 import sys
 import zipfile
+from pathlib import Path
 from unittest import mock
 
 import numpy as np
@@ -78,6 +80,21 @@ def test_damaged_bytes_are_refused(saved, damage):
 def test_damaged_contents_are_refused(saved, name, content):
     rewrite(saved, name, lambda _: content)
     with pytest.raises(MillwatchError, match=r"mill.mw: it is damaged"):
+        millwatch.load_model(saved)
+
+
+@pytest.mark.parametrize(
+    ("name", "change"),
+    [
+        ("tones", lambda tones: np.minimum(tones, 10)),
+        ("taken", lambda taken: taken[:, :3]),
+        ("heights", lambda heights: heights[:, :1]),
+    ],
+)
+def test_tones_that_would_be_sought_outside_the_spectrum_are_refused(tmp_path, name, change):
+    saved = shutil.copy(Path(__file__).parents[1] / "stored/format_3/auto.mw", tmp_path / "mill.mw")
+    rewrite(saved, f"novelty/speed/{name}.npy", lambda content: npy(change(np.load(io.BytesIO(content)))))
+    with pytest.raises(MillwatchError, match=r"mill.mw: it is damaged.*its tones do not fit"):
         millwatch.load_model(saved)
 
 

@@ -53,6 +53,8 @@ _FLOOR = np.float32(1e-12)
 _N_VECTORS = _N_BANDS // PARTS
 _PAIR_STARTS = PARTS * np.arange(LANES)
 _ZERO, _EVEN, _ODD = np.array([[0, 0], [1, 0], [0, 1]], np.float32)
+_ROOT_HALF_BITS, _LN_2 = np.float32(math.sqrt(0.5)).view(np.int32), np.float32(math.log(2))
+_ATANH = tuple(np.float32(2 / k) for k in (7, 5, 3, 1))
 
 
 @dataclass(frozen=True)
@@ -117,18 +119,29 @@ class Impacts1:
         flat = found[: n * len(SPANS) * n_bands].reshape(n, len(SPANS) * n_bands)
         details = np.log(backgrounds[:, :n_bands]) @ self._detail
         chance = np.zeros_like(details) if usual_details is None else details - usual_details
-        _amplify(flat, np.tile(np.exp(chance.clip(-_MOST_CHANCE, _MOST_CHANCE)), len(SPANS)), places[0])
-        levels = np.log(flat, out=flat).reshape(n, len(SPANS), n_bands).transpose(1, 2, 0)
+        _to_levels(flat, np.tile(np.exp(chance.clip(-_MOST_CHANCE, _MOST_CHANCE)), len(SPANS)), places[0])
+        levels = flat.reshape(n, len(SPANS), n_bands).transpose(1, 2, 0)
         return Impacts(levels, places[0, :n], places[1, :n], ends, details)
 
 
-@kernel(allocates=False)
-def _amplify(powers: Array, gains: Array, rows: Indices) -> None:
-    """Multiply each impact's powers by the gains of its row, and add 1."""
+@kernel(allocates=False, fastmath={"contract"})
+def _to_levels(powers: Array, gains: Array, rows: Indices) -> None:
+    """Multiply each impact's powers by the gains of its row, add 1, and take the logarithm.
+
+    Without AVX-512, NumPy's logarithm takes over three times as long. This one takes out the power of 2 that
+    brings a number nearest to 1, and sums the series of 2 atanh((x - 1) / (x + 1)) for the rest.
+    """
+    one = np.float32(1)
     for index in range(len(powers)):
         own, by = powers[index], gains[rows[index]]
         for k in range(len(own)):
-            own[k] = own[k] * by[k] + np.float32(1)
+            bits = np.float32(own[k] * by[k] + one).view(np.int32)
+            exponent = np.int32(np.int32(bits - _ROOT_HALF_BITS) >> 23)
+            rest = np.int32(bits - (exponent << 23)).view(np.float32)
+            ratio, series = (rest - one) / (rest + one), np.float32(0)
+            for coefficient in _ATANH:
+                series = series * (ratio * ratio) + coefficient
+            own[k] = np.float32(exponent) * _LN_2 + series * ratio
 
 
 @kernel(allocates=False, fastmath=FAST_MATH)

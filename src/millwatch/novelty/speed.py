@@ -10,9 +10,9 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
+from millwatch.compiled import kernel
 from millwatch.features.sets import STANDARD, FeatureSet
 from millwatch.features.windows import WindowFormat, Windows
 from millwatch.learn.thinning import evenly_spaced
@@ -112,15 +112,15 @@ class Speed(Check):
         present = peaks.take(np.add.outer(np.arange(-near, near + 1), places), axis=1).max(axis=1)
         lost = np.clip(1.5 - 2 * present / self.heights, 0, 1) * is_tone
         votes = np.zeros((*lost.shape[:2], 2 * far + 1), np.float32)
+        scales = 1 / np.clip(self.clear_height, 0.75 * self.heights, self.heights)
+        # The kernel checks no index.
+        if self.taken.shape != (*lost.shape[1:], 2 * far + 1) or not (
+            scales.shape == places.shape and far <= places.min() <= places.max() < peaks.shape[1] - far
+        ):
+            raise ValueError("its tones do not fit its spectra")
         # Mostly no run has lost half a tone, and there is nothing to search for.
-        if len(rows := np.flatnonzero((lost.sum(axis=2) >= 0.5).any(axis=1))):
-            around = sliding_window_view(peaks, 2 * far + 1, axis=1)
-            scales = 1 / np.clip(self.clear_height, 0.75 * self.heights, self.heights)[..., None]
-            for row in rows:
-                found = around[row][places - far]
-                found -= self.taken
-                found *= scales
-                np.vecmat(lost[row], found.clip(0, 1, out=found), out=votes[row])
+        is_searched = (lost.sum(axis=2, keepdims=True) >= 0.5).any(axis=1, keepdims=True)
+        _vote(peaks, places - far, lost * is_searched, self.taken, scales, votes)
         voters = np.vecdot(np.maximum(lost, float(self.staying_weight)), is_tone)
         sides = np.stack([votes[..., : far - near].max(axis=2), votes[..., far + near + 1 :].max(axis=2)], 2)
         sides[sides < sides[..., ::-1]] = 0
@@ -149,6 +149,21 @@ class Speed(Check):
         ]
         runs[own] = (runs[own][:_MOST_SPEEDS] if is_covered else []) + _runs_to_keep(stop.windows)
         return replace(self._of(runs, self.threshold), features=self.features)
+
+
+@kernel(allocates=False, fastmath={"contract"})
+def _vote(
+    peaks: Array, firsts: NDArray[np.intp], lost: Array, taken: Array, scales: Array, votes: Array
+) -> None:
+    """Each lost tone votes for every factor at which the window has a peak that the tone's own run lacks."""
+    for window in range(len(lost)):
+        for run in range(lost.shape[1]):
+            for tone in range(lost.shape[2]):
+                weight, scale = lost[window, run, tone], scales[run, tone]
+                around, own, out = peaks[window, firsts[run, tone] :], taken[run, tone], votes[window, run]
+                for k in range(len(out) if weight > 0 else 0):
+                    found = (around[k] - own[k]) * scale
+                    out[k] += weight * (np.float32(0) if found < 0 else np.float32(1) if found > 1 else found)
 
 
 @dataclass(frozen=True)
