@@ -41,6 +41,10 @@ def test_only_trusted_windows_are_averaged_over_spans_of_the_local_clock(span, s
     assert table["time"].tolist() == [time.isoformat() for time in expected.index]
     np.testing.assert_allclose(table[list(expected)], expected)
     assert (table["status"].isin(["ok", "degraded"]) == (table["trusted_share"] >= 0.5)).all()
+    reasons = rows["reason"].resample(span).agg(lambda each: set(each.mode()))[expected.index]
+    for row, commonest in zip(table.itertuples(), reasons, strict=True):
+        assert row.reason in commonest if commonest and row.status != "ok" else pd.isna(row.reason)
+    assert table["reason"].notna().any()
     assert "degraded" in set(table["status"]) and table["n_windows"].sum() == len(rows)
 
 

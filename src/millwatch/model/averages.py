@@ -1,6 +1,7 @@
 """Readings averaged over spans of clock time, such as a minute or a shift."""
 
 import logging
+from collections import Counter
 from collections.abc import Iterable
 from datetime import tzinfo
 
@@ -37,6 +38,7 @@ class Averages:
         self._span_s, self._hop_s, self._states, self._zone = span_s, hop_s, states, zone
         self._keys: list[Array] = []
         self._sums: list[Array] = []
+        self._reasons: list[Counter[str]] = []
         self._labels: tuple[str, ...] = ()
         self._n_levels = 0
         self._untimed: list[str] = []
@@ -71,6 +73,7 @@ class Averages:
         )
         trusted = np.where(is_trusted, np.nan_to_num(np.hstack(answers)), 0)
         self._sums.append(np.add.reduceat(np.hstack([statuses, trusted]), starts))
+        self._reasons += [Counter(filter(None, each)) for each in np.split(readings.reason, starts[1:])]
         self._keys.append(np.column_stack([walls_s, offset_s, time_s])[starts])
 
     def columns(self) -> Columns:
@@ -88,7 +91,12 @@ class Averages:
         sums = np.zeros((len(firsts), self._sums[0].shape[1]))
         np.add.at(sums, spans, np.concatenate(self._sums)[order])
         times = iso_times(walls_s - np.nan_to_num(offsets_s), offsets_s, whole=True)
-        return {"time": times, **self._means(sums)}
+        reasons: list[Counter[str]] = [Counter() for _ in firsts]
+        for span, part in zip(spans.tolist(), order.tolist(), strict=True):
+            reasons[span].update(self._reasons[part])
+        columns = {"time": times, **self._means(sums)}
+        commonest = np.array([max(each, key=each.__getitem__, default=None) for each in reasons], object)
+        return columns | {"reason": np.where(columns["status"] == "ok", None, commonest)}
 
     def _means(self, sums: Array) -> Columns:
         n_labels = len(self._labels)
