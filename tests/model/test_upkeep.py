@@ -303,16 +303,60 @@ def test_a_gross_overload_is_taken_for_neither_a_stop_nor_noise_and_noise_is_nam
     assert noisy["reason"].str.contains("background noise|much noisier").all()
 
 
-def test_the_default_window_follows_the_turn_only_of_a_mill_with_a_sensor_on_its_shell():
-    def window_s(labels, channels):
-        runs = {
-            label: Recording(sound(16, fill)[channels], RATE_HZ)
-            for label, fill in zip(labels, (24, 44), strict=True)
-        }
-        return millwatch.load_windows(runs).samples.shape[2] / RATE_HZ
+def test_an_overload_that_a_new_neighbour_hides_is_not_ok(by_default):
+    hidden, heard = (by_default.predict(Recording(sound(24, fill, twin_db=-5), RATE_HZ)) for fill in (48, 28))
+    assert hidden["level"].max() < 44 and hidden["reason"].str.contains("neighbour").all()
+    assert heard["status"].eq("ok").all()
 
-    assert window_s(["normal", "overload"], [2, 0]) == 4
-    assert window_s(["normal", "overload"], [2]) == window_s(["coal", "wood"], [2, 0]) == 1
+
+def test_a_degraded_row_says_when_the_speed_is_no_longer_checked(by_default):
+    no_drive, no_shell = (
+        by_default.predict(Recording(sound(8, 30) * (np.arange(3) != dead)[:, None], RATE_HZ))
+        for dead in (2, 0)
+    )
+    assert set(no_drive["reason"]) == {"channel 3 is flat, so a change of speed can go unnoticed"}
+    assert set(no_shell["reason"]) == {"channel 1 is flat"}
+
+
+def test_recalibration_refuses_a_stop_beside_a_twin_and_questions_another_speed(by_default):
+    standing = PlantMill(1, 9, twin_db=0).stand(24).samples
+    with pytest.raises(MillwatchError, match="no longer rises once a turn"):
+        millwatch.recalibrate(by_default, Recording(standing, RATE_HZ), level=33)
+    slow, usual = (
+        millwatch.recalibrate(by_default, Recording(sound(24, 32, speed), RATE_HZ), level=32)
+        for speed in (0.85, 1)
+    )
+    assert "speed in this recording is lower" in slow.recalibrations[-1].doubts[0]
+    assert not usual.recalibrations[-1].doubts
+
+
+@pytest.mark.parametrize(
+    ("labels", "channels", "length_s", "window_s"),
+    [
+        (["normal", "overload"], [2, 0], 16, 4),
+        (["normal", "overload"], [2], 16, 1),
+        (["empty", "full"], [0, 1], 6, 4),
+        (["leer", "voll"], [0], 10, 4),
+        (["normal", "iron"], [0], 16, 1),
+    ],
+)
+def test_the_default_window_is_a_turn_if_a_sensor_shows_it_and_the_model_is_no_guard(
+    labels, channels, length_s, window_s
+):
+    runs = {
+        label: Recording(sound(length_s, fill)[channels], RATE_HZ)
+        for label, fill in zip(labels, (24, 44), strict=True)
+    }
+    assert millwatch.load_windows(runs).samples.shape[2] == window_s * RATE_HZ
+
+
+def test_clicks_that_repeat_are_no_turn():
+    def clicks(seed):
+        x = np.random.default_rng(seed).normal(size=12 * RATE_HZ)
+        x[np.arange(len(x)) % (3 * RATE_HZ) < 200] *= 30
+        return Recording(x, RATE_HZ)
+
+    assert millwatch.load_windows({"normal": clicks(0), "overload": clicks(1)}).samples.shape[2] == RATE_HZ
 
 
 def test_a_speed_between_those_of_training_is_covered():

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from itertools import compress
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,8 +17,10 @@ from millwatch.model.health import alive, examine
 from millwatch.model.intake import Intake, TooShort
 from millwatch.model.model import Model
 from millwatch.model.training.segments import Segment
+from millwatch.novelty.check import Check
 from millwatch.novelty.running_evidence import RunningEvidence
 from millwatch.novelty.scale import DB
+from millwatch.novelty.swell import Swell
 from millwatch.recordings.channels import ChannelChoice
 from millwatch.recordings.clock.spans import span_text
 from millwatch.recordings.source import Source
@@ -142,6 +145,15 @@ def _before_the_stop(name: str, loudness: Array, window_s: float) -> int:
     return n_running
 
 
+def failed_items(model: Model, kind: type[Check], windows: Windows) -> NDArray[np.bool_]:
+    """By item of that check, whether most of the windows fail it. A model without the check has no items."""
+    index = model.novelty.labels.index(None)
+    for check in model.novelty.checks:
+        if type(check) is kind:
+            return np.median(check.score(windows)[:, index], axis=0) > check.threshold[index]
+    return np.zeros(0, bool)
+
+
 def refuse_silence(model: Model, checked: CheckedWindows, unworn: Windows, expected: Windows) -> None:
     """Refuse a stopped mill, and a sensor that carries only noise. The correction would make either sound full.
 
@@ -161,15 +173,15 @@ def refuse_silence(model: Model, checked: CheckedWindows, unworn: Windows, expec
     index = model.novelty.labels.index(None)
     had_peaks = evidence.can_blame[index, :-1]
     is_silent = had_peaks & (peaks < _LEAST_PEAKS * usual_peaks) | (loss_db > 2 * _MOST_GAIN_LOSS_DB)
-    has_no_impacts = np.median(evidence.score(unworn)[:, index, -1]) > evidence.threshold[index, -1]
+    signs = {
+        "it lacks the usual impacts": failed_items(model, RunningEvidence, unworn)[-1],
+        "it lacks the usual resonances": is_silent.all(),
+        f"every sensor is {loss_db.min():.0f} dB quieter or more": (loss_db > _MOST_GAIN_LOSS_DB).all(),
+        "its sound no longer rises once a turn": not model.turning
+        and failed_items(model, Swell, checked.windows).any(),
+    }
     name = listed(checked.files)
-    if is_silent.all() or has_no_impacts or (loss_db > _MOST_GAIN_LOSS_DB).all():
-        lacks = "it lacks the usual impacts" if has_no_impacts else "it lacks the usual resonances"
-        sign = (
-            lacks
-            if has_no_impacts or is_silent.all()
-            else f"every sensor is {loss_db.min():.0f} dB quieter or more"
-        )
+    for sign in compress(signs, signs.values()):
         raise MillwatchError(
             f"{name}: the mill seems to have stopped, since {sign}. Give the minute before the stop."
         )

@@ -61,6 +61,13 @@ def spelt_role(label: str) -> Role | None:
     return next((role for role, spelling in _SPELLINGS.items() if re.fullmatch(spelling, letters)), None)
 
 
+def names_a_fill(roles: Roles) -> bool:
+    """Whether any label says how full a machine is, by its role or by a spelling such as `half full`."""
+    return any(
+        role in _FILLS and (role != Role.OTHER or spelt_role(label) == role) for label, role in roles.items()
+    )
+
+
 def find_label(name: str, labels: Iterable[str]) -> str | None:
     """The label that is `name`, in any letter case or spacing."""
     alike = [label for label in labels if spelling_key(label) == spelling_key(str(name))]

@@ -14,6 +14,7 @@ from millwatch.model.health import SILENT
 from millwatch.model.labels import Roles
 from millwatch.model.readings import Readings
 from millwatch.model.stops import Stop
+from millwatch.novelty.speed import Speed
 from millwatch.novelty.swell import Swell
 
 Failed = tuple[int, ...]
@@ -61,6 +62,8 @@ class Reader:
         model, faults = self.model, readings.reason[rows]
         if (answerer := self.answerer_without(failed)) is None:
             return
+        if failed and model.estimator.levels and self._loses_speed(failed):
+            readings.reason[rows] = faults + ", so a change of speed can go unnoticed"
         working = windows.without(failed) if failed else windows
         corrected = answerer.correction(working) if answerer.correction else working
         answers = answerer(corrected)
@@ -87,6 +90,14 @@ class Reader:
                 readings.withdraw(rows[some], faults[some] + f", {reason}" if failed else reason)
                 readings.failed[rows[some, None], list(silent)] = True
                 self._answer(readings, rows[some], windows.take(some), tuple(sorted(failed + silent)))
+
+    def _loses_speed(self, failed: Failed) -> bool:
+        """Whether the failed sensors heard most of the drive's tones."""
+        return any(
+            2 * np.isfinite(check.without(failed).heights).sum() < np.isfinite(check.heights).sum()
+            for check in self.model.novelty.checks
+            if isinstance(check, Speed)
+        )
 
     def answerer_without(self, failed: Failed) -> Answerer | None:
         """The one that reads only the other sensors, or None if the model cannot answer without these."""

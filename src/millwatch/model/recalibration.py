@@ -6,6 +6,7 @@ import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
+from itertools import compress
 from typing import Any, Unpack
 
 import numpy as np
@@ -14,7 +15,7 @@ from numpy.typing import NDArray
 from millwatch.cores import serial_blas
 from millwatch.errors import MillwatchError
 from millwatch.features.windows import Windows
-from millwatch.model.crash_stop import CheckedWindows, read_checks, refuse_silence
+from millwatch.model.crash_stop import CheckedWindows, failed_items, read_checks, refuse_silence
 from millwatch.model.model import Model, load_model
 from millwatch.model.states import is_plausible
 from millwatch.model.training.historian.checks import recorded_checks
@@ -23,6 +24,7 @@ from millwatch.model.training.segments import Data, Segment, select
 from millwatch.model.upkeep import Correction, LevelLine, Recalibration, Upkeep
 from millwatch.novelty.check import CrashStop
 from millwatch.novelty.scale import DB
+from millwatch.novelty.speed import Speed
 from millwatch.novelty.wear import moved_peaks
 from millwatch.recordings import Recording
 from millwatch.recordings.channels import ChannelChoice
@@ -242,7 +244,7 @@ def _corrected(model: Model, upkeep: Upkeep, checked: CheckedWindows, change: _C
         sounds_like=checked.by_level(unworn)[:, 0].tolist(),
         wear=change.wear,
         gains_db=change.gains_db.round(2).tolist(),
-        doubts=tuple(_doubts(checked, change, [unworn, before] if is_familiar else [unworn])),
+        doubts=tuple(_doubts(model, checked, change, [unworn, before] if is_familiar else [unworn])),
     )
     step_db = np.subtract(entry.gains_db, upkeep.history[-1].gains_db if upkeep.history else 0)
     return replace(
@@ -269,8 +271,15 @@ def _line(read: Array, true: Array, change: _Change) -> LevelLine:
     )
 
 
-def _doubts(checked: CheckedWindows, change: _Change, readings: Sequence[Array]) -> Iterator[str]:
+def _doubts(
+    model: Model, checked: CheckedWindows, change: _Change, readings: Sequence[Array]
+) -> Iterator[str]:
     """A figure is questioned if it is far from all the `readings`, of which the first allows for wear and gains."""
+    for side in compress(("lower", "higher"), failed_items(model, Speed, checked.windows)):
+        yield (
+            f"The speed in this recording is {side} than any that the model covers. The new model holds only at this "
+            "speed, so keep the old one unless the mill now always runs at it."
+        )
     if change.match < _GOOD_MATCH and np.ptp(checked.levels) == 0:
         yield (
             "The resonances differ from those in training by more than wear explains, so the correction holds only "

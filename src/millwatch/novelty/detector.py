@@ -18,12 +18,21 @@ from millwatch.novelty.ranges import Ranges
 from millwatch.novelty.running_evidence import RunningEvidence
 from millwatch.novelty.scale import EVENT_NOVELTY
 from millwatch.novelty.speed import Speed
-from millwatch.novelty.swell import Swell
+from millwatch.novelty.swell import ShallowSwell, Swell
 from millwatch.novelty.wear import Wear
 from millwatch.recordings.channels import Channels
 from millwatch.stored import Stored
 
-_TRAINED: tuple[type[Check], ...] = (Ranges, Distances, RunningEvidence, Speed, Wear, Swell, NoiseFloor)
+_TRAINED: tuple[type[Check], ...] = (
+    Ranges,
+    Distances,
+    RunningEvidence,
+    Speed,
+    Wear,
+    Swell,
+    NoiseFloor,
+    ShallowSwell,
+)
 """The checks that a new model gets."""
 _RETIRED: tuple[type[Check], ...] = (OddImpacts,)
 _KNOWN = {check.name: check for check in _TRAINED + _RETIRED}

@@ -26,6 +26,8 @@ _MOST_WHEN_STEADY, _LEAST_SWELL = 3.5 * DB, 4.5 * DB
 _WEAKEST_QUANTILE = 0.02
 # A machine that has stopped is no event, so this check never lifts the novelty as far as one.
 _CEILING = 1.5
+# A swell may be this much under the weakest in training and its copies. The ceiling lets a stop's reason come first.
+_SHALLOW_MARGIN, _SHALLOW_CEILING = 1.0 * DB, 1.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +40,8 @@ class Swell(Check):
 
     weakest: NDArray[np.float64]
     """Shape (n_classes, n_channels): in training. It is infinite for a sensor that did not swell in every window."""
-    most_when_steady: NDArray[np.float64]
+    limit: NDArray[np.float64]
+    """The swell that scores 1, for all classes and channels or for each."""
 
     @classmethod
     def fit(cls, known: KnownWindows) -> Self:
@@ -54,8 +57,8 @@ class Swell(Check):
     def score(self, windows: Windows) -> NDArray[np.float64]:
         if not self.is_active:
             return np.zeros((len(windows), len(self.weakest), 1))
-        left = _swell(self.features[0], windows)[:, None] - self.most_when_steady
-        lost = 1 - left / (self.weakest - self.most_when_steady)
+        left = _swell(self.features[0], windows)[:, None] - self.limit
+        lost = 1 - left / (self.weakest - self.limit)
         least = lost.min(axis=2, keepdims=True, where=np.isfinite(self.weakest), initial=np.inf)
         return np.where(np.isinf(least), 0, least)
 
@@ -70,6 +73,34 @@ class Swell(Check):
     def without(self, failed: Collection[int]) -> Self:
         is_failed = np.isin(np.arange(self.weakest.shape[1]), list(failed))
         return replace(self, weakest=np.where(is_failed, np.inf, self.weakest))
+
+
+@dataclass(frozen=True, eq=False)
+class ShallowSwell(Swell):
+    """The same score, but to a limit just under the swell of training. It checks only a mill's loads.
+
+    A neighbour's din fills the quiet part of each turn. It hides a full mill most, which then sounds much emptier.
+    """
+
+    name = "shallow_swell"
+    subject = "a neighbour's sound"
+    mistakes_overload = reads_correction = True
+
+    @classmethod
+    def fit(cls, known: KnownWindows) -> Self:
+        check = super().fit(known)
+        weakest = np.where(known.is_load[:, None], check.weakest, np.inf)
+        least = np.where(np.isfinite(weakest), weakest, 0)
+        for index, rows in enumerate(known.members):
+            if np.isfinite(weakest[index]).any() and len(copies := known.windows.take(rows).copies()[0]):
+                prepared = np.quantile(_swell(STANDARD, copies), _WEAKEST_QUANTILE, axis=0)
+                least[index] = np.minimum(least[index], prepared)
+        return replace(check, ceiling=_SHALLOW_CEILING, weakest=weakest, limit=least - _SHALLOW_MARGIN)
+
+    def reasons(self, window: WindowFormat, channels: Channels) -> list[str]:
+        return [
+            "the sound rises and falls less than in training, as under a neighbour's din, which can hide an overload"
+        ]
 
 
 def _swell(features: FeatureSet, windows: Windows) -> NDArray[np.float64]:

@@ -1,5 +1,7 @@
 """Turns from the sound alone, which rises once a turn as the sensor passes under the charge."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -13,6 +15,8 @@ from millwatch.rotation.marks import (
     turns_between,
 )
 
+COARSE_STEP_S = 0.1
+
 _STEP_S = 0.02
 _LEAST_TURNS = 3
 # The loudness must correlate with that of the next turn at least this well, and by this many standard errors.
@@ -22,6 +26,8 @@ _NEAR_THE_BEST = 0.7
 # One rise a turn puts at least this share of what repeats into the first harmonic. A run of clicks does not.
 _LEAST_FUNDAMENTAL = 0.25
 _SMOOTHED_MARKS = 7
+# After a turn, the mean square difference of the log power has fallen to this share of its highest, and by this much.
+_MOST_LEFT, _LEAST_DIFFERENCE = 0.6, 0.1
 
 
 def loudness_of(power: NDArray[np.float32], size: int) -> NDArray[np.float64]:
@@ -62,6 +68,29 @@ def sound_turns(power: NDArray[np.float32], frame_s: float) -> Turns:
     is_heard = match[marks] > 0.3
     turns = turns_between(_smoothed(np.array(marks) + 0.5, is_heard))[is_heard[1:] & is_heard[:-1]]
     return size * turns[(turns[:, 0] >= 0) & (turns[:, 1] <= len(loudness))]
+
+
+def common_turn_s(loudnesses: Sequence[NDArray[np.float64]], least_turns: float) -> float | None:
+    """The turn that most of some recordings show, from one sensor's loudness in steps of `COARSE_STEP_S`.
+
+    Loudness differs most from that of half a turn later, and is alike again after a whole turn. The median of that
+    difference over several recordings is clear even if each is too short for `sound_turns`.
+    """
+    longest = min(np.median(list(map(len, loudnesses))) / least_turns, 1.1 * LONGEST_TURN_S / COARSE_STEP_S)
+    differences = np.array(
+        [
+            np.median([np.square(x[lag:] - x[:-lag]).mean() for x in loudnesses if len(x) > lag])
+            for lag in range(1, int(longest))
+        ]
+    )
+    highest = np.maximum.accumulate(differences)
+    is_alike = (differences < _MOST_LEFT * highest) & (highest - differences > _LEAST_DIFFERENCE)
+    if not is_alike.any():
+        return None
+    first = int(is_alike.argmax())
+    lag = first + 1 + int(differences[first : first + first // 2 + 1].argmin())
+    # Clicks that repeat are alike after a period too, but they differ as much after a moment as after half of it.
+    return lag * COARSE_STEP_S if differences[lag // 16] < _MOST_LEFT * highest[first] else None
 
 
 def _period(loudness: NDArray[np.float64], step_s: float) -> float | None:

@@ -143,7 +143,7 @@ def load_dataset(
     if sensors.tacho:
         window_s = window_of_turns(window_s or DEFAULT_WINDOW_S, segments, opened, sensors)
     elif window_s is None:
-        window_s = window_of_a_turn(segments, opened) if is_mill else DEFAULT_WINDOW_S
+        window_s = window_of_a_turn(segments, opened, is_mill=is_mill)
     rates: set[float] = set()
     choices: set[tuple[int, ...] | None] = set()
 

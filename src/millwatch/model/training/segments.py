@@ -9,7 +9,15 @@ from typing import TypeAlias
 import pandas as pd
 
 from millwatch.errors import MillwatchError
-from millwatch.model.labels import GivenRoles, Role, Roles, find_label, parse_roles, stated_roles
+from millwatch.model.labels import (
+    GivenRoles,
+    Role,
+    Roles,
+    find_label,
+    names_a_fill,
+    parse_roles,
+    stated_roles,
+)
 from millwatch.model.states import Bounds, LoadStates, Names
 from millwatch.model.training.historian.archive import has_truth, recordings_for
 from millwatch.model.training.historian.records import Records
@@ -51,7 +59,7 @@ class Selection:
     def is_mill(self) -> bool:
         """Whether the model is to say how full a machine is, by a level or by load states."""
         has_levels = self.records.has_levels or any(each.entry.level is not None for each in self.segments)
-        return has_levels or not {Role.UNDERLOAD, Role.OVERLOAD}.isdisjoint(self.roles.values())
+        return has_levels or names_a_fill(self.roles)
 
 
 def select(

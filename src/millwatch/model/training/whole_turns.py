@@ -4,6 +4,7 @@ import logging
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,23 +14,28 @@ from millwatch.features.turns_1 import RPM, of_turns, turns_in
 from millwatch.features.windows import Windows
 from millwatch.learn.thinning import evenly_spaced
 from millwatch.logs import collected
-from millwatch.model.labels import Role
+from millwatch.model.labels import HARMLESS, Role
 from millwatch.model.training.segments import Segment
 from millwatch.recordings import Entry
 from millwatch.recordings.channels import Channels
 from millwatch.recordings.source import Source
 from millwatch.rotation.frames import ShellFramer, frame_length
 from millwatch.rotation.marks import LONGEST_TURN_S
-from millwatch.rotation.sound import sound_turns
+from millwatch.rotation.sound import COARSE_STEP_S, common_turn_s, loudness_of
 
 log = logging.getLogger("millwatch")
+
+T = TypeVar("T")
 
 DEFAULT_WINDOW_S = 1.0
 
 # A window of three turns holds at least two pulses wherever it starts, even at two thirds of the usual speed.
 _LEAST_TURNS = 3
+# A clip of another machine may rise and fall once for any reason, so its sound must repeat. A mill's recordings that
+# are shorter than a turn get a window of about their own length.
+_LEAST_TURNS_OF_A_MILL, _LEAST_TURNS_OF_OTHERS = 1.1, 2.0
 _TACHO_NAME = re.compile(r"tach|key ?phasor", re.IGNORECASE)
-_SURVEYED, _SURVEYED_BY_SOUND, _SURVEYED_S = 12, 5, 4 * LONGEST_TURN_S
+_SURVEYED, _SURVEYED_BY_SOUND, _SURVEYED_S = 12, 7, 4 * LONGEST_TURN_S
 
 
 def sensors_of(source: Source, tacho: str | int | None) -> Channels:
@@ -49,8 +55,7 @@ def window_of_turns(
 ) -> float:
     """Return the length in seconds of the whole number of turns that is nearest to `window_s`, and at least three."""
     turns_s = _survey(segments, _SURVEYED, lambda entry: _turn_by_tacho_s(open_source(entry), channels))
-    turns_s = turns_s[~np.isnan(turns_s)]
-    if not len(turns_s):
+    if not (turns_s := [each for each in turns_s if not np.isnan(each)]):
         raise MillwatchError(
             f"The tacho, {channels.tacho_name}, gives no steady pulse once a turn. Name the right channel with "
             f"--tacho, and record for {_LEAST_TURNS} turns or more."
@@ -61,29 +66,40 @@ def window_of_turns(
     return n_turns * turn_s
 
 
-def window_of_a_turn(segments: Sequence[Segment], open_source: Callable[[Entry], Source]) -> float:
-    """The default window for a mill without a tacho: its turn in whole seconds, if most recordings' sound shows it.
+def window_of_a_turn(
+    segments: Sequence[Segment], open_source: Callable[[Entry], Source], *, is_mill: bool
+) -> float:
+    """The default window without a tacho: the machine's turn in whole seconds, if most recordings' sound shows it.
 
     A shell sensor hears a steady sound for part of each turn. In a shorter window, a running mill can therefore sound
-    just like a twin that runs beside a stopped one.
+    just like a twin that runs beside a stopped one. A guard keeps the short window, which raises its alarm sooner.
     """
-    turns_s = _survey(segments, _SURVEYED_BY_SOUND, lambda entry: _turn_by_sound_s(open_source(entry)))
-    if 2 * np.isfinite(turns_s).sum() <= len(turns_s):
+    roles = {each.entry.label: each.role for each in segments if each.wanted}
+    is_guard = len(roles) < 2 or Role.FOREIGN in roles.values() or set(roles.values()) <= set(HARMLESS)
+    if is_guard and not is_mill:
         return DEFAULT_WINDOW_S
-    turn_s = float(np.nanmedian(turns_s))
-    if (window_s := max(float(round(turn_s)), DEFAULT_WINDOW_S)) > DEFAULT_WINDOW_S:
-        log.info(f"The sound rises once a turn, at {60 / turn_s:.3g} rpm, so a window is {window_s:g} s.")
-    return window_s
+    heard = _survey(segments, _SURVEYED_BY_SOUND, lambda entry: _loudness_by_sensor(open_source(entry)))
+    if not heard:
+        return DEFAULT_WINDOW_S
+    loudnesses, lengths_s = zip(*heard, strict=True)
+    least_turns = _LEAST_TURNS_OF_A_MILL if is_mill else _LEAST_TURNS_OF_OTHERS
+    turn_s = max(
+        (common_turn_s(each, least_turns) or 0 for each in zip(*loudnesses, strict=False)), default=0
+    )
+    window_s = float(min(round(turn_s), int(np.median(lengths_s))))
+    if window_s > DEFAULT_WINDOW_S:
+        log.info(f"The sound rises and falls as a mill turns, so a window is {window_s:g} s.")
+    return max(window_s, DEFAULT_WINDOW_S)
 
 
-def _survey(segments: Sequence[Segment], most: int, turn_s: Callable[[Entry], float]) -> NDArray[np.float64]:
-    """The length of a turn in each of some recordings of the running mill. It is NaN in one that shows none."""
-    running, turns_s = [each for each in segments if each.wanted and each.role != Role.STOPPED], []
+def _survey(segments: Sequence[Segment], most: int, measure: Callable[[Entry], T]) -> list[T]:
+    """`measure` of some recordings of the running machine."""
+    running, found = [each for each in segments if each.wanted and each.role != Role.STOPPED], []
     for index in evenly_spaced(len(running), most):
         # Cutting names the recordings that cannot be read, and what is odd about the others.
         with suppress(MillwatchError), collected():
-            turns_s.append(turn_s(running[index].entry))
-    return np.array(turns_s)
+            found.append(measure(running[index].entry))
+    return found
 
 
 def _turn_by_tacho_s(source: Source, channels: Channels) -> float:
@@ -94,17 +110,17 @@ def _turn_by_tacho_s(source: Source, channels: Channels) -> float:
     return float(np.median(np.diff(turns))) * frame_s if len(turns) else np.nan
 
 
-def _turn_by_sound_s(source: Source) -> float:
-    """By the first sensor that shows it."""
-    frame_s = frame_length(source.rate_hz) / source.rate_hz
+def _loudness_by_sensor(source: Source) -> tuple[list[NDArray[np.float64]], float]:
+    """Also the length of the signal that was read, in seconds."""
     framers = [ShellFramer(source.rate_hz) for _ in range(source.channels.count)]
-    by_block = [
-        [frame(x).power for frame, x in zip(framers, block, strict=True)] for block in _first_blocks(source)
-    ]
-    for parts in zip(*by_block, strict=True):
-        if len(turns := sound_turns(np.vstack(parts), frame_s)):
-            return float(np.median(np.diff(turns))) * frame_s
-    return np.nan
+    by_block, n_times = [], 0
+    for block in _first_blocks(source):
+        by_block.append([frame(x).power for frame, x in zip(framers, block, strict=True)])
+        n_times += block.shape[1]
+    size = max(1, round(COARSE_STEP_S * source.rate_hz / frame_length(source.rate_hz)))
+    return [
+        loudness_of(np.vstack(parts), size) for parts in zip(*by_block, strict=True)
+    ], n_times / source.rate_hz
 
 
 def _first_blocks(source: Source) -> Iterator[NDArray[np.floating]]:

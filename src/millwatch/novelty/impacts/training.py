@@ -42,7 +42,7 @@ class _Recipe:
     """The standard deviation of what is added to each input."""
 
 
-# The recipes, weights and margins were chosen on 26 scenes of real sounds: see docs/measurements.md.
+# The recipes, weights and margins were chosen on 46 scenes of real sounds: see docs/measurements.md.
 _RECIPES = {
     "clear": _Recipe((32, 16), 400, 3e-3, 0.8),
     "faint": _Recipe((32, 16), 400, 3e-3, 0.3),
