@@ -87,6 +87,17 @@ def test_spikes_are_counted_and_leave_no_trace():
     np.testing.assert_allclose(spiky, clean, atol=0.01)
 
 
+def test_a_spike_that_is_hardly_higher_than_the_signal_is_removed_even_beside_a_loud_impact():
+    clean = simulate.Crusher(0).run(1, coal=True).samples[None].astype(np.float32)
+    clean[..., 9000:9100] += np.random.default_rng(0).normal(0, 30 * clean.std(), 100)
+    places = np.arange(100, 8900, 220)
+    height = 9 * np.diff(clean[..., :8900], 4).std(axis=2, keepdims=True) / np.sqrt(70)
+    spiky = clean.copy()
+    spiky[..., places] += height
+    assert remove_spikes(spiky).max() <= len(places)
+    assert (np.abs(spiky - clean)[..., places] < height / 2).mean() >= 0.85
+
+
 def test_neither_noise_nor_iron_is_a_spike():
     crusher = simulate.Crusher(1, noise_db=-30, iron_kg=0.1)
     signals = *crusher.run(10, iron=True).samples, np.random.default_rng(0).normal(size=100_000)

@@ -7,13 +7,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from millwatch.compiled import FAST_MATH, kernel
-from millwatch.dsp.simd.lanes import PARTS, highest_part, load, maximum
+from millwatch.dsp.simd.lanes import PARTS, highest_part, load, maximum, sum_of_parts
 
 # A spike is sought in the fourth difference, in which little is left of a machine. There it has the shape
-# (1, -4, 6, -4, 1). It must be this many times that difference's RMS over the window, which white noise never is.
-_LEAST_HEIGHT = 6.0
-# And what that shape leaves unexplained, for this many samples on each side, must be under this share of its energy.
-_REACH, _MOST_UNEXPLAINED = 12, 0.15
+# (1, -4, 6, -4, 1). To be counted, it must be this many times that difference's RMS over the window, which white noise
+# never is. And what that shape leaves unexplained, for this many samples on each side, must be under this share of its
+# energy.
+_LEAST_HEIGHT, _REACH, _MOST_UNEXPLAINED = 6.0, 12, 0.15
+# A weaker spike still sounds like a hard contact. It is removed if it has the first share of the energy in a run of
+# samples, and leaves under the second unexplained. Noise passes that test now and then, so it is counted only
+# under the third.
+_WEAK_SHARE, _WEAK_UNEXPLAINED, _CLEAR_UNEXPLAINED = 0.17, 0.7, 0.02
 _PIECE = 1 << 14
 # So many samples at a time are passed over if none of them is high enough.
 _RUN = 4 * PARTS
@@ -51,16 +55,20 @@ def _remove(windows: NDArray[np.float32], fourth: NDArray[np.float32], counts: N
                 for t in range(n):
                     fourth[t] = x[t] + x[t + 4] - four * (x[t + 1] + x[t + 3]) + six * x[t + 2]
                     energy += fourth[t] * fourth[t]
-                limit = np.float32(_LEAST_HEIGHT**2 / n) * energy
+                usual = np.float32(_LEAST_HEIGHT**2 / n) * energy
                 for first in range(0, n, _RUN):
-                    highest = load(fourth, first // PARTS) * 0
+                    highest = total = load(fourth, first // PARTS) * 0
                     for index in range(_RUN // PARTS):
                         part = load(fourth, first // PARTS + index)
-                        highest = maximum(highest, part * part)
+                        highest, total = maximum(highest, part * part), total + part * part
+                    local = np.float32(_WEAK_SHARE) * sum_of_parts(total)
+                    limit = local if local < usual else usual
                     for t in range(first, first + _RUN if highest_part(highest) > limit else 0):
-                        if fourth[t] * fourth[t] > limit:
+                        size = abs(fourth[t])
+                        if size * size > limit and size >= abs(fourth[t - 1]) and size > abs(fourth[t + 1]):
                             height = fourth[t] / six
-                            spare = _MOST_UNEXPLAINED * 70 * height * height
+                            own = 70 * height * height
+                            spare = _WEAK_UNEXPLAINED * own
                             # Outwards, since an impact mostly fails at its nearest samples.
                             for k in range(1, _REACH + 1):
                                 shape = height * (-4 if k == 1 else 1 if k == 2 else 0)
@@ -70,4 +78,5 @@ def _remove(windows: NDArray[np.float32], fourth: NDArray[np.float32], counts: N
                                     break
                             if spare > 0:
                                 x[t + 2] -= height
-                                counts[w, c] += 1
+                                most = _MOST_UNEXPLAINED if size * size > usual else _CLEAR_UNEXPLAINED
+                                counts[w, c] += spare > (_WEAK_UNEXPLAINED - most) * own
