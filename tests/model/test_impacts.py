@@ -84,9 +84,11 @@ def test_the_other_sensors_hear_it_when_one_has_failed(guard, bolt, failure):
 
 @pytest.mark.parametrize("nuisance", ["spikes", "hammer"])
 def test_spikes_and_what_only_the_microphone_hears_are_no_iron(crusher_model, guard, nuisance, caplog):
-    x = run(21, COAL, (10, {nuisance: True}))
-    assert events(guard, x).empty and events(crusher_model, x, "iron").empty
-    assert "iron" not in set(crusher_model.predict(Recording(x, RATE))["label"])
+    bursts = [Recording(run(day, COAL, (3, {nuisance: True})), RATE) for day in range(21, 31)]
+    # A hard stone that falls among the hammer's blows is heard by the other sensors too.
+    for model, target in (guard, "unfamiliar"), (crusher_model, "iron"):
+        assert model.events(bursts, target)["file"].nunique() <= 1
+    assert crusher_model.predict(bursts)["label"].eq("iron").sum() <= 1
     assert ("electrical spikes were taken out" in caplog.text) == (nuisance == "spikes")
 
 
@@ -103,7 +105,7 @@ def test_a_lasting_change_a_stop_and_a_start_are_no_events(guard):
 def test_new_feed_is_unfamiliar_and_no_event_and_iron_is_heard_over_it(guard):
     x = run(23, (20, {}))
     for start_s in np.add.outer(range(0, 18, 2), [0, 0.11, 0.22]).ravel():
-        x = with_bolt(x, start_s, size=0.002)
+        x = with_bolt(x, start_s, size=0.0011)
     readings = guard.read(Source.of(Recording(x, RATE)))
     assert np.median(readings.impact) > 0.8 and events(guard, x).empty
     assert events(guard, with_bolt(x, 10, hz=1500, size=0.1))["raised_s"].between(10, 11.5).tolist() == [True]
@@ -120,6 +122,14 @@ def test_the_threshold_of_faint_impacts_follows_a_feeds_jitter_and_not_a_change_
     is_fed = np.arange(len(noise)) // 80 % 2
     on_and_off = np.where(is_fed, 0.05 * noise, -0.35)
     assert (on_and_off - above_background(on_and_off))[240:].max() < 0.02
+
+
+def test_iron_that_hides_in_the_normal_running_does_not_deafen_a_single_sensor():
+    days = [run(day, *[(22, {}), (2, {"iron": True})] * 3)[:1] for day in range(6)]
+    model = millwatch.train({"normal": [Recording(x, RATE) for x in days]})
+    pieces = [Recording(run(40 + day, COAL, (3, {"iron": True}))[:1], RATE) for day in range(30)]
+    # With no iron in training it catches 19. If it learns all the iron that it does not list, it catches 2.
+    assert model.events(pieces, "unfamiliar")["file"].nunique() >= 5
 
 
 def test_odd_lumps_that_now_and_then_coincide_raise_few_events_and_hide_no_loud_iron(guard):

@@ -112,7 +112,9 @@ class Speed(Check):
         present = peaks.take(np.add.outer(np.arange(-near, near + 1), places), axis=1).max(axis=1)
         lost = np.clip(1.5 - 2 * present / self.heights, 0, 1) * is_tone
         votes = np.zeros((*lost.shape[:2], 2 * far + 1), np.float32)
-        scales = 1 / np.clip(self.clear_height, 0.75 * self.heights, self.heights)
+        scales = np.reciprocal(
+            np.clip(self.clear_height, 0.75 * self.heights, self.heights), dtype=np.float32
+        )
         # The kernel checks no index.
         if self.taken.shape != (*lost.shape[1:], 2 * far + 1) or not (
             scales.shape == places.shape and far <= places.min() <= places.max() < peaks.shape[1] - far

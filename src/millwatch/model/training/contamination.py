@@ -102,8 +102,8 @@ class Contamination:
             )
             log.warning(
                 f"Some {listed(foreign)} sounds like what is labelled {listed(harmless)}: "
-                f"{_places(table, self.like_nuisance)}. Labels that conflict can make the model miss real foreign "
-                "bodies. Listen to both, correct the wrong labels, and train again."
+                f"{_places(table, self.like_nuisance)}. A wrong label among them can make the model miss real "
+                "foreign bodies, so listen to both. If all are right, the two sounds are merely alike."
             )
         if self.mislabelled.any():
             log.warning(

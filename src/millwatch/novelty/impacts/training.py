@@ -64,7 +64,7 @@ _TUNING = Tuning(
     least_score=-0.35,
     suspect_score=SUSPECT_SCORE,
     dismissed_score=0.5,
-    most_above_partner=0.3,
+    most_above_partner=0.2,
     nuisance_odds=(-4.0, -6.0),
     edge_nepers=2 * DB,
 )
@@ -76,6 +76,8 @@ _COINCIDENCE_POWER = -0.3
 _LEAST_PLACES, _LEAST_S = 10, 10.0
 # A window of normal running may hide iron if it scores above the first, unless the second share of its class do.
 _ODD_SCORE, _MOST_ODD = 0.68, 0.1
+# In standard deviations of a class, as its 85th percentile shows them.
+_OUTLYING = 3.0
 # A label's events are based on the detector if, before it has learnt from the label's windows, this share of them
 # have suspect impacts. In such a window, a method that is sure can open the event.
 _LEAST_FOUND = 0.4
@@ -142,15 +144,17 @@ def train_detector(
         scores[is_harmless] = _lasting_scores(first, windows.take(is_harmless))
         is_doubted = scores > np.quantile(scores[is_harmless], 1 - _MOST_ODD)
         second = _scaled(trained(first, _ROUNDS[1], is_doubted), windows, harmless)
-        plain_scores, odd = second(windows).score, _odd(_lasting_scores(second, windows), harmless)
+        plain_scores, lasting = second(windows).score, _lasting_scores(second, windows)
+        odd = _odd(lasting, harmless)
 
         is_found = plain_scores > SUSPECT_SCORE
         labels = tuple(label for label, rows in foreign.items() if is_found[rows].mean() >= _LEAST_FOUND)
         if labels:
             real = not_the_feed(second, np.any([foreign[label] for label in labels], axis=0), 0.0)
             positives = {name: np.concatenate([own, real]) for name, own in positives.items()}
-        detector = trained(replace(second, labels=labels), _ROUNDS[2], odd)
+        detector = trained(replace(second, labels=labels), _ROUNDS[2], odd | _outlying(lasting, harmless))
         detector = _scaled(detector, windows, np.where(odd, -1, harmless), allow_for_tail=True)
+        odd |= _odd(_lasting_scores(detector, windows), harmless)
 
         votes = np.zeros(len(windows))
         if nuisance.any() and len(marked := not_the_feed(detector, nuisance, FOUND_SCORE)):
@@ -277,6 +281,20 @@ def _odd(scores: NDArray[np.float64], classes: NDArray[np.intp]) -> Mask:
         if is_far.mean() < _MOST_ODD:
             odd[classes == each] = np.convolve(is_far, np.ones(5))[2:-2] > 0
     return odd
+
+
+def _outlying(scores: NDArray[np.float64], classes: NDArray[np.intp]) -> Mask:
+    """The windows that lie far out in their class, and their neighbours.
+
+    The first rounds have learnt hidden iron as feed, so it often scores too low to be odd. The last must not learn it.
+    """
+    outlying = np.zeros(len(scores), bool)
+    for each in np.unique(classes[classes >= 0]):
+        middle, high = np.quantile(own := scores[classes == each], [0.5, 0.85])
+        outlying[classes == each] = (
+            np.convolve(own > middle + _OUTLYING * (high - middle), np.ones(3))[1:-1] > 0
+        )
+    return outlying
 
 
 def _usual_rises(impacts: Impacts, n_channels: int) -> Array:
