@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import soundfile
 from tones import RATE, campaign, tone
 
 import millwatch
@@ -29,6 +30,16 @@ def test_a_mapping_gives_each_label_its_recordings_as_groups_of_their_own():
     assert windows.labels.tolist() == ["1"] * 4 + ["high"] * 2
     assert len(set(windows.groups)) == 3
     assert set(millwatch.train(data).predict(Recording(tone(170, seed=5), RATE))["label"]) == {"high"}
+
+
+def test_a_mapping_takes_folders_and_a_mistake_in_every_file_is_not_listed_for_each(tmp_path):
+    for index in range(30):
+        (folder := tmp_path / "ab"[index % 2]).mkdir(exist_ok=True)
+        soundfile.write(folder / f"{index}.wav", np.random.default_rng(index).normal(0, 0.1, 1000), 1000)
+    data = {"low": tmp_path / "a", "high": [str(tmp_path / "b")]}
+    assert sorted(millwatch.load_windows(data).labels) == ["high"] * 15 + ["low"] * 15
+    with pytest.raises(MillwatchError, match=r"^30 recordings(.*\n){21}  And 10 more like these\.$"):
+        millwatch.load_windows(data, channels=[2])
 
 
 def test_loaded_windows_are_centred_slices_of_the_files(listed):

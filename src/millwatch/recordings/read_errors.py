@@ -7,6 +7,8 @@ from contextlib import contextmanager
 from millwatch.errors import MillwatchError
 from millwatch.recordings.characters import shown
 
+_MOST_NAMED = 20
+
 
 class UnforeseenError(MillwatchError):
     """A fault in millwatch itself. It is a `MillwatchError`, so that it stops one file and not a whole batch."""
@@ -65,11 +67,18 @@ def as_damage() -> Iterator[None]:
 
 
 def as_one(errors: Sequence[MillwatchError]) -> MillwatchError:
-    """Combine errors into one that names every bad file, so that the user can correct them all before trying again."""
+    """Combine errors into one that names every cause and its files, so that the user can correct them all at once."""
     messages = list(dict.fromkeys(map(str, errors)))
     if len(messages) == 1:
         return errors[0]
-    return MillwatchError("\n  ".join([f"{len(messages):,} recordings cannot be used:", *messages]))
+    by_cause: dict[str, list[str]] = {}
+    for message in messages:
+        by_cause.setdefault(message.partition(": ")[2], []).append(message)
+    lines = [f"{len(messages):,} recordings cannot be used:"]
+    for alike in by_cause.values():
+        n_more = len(alike) - _MOST_NAMED
+        lines += [*alike[:_MOST_NAMED], f"And {n_more:,} more like these."] if n_more > 1 else alike
+    return MillwatchError("\n  ".join(lines))
 
 
 def _detail(error: BaseException) -> str:

@@ -13,6 +13,7 @@ from typing import Any, Literal
 
 from millwatch.errors import MillwatchError
 from millwatch.recordings.columns.vocabulary import as_unit
+from millwatch.recordings.datasets.contents import as_folder, files_under, recordings_among
 from millwatch.recordings.datasets.entry import Entry
 from millwatch.recordings.datasets.label_tracks import segments
 from millwatch.recordings.datasets.labels import INVISIBLE, may_be_thousands, tidied
@@ -84,12 +85,17 @@ def _holding(entry: Entry, recording: Recording, n_parts: Counter[Path | None]) 
 
 
 def read_mapping(by_label: Mapping[Any, Any], need: Need) -> list[Entry]:
-    """Read a mapping from each label to a recording, a file or a list of those."""
+    """Read a mapping from each label to a recording, a file, a folder or a list of those."""
     import pandas as pd
 
     lists = {label: each if isinstance(each, list | tuple) else [each] for label, each in by_label.items()}
-    rows = [(file, label) for label, files in lists.items() for file in files]
+    rows = [(file, label) for label, given in lists.items() for each in given for file in _files_of(each)]
     return read_frame(pd.DataFrame(rows, columns=["file", "label"]), need)
+
+
+def _files_of(given: Any) -> list[Any]:
+    folder = as_folder(Path(given)) if isinstance(given, str | os.PathLike) else None
+    return list(recordings_among(files_under(folder), Path(given))[0].values()) if folder else [given]
 
 
 def _shown(cell: object) -> str:
