@@ -195,6 +195,8 @@ def test_estimators_without_probabilities_with_a_search_or_with_chance(windows):
     probabilities, choice = answers(search, windows)
     np.testing.assert_array_equal(probabilities, np.eye(2)[choice])
     assert not hasattr(search, "best_estimator_")
+    last_step = on_loudness(GridSearchCV(RidgeClassifier(), {"alpha": [1]}, cv=GroupKFold(3)))
+    np.testing.assert_array_equal(answers(last_step, windows)[1], choice)
     forest = on_loudness(ExtraTreesClassifier(2, max_depth=2))
     first, again, other = (answers(forest, windows, seed)[0].tolist() for seed in (0, 0, 1))
     assert first == again != other

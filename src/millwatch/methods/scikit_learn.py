@@ -62,10 +62,16 @@ class OwnEstimator(Settings):
             for key, value in parameters.items():
                 if key.rpartition("__")[2] == "random_state" and value is None:
                     estimator.set_params(**{key: seed})
-            by_groups = get_routing_for_object(parameters.get("cv")).consumes("split", ["groups"])
+            # A pipeline hands an argument such as `search__groups` to the step of that name.
+            by_groups = {
+                f"{key.removesuffix('cv')}groups": groups
+                for key, value in parameters.items()
+                if (key == "cv" or (key.endswith("__cv") and hasattr(estimator, "steps")))
+                and get_routing_for_object(value).consumes("split", ["groups"])
+            }
             token = FITTED_WINDOWS.set(windows.format)
             try:
-                estimator.fit(samples, truth, **({"groups": groups} if by_groups else {}))
+                estimator.fit(samples, truth, **by_groups)
             finally:
                 FITTED_WINDOWS.reset(token)
         return _Fitted(self.name, estimator)
