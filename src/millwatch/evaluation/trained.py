@@ -26,10 +26,13 @@ def check_labels(model: Model, segments: Sequence[Segment], event: str | None) -
     if len(unknown) == len(given) and (len(unknown) > 1 or not event) and not model.has_levels:
         raise MillwatchError(f"{message} Use the model's labels.")
     target = event and model.event_rule(event).target
+    advice = f" Give normal running the label {model.normal_label}." * bool(model.normal_label)
     if events := [label for label in unknown if target and model.is_event(label, target)]:
-        log.warning(f"{message} What is labelled {listed(events)} counts as an event.")
+        log.warning(
+            f"{message} What is labelled {listed(events)} counts as an event.{advice * (len(events) > 1)}"
+        )
     elif len(model.labels) > 1:
-        log.warning(f"{message} What it does not know counts as a mistake.")
+        log.warning(f"{message} What it does not know counts as a mistake.{advice}")
 
 
 def seen_caveat(model: Model, data: Dataset) -> Optimism | None:

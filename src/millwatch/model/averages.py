@@ -96,7 +96,8 @@ class Averages:
             reasons[span].update(self._reasons[part])
         columns = {"time": times, **self._means(sums)}
         commonest = np.array([max(each, key=each.__getitem__, default=None) for each in reasons], object)
-        return columns | {"reason": np.where(columns["status"] == "ok", None, commonest)}
+        commonest[columns["status"] == "ok"] = None
+        return columns | {"reason": commonest}
 
     def _means(self, sums: Array) -> Columns:
         n_labels = len(self._labels)

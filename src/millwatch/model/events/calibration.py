@@ -163,7 +163,8 @@ def choose_threshold(
     if not hours:
         raise MillwatchError(
             "These recordings hold no normal running that is new to the model and has healthy sensors. "
-            "Give recordings that it was not trained on."
+            "Give recordings that it was not trained on. If they have labels, normal running must have one that the "
+            f"model knows ({', '.join(model.labels)}), since any other may count as an event."
         )
     budget = false_alarms_per_shift * hours / shift_h
 
