@@ -27,13 +27,18 @@ class Profile:
         power = power[first : int(np.ceil(end))]
         if not (np.isfinite(power).all() and np.mean(power[:, 1] > 1e-25) > 0.9):
             return None
-        strikes, is_drowned = find_strikes(power), np.zeros(len(power))
+        # The rows are the three bands' amplitudes, and 1 where a strike drowns them. Each starts with a 0.
+        strikes, sums = find_strikes(power), np.zeros((4, len(power) + 1))
+        np.sqrt(power.T, out=sums[:3, 1:])
         for frame in strikes.frames:
-            is_drowned[max(frame - 1, 0) : frame + RINGING_FRAMES] = 1
-        sums = np.cumsum(np.vstack([np.zeros(4), np.column_stack([np.sqrt(power), is_drowned])]), axis=0)
-        edges = np.linspace(start - first, end - first, N_BINS + 1)
-        *bands, drowned = (np.diff(np.interp(edges, np.arange(len(sums)), column)) for column in sums.T)
-        relative = bands / (np.median(bands, axis=1, keepdims=True) + 1e-300)
+            sums[3, 1:][max(frame - 1, 0) : frame + RINGING_FRAMES] = 1
+        edges = start - first + (end - start) / N_BINS * np.arange(N_BINS + 1)
+        before = np.minimum(edges.astype(np.intp), len(power) - 1)
+        last_steps = sums[:, before + 1] * (edges - before)
+        binned = np.diff(sums.cumsum(axis=1)[:, before] + last_steps)
+        bands, drowned = binned[:3], binned[3]
+        medians = np.sort(bands)[:, [(N_BINS - 1) // 2, N_BINS // 2]].mean(axis=1, keepdims=True)
+        relative = bands / (medians + 1e-300)
         strikes_deg = 360 * (first + strikes.frames - start) / (end - start) % 360
         return cls(relative.mean(axis=0), (drowned == 0) * 1.0, strikes, strikes_deg)
 
