@@ -13,6 +13,8 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
+import numpy as np
+from numpy.typing import NDArray
 
 from millwatch import progress
 
@@ -113,6 +115,13 @@ def _load_quickly(disk_cache: Any) -> None:
         return load(signature, context)
 
     disk_cache.load_overload = load_overload
+
+
+def as_read_only(samples: NDArray[np.floating]) -> NDArray[np.float32]:
+    """Samples for a kernel. Numba compiles once for each type of array, so all are made one type."""
+    x = np.ascontiguousarray(samples, np.float32).view()
+    x.flags.writeable = False
+    return x
 
 
 def kernel(*, allocates: bool = True, **options: Any) -> Callable[[F], F]:

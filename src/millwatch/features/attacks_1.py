@@ -8,7 +8,7 @@ frames of 24 samples, in eight wide bands.
 import numpy as np
 from numpy.typing import NDArray
 
-from millwatch.compiled import FAST_MATH, kernel
+from millwatch.compiled import FAST_MATH, as_read_only, kernel
 from millwatch.dsp.simd.lanes import (
     LANES,
     load,
@@ -45,8 +45,7 @@ def attacks(rows: Array, impacts: Impacts, hop: int) -> Array:
     Each feature is the logarithm of 1 plus a band's power over its floor, in the three hops around the onset. The
     first eight take each band's highest power, the next its mean, and the last its power when the treble is highest.
     """
-    x = np.ascontiguousarray(rows, np.float32).view()
-    x.flags.writeable = False  # Numba would compile once for each kind of array.
+    x = as_read_only(rows)
     frames_a_block = max(1, round(hop / (_BLOCKS_A_HOP * _STEP)))
     blocks = np.empty((3 * hop // (_STEP * frames_a_block), LANES), np.float32)
     found = np.empty((len(impacts.rows), N_ATTACK_FEATURES), np.float32)

@@ -13,7 +13,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from millwatch.compiled import FAST_MATH, kernel
+from millwatch.compiled import FAST_MATH, as_read_only, kernel
 from millwatch.dsp.simd.frame_fft import Taper, frame_spectra, transpose
 from millwatch.dsp.simd.lanes import (
     LANES,
@@ -106,8 +106,7 @@ class Impacts1:
         """`usual_details` has, for each row, the median `Impacts.details` of its sensor in training."""
         if rows.shape[1:] != (self.n_times,) or self.n_places < 1:  # The kernels check no index.
             raise ValueError(f"no impacts can be found in rows of the shape {rows.shape}")
-        x = np.ascontiguousarray(rows, np.float32).view()
-        x.flags.writeable = False  # Otherwise Numba would compile again for read-only arrays.
+        x = as_read_only(rows)
         n_bands, n_most = len(self.bands_hz), len(x) * self.most
         found = np.empty(n_most * len(SPANS) * n_bands + _N_BANDS, np.float32)
         places, ends = np.empty((2, n_most), np.intp), np.empty((len(x), 2), np.float32)

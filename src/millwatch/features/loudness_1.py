@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from millwatch.compiled import as_read_only
 from millwatch.features import kernels
 from millwatch.features.layout import FeatureGroup
 
@@ -18,9 +19,8 @@ class Loudness1:
     n_times: int
 
     def __call__(self, windows: NDArray[np.float32]) -> NDArray[np.float64]:
-        x, rms = np.ascontiguousarray(windows, np.float32).view(), np.empty(windows.shape[:2], np.float32)
-        x.flags.writeable = False  # Numba would compile once for each kind of array.
-        kernels.root_mean_squares(x, rms)
+        rms = np.empty(windows.shape[:2], np.float32)
+        kernels.root_mean_squares(as_read_only(windows), rms)
         return np.log(rms, dtype=np.float64)
 
     @property

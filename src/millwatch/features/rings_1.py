@@ -9,7 +9,7 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from millwatch.compiled import FAST_MATH, kernel
+from millwatch.compiled import FAST_MATH, as_read_only, kernel
 from millwatch.dsp.simd.frame_fft import Taper, frame_spectra
 from millwatch.dsp.simd.lanes import LANES, PARTS, aligned_empty, load, power, real_parts, store
 from millwatch.features.impacts_1 import Indices
@@ -37,8 +37,7 @@ def rings(samples: Array, rows: Indices, frames: Indices, hop: int) -> Array:
     Two spectra are clipped at 0: the peaks that were not there before the onset, and the whole rise. The features of
     each are its highest value in each of 16 groups of bands, and twice its RMS. All are logarithms of power ratios.
     """
-    x = np.ascontiguousarray(samples, np.float32).view()
-    x.flags.writeable = False  # Numba would compile once for each kind of array.
+    x = as_read_only(samples)
     taper, edges, smoothing = _tables(hop)
     n, n_bands = len(rows), len(smoothing)
     starts = np.zeros(-(-2 * n // LANES) * LANES, np.intp)

@@ -12,6 +12,7 @@ from itertools import combinations, count, pairwise
 import numpy as np
 from numpy.typing import NDArray
 
+from millwatch.compiled import as_read_only
 from millwatch.cores import n_threads, parallel_map
 from millwatch.dsp.simd.frame_fft import Fourier, Taper
 from millwatch.dsp.simd.lanes import LANES, PARTS
@@ -108,9 +109,7 @@ class Standard1:
     def _compute(self, windows: Array) -> _Named:
         if windows.shape[1:] != (self.n_channels, self.n_times):  # The kernels check no index.
             raise ValueError(f"{self} cannot take windows of the shape {windows.shape}")
-        x = np.ascontiguousarray(windows, np.float32).view()
-        # Numba would compile once for arrays that can be written, and again for those that cannot.
-        x.flags.writeable = False
+        x = as_read_only(windows)
         rms = _empty(*x.shape[:2])
         kernels.root_mean_squares(x, rms)
         tones, impacts = self._families

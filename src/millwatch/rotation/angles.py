@@ -68,9 +68,8 @@ def shift_shapes(shapes: Shapes, profiles: Array, weights: Array) -> Shapes:
 def difference_deg(a: Array | float, b: Array | float) -> Array:
     """Return `a - b` the short way round the circle, from -180 to 180."""
     difference = np.subtract(a, b)
-    return difference - 360 * np.floor(
-        difference / 360 + 0.5
-    )  # NumPy's remainder takes several times as long.
+    # NumPy's remainder takes several times as long.
+    return difference - 360 * np.floor(difference / 360 + 0.5)
 
 
 def _first_guess(profiles: Array, weights: Array) -> Array:

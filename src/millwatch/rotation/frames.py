@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from millwatch.compiled import kernel
+from millwatch.compiled import as_read_only, kernel
 
 _FRAME_S = 0.002
 # Drive tones and rumble lie under the first band. At a low rate all three move down with the Nyquist frequency.
@@ -45,7 +45,7 @@ class ShellFramer:
     def __call__(self, samples: NDArray[np.floating]) -> ShellFrames:
         """Reduce samples that fill a whole number of frames. A frame with a sample that is not finite holds NaN."""
         out = np.empty((len(samples) // self._length, 4), np.float32)
-        _shell_frames(_as_read_only(samples), self._length, self._filters, self._state, out)
+        _shell_frames(as_read_only(samples), self._length, self._filters, self._state, out)
         return ShellFrames(out[:, :3], out[:, 3])
 
 
@@ -53,7 +53,7 @@ def tacho_frames(samples: NDArray[np.floating], rate_hz: float) -> NDArray[np.fl
     """Rows of the least and the greatest sample, and the place of the steepest edge as a share of the frame."""
     length = frame_length(rate_hz)
     out = np.empty((len(samples) // length, 3), np.float32)
-    _tacho_frames(_as_read_only(samples), length, out)
+    _tacho_frames(as_read_only(samples), length, out)
     return out
 
 
@@ -61,13 +61,6 @@ def block_means(values: NDArray[np.floating], size: int) -> NDArray[np.float64]:
     """Return the mean of each `size` consecutive rows. Any rows that are left at the end are dropped."""
     n = len(values) // size
     return values[: n * size].reshape(n, size, *values.shape[1:]).mean(axis=1, dtype=np.float64)
-
-
-def _as_read_only(samples: NDArray[np.floating]) -> NDArray[np.float32]:
-    """Numba compiles once for each type of array, so all are made one type."""
-    x = np.ascontiguousarray(samples, np.float32).view()
-    x.flags.writeable = False
-    return x
 
 
 @kernel(fastmath={"contract"})

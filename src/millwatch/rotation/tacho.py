@@ -24,10 +24,8 @@ def pulse_times(frames: NDArray[np.float32], frame_s: float) -> NDArray[np.float
     is_finite = np.isfinite(low + high)
     if not is_finite.any():
         return np.empty(0)
-    lows, ranges = (
-        np.sort(low[is_finite]),
-        np.sort((high - low)[is_finite]),
-    )  # Sorting is quicker than a quantile.
+    # Sorting is quicker than a quantile.
+    lows, ranges = np.sort(low[is_finite]), np.sort((high - low)[is_finite])
     rest, noise, busy = lows[len(lows) // 2], ranges[len(lows) // 2], ranges[int(0.9 * len(lows))]
     over, under = (np.where(is_finite, x, 0) for x in (high - rest - noise, rest - low))
     least = max(_CLEAR_OF_NOISE * noise, _CLEAR_OF_BURSTS * (busy - noise))

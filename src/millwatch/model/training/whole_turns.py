@@ -118,9 +118,8 @@ def _loudness_by_sensor(source: Source) -> tuple[list[NDArray[np.float64]], floa
         by_block.append([frame(x).power for frame, x in zip(framers, block, strict=True)])
         n_times += block.shape[1]
     size = max(1, round(COARSE_STEP_S * source.rate_hz / frame_length(source.rate_hz)))
-    return [
-        loudness_of(np.vstack(parts), size) for parts in zip(*by_block, strict=True)
-    ], n_times / source.rate_hz
+    loudnesses = [loudness_of(np.vstack(parts), size) for parts in zip(*by_block, strict=True)]
+    return loudnesses, n_times / source.rate_hz
 
 
 def _first_blocks(source: Source) -> Iterator[NDArray[np.floating]]:
