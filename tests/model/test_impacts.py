@@ -92,6 +92,12 @@ def test_spikes_and_what_only_the_microphone_hears_are_no_iron(crusher_model, gu
     assert ("electrical spikes were taken out" in caplog.text) == (nuisance == "spikes")
 
 
+def test_spikes_never_raise_iron(crusher_model, guard):
+    x = run(21, COAL, (10, {"spikes": True}))
+    assert events(guard, x).empty and events(crusher_model, x, "iron").empty
+    assert "iron" not in set(crusher_model.predict(Recording(x, RATE))["label"])
+
+
 def test_a_lasting_change_a_stop_and_a_start_are_no_events(guard):
     x = run(22, (12, {}))
     stopped = x * np.where(
